@@ -1,0 +1,98 @@
+import type { Json } from './json.js'
+import type { LiveObject } from './types.js'
+
+/** The OpenAPI subset that a CRD version declares. */
+export type Schema = {
+  type?: string
+  format?: string
+  nullable?: boolean
+  default?: Json
+  properties?: Record<string, Schema>
+  additionalProperties?: Schema | boolean
+  items?: Schema
+  'x-kubernetes-preserve-unknown-fields'?: boolean
+  'x-kubernetes-embedded-resource'?: boolean
+  'x-kubernetes-int-or-string'?: boolean
+  'x-kubernetes-list-type'?: string
+  'x-kubernetes-list-map-keys'?: string[]
+}
+
+export type CrdVersion = {
+  name: string
+  served: boolean
+  storage: boolean
+  schema?: { openAPIV3Schema?: Schema }
+  subresources?: { status?: Record<string, never> }
+}
+
+export type CrdSpec = {
+  group: string
+  scope: 'Namespaced' | 'Cluster'
+  names: { plural: string; kind: string }
+  versions: CrdVersion[]
+  conversion?: { strategy: 'None' | 'Webhook' }
+  preserveUnknownFields?: boolean
+}
+
+/** A CustomResourceDefinition as a server returns it. */
+export interface Crd extends LiveObject {
+  spec: CrdSpec
+  status?: { storedVersions?: string[] | null }
+}
+
+export function storageVersion({ spec }: { spec: CrdSpec }): CrdVersion {
+  const version = spec.versions.find(({ storage }) => storage)
+  if (!version) throw new Error(`${spec.names.plural}.${spec.group} has no storage version`)
+  return version
+}
+
+export function storedVersions(crd: Crd): string[] {
+  return crd.status?.storedVersions ?? []
+}
+
+/** The versions other than the storage version in which, by the CRD's own account, objects may be stored. */
+export function oldStoredVersions(crd: Crd): string[] {
+  const storage = storageVersion(crd).name
+  return storedVersions(crd).filter((version) => version !== storage)
+}
+
+/**
+ * Whether a version is on its way out. A served version that is newer than the storage version, and has never been
+ * stored, is on its way in.
+ */
+export function isOldVersion(crd: Crd, name: string): boolean {
+  const storage = storageVersion(crd).name
+  if (name === storage) return false
+  const served = crd.spec.versions.some((version) => version.name === name && version.served)
+  return !served || storedVersions(crd).includes(name) || compareVersions(name, storage) > 0
+}
+
+export function usesWebhook({ spec }: { spec: CrdSpec }): boolean {
+  return spec.conversion?.strategy === 'Webhook'
+}
+
+const KEEP_EVERYTHING: Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }
+
+/** The schema by which the server prunes this version. */
+export function schemaOf({ spec }: { spec: CrdSpec }, version: CrdVersion): Schema {
+  return (spec.preserveUnknownFields ? undefined : version.schema?.openAPIV3Schema) ?? KEEP_EVERYTHING
+}
+
+/** The version part of `group/version`. */
+export function versionOf(apiVersion: string): string {
+  return apiVersion.slice(apiVersion.lastIndexOf('/') + 1)
+}
+
+/** Kubernetes' version priority, highest first: v2, v1, v1beta2, v1beta1, v1alpha1, then other names alphabetically. */
+export function compareVersions(a: string, b: string): number {
+  const [left, right] = [rank(a), rank(b)]
+  const order = right.stability - left.stability || right.major - left.major || right.minor - left.minor
+  return order || Number(a > b) - Number(a < b)
+}
+
+function rank(version: string): { stability: number; major: number; minor: number } {
+  const match = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version)
+  if (!match) return { stability: 0, major: 0, minor: 0 }
+  const stability = match[2] === 'alpha' ? 1 : match[2] === 'beta' ? 2 : 3
+  return { stability, major: Number(match[1]), minor: Number(match[3] ?? 0) }
+}

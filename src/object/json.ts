@@ -1,0 +1,72 @@
+import { randomUUID } from 'node:crypto'
+
+/** A JSON value. Integers that a `number` cannot hold exactly are `bigint`s. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject
+
+export interface JsonObject {
+  [key: string]: Json | undefined
+}
+
+// Long integers cross the native parser and serializer as strings with a prefix that no input can guess.
+const MARK = `int-${randomUUID()}:`
+const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g')
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
+
+/** `JSON.parse`, keeping integers above 2^53 exact. */
+export function parseJson(text: string): Json {
+  const plain = JSON.parse(text) as Json
+  if (!/\d{16}/.test(text)) return plain
+  let found = false
+  const marked = text.replace(STRING_OR_NUMBER, (token) => {
+    if (!/^-?\d{16,}$/.test(token) || Number.isSafeInteger(Number(token))) return token
+    found = true
+    return `"${MARK}${token}"`
+  })
+  if (!found) return plain
+  return JSON.parse(marked, (_key, value: Json) =>
+    typeof value === 'string' && value.startsWith(MARK) ? BigInt(value.slice(MARK.length)) : value,
+  ) as Json
+}
+
+/** `JSON.stringify`, writing `bigint`s as plain integers. */
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, undefined, indent)
+  } catch {
+    const mark = (_key: string, item: unknown): unknown => (typeof item === 'bigint' ? MARK + item : item)
+    return JSON.stringify(value, mark, indent).replace(MARKED, '$1')
+  }
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** Reads a key that came from outside, so that `constructor` or `__proto__` is a key like any other. */
+export function own<T>(object: Record<string, T> | undefined, key: string): T | undefined {
+  return object !== undefined && Object.hasOwn(object, key) ? object[key] : undefined
+}
+
+/** The entries that JSON would write. */
+export function entries(object: JsonObject): [string, Json][] {
+  return Object.entries(object).filter((entry): entry is [string, Json] => entry[1] !== undefined)
+}
+
+/** Deep equality, whatever the key order. */
+export function equal(a: Json | undefined, b: Json | undefined): boolean {
+  if (a === b) return true
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]))
+  if (isObject(a) && isObject(b)) {
+    const fields = entries(a)
+    return fields.length === entries(b).length && fields.every(([key, value]) => equal(value, own(b, key)))
+  }
+  if (typeof a === 'number' && typeof b === 'bigint') return Number.isInteger(a) && BigInt(a) === b
+  return typeof a === 'bigint' && typeof b === 'number' && equal(b, a)
+}
+
+/** True for `null`, `""`, `[]`, and objects that hold nothing else. */
+export function isEmpty(value: Json | undefined): boolean {
+  if (Array.isArray(value)) return value.length === 0
+  if (isObject(value)) return Object.values(value).every(isEmpty)
+  return value === undefined || value === null || value === ''
+}

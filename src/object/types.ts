@@ -1,0 +1,47 @@
+import type { Json, JsonObject } from './json.js'
+
+export type ManagedFieldsEntry = {
+  manager?: string
+  operation?: string
+  apiVersion?: string
+  time?: string
+  subresource?: string
+  fieldsType?: string
+  fieldsV1?: JsonObject
+}
+
+export type Metadata = {
+  name?: string
+  namespace?: string
+  uid?: string
+  resourceVersion?: string
+  generation?: number
+  creationTimestamp?: string
+  deletionTimestamp?: string
+  labels?: Record<string, string>
+  annotations?: Record<string, string>
+  managedFields?: ManagedFieldsEntry[]
+}
+
+/** Any Kubernetes object, as a manifest or a server gives it. */
+export interface KubeObject {
+  apiVersion: string
+  kind: string
+  metadata: Metadata
+  [field: string]: Json | undefined
+}
+
+/** An object that was read from a server, and so has an identity. */
+export interface LiveObject extends KubeObject {
+  metadata: Metadata & { name: string; uid: string; resourceVersion: string }
+}
+
+/** Enough to find an object of a known resource. */
+export interface ObjectRef {
+  name: string
+  namespace?: string
+}
+
+export function formatRef({ name, namespace }: ObjectRef): string {
+  return namespace ? `${namespace}/${name}` : name
+}

@@ -1,0 +1,43 @@
+const NANOSECONDS: Record<string, bigint> = {
+  ns: 1n,
+  us: 1_000n,
+  µs: 1_000n,
+  μs: 1_000n,
+  ms: 1_000_000n,
+  s: 1_000_000_000n,
+  m: 60_000_000_000n,
+  h: 3_600_000_000_000n,
+}
+const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/g
+
+// Longer text is no quantity or duration that Kubernetes would accept, and bigint arithmetic on it would be slow.
+const LONGEST = 64
+
+/** A Go duration such as `1h30m`, in nanoseconds. */
+export function parseDuration(text: string): bigint | undefined {
+  const body = text.replace(/^[+-]/, '')
+  if (body === '0') return 0n
+  if (body === '' || body.length > LONGEST || body.replace(DURATION_PART, '') !== '') return undefined
+  let total = 0n
+  for (const [, amount = '', unit = ''] of body.matchAll(DURATION_PART)) total += scale(amount, NANOSECONDS[unit] ?? 0n)
+  return text.startsWith('-') ? -total : total
+}
+
+const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 }
+const QUANTITY = /^([+-]?)(\d+(?:\.\d*)?|\.\d+)(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/
+
+/** A Kubernetes quantity such as `1.5Gi`, in units of 10^-200, which holds every accepted spelling exactly. */
+export function parseQuantity(text: string): bigint | undefined {
+  const match = text.length > LONGEST ? null : QUANTITY.exec(text)
+  if (!match) return undefined
+  const [, sign, amount = '', binary, decimal = '', exponent] = match
+  const power = 200 + (DECIMAL_EXPONENTS[decimal] ?? Number(exponent ?? 0))
+  const multiple = binary ? 1024n ** BigInt('KMGTPE'.indexOf(binary) + 1) : 1n
+  const value = scale(amount, 10n ** BigInt(power) * multiple)
+  return sign === '-' ? -value : value
+}
+
+function scale(decimal: string, unit: bigint): bigint {
+  const [whole = '', fraction = ''] = decimal.split('.')
+  return (BigInt(whole + fraction) * unit) / 10n ** BigInt(fraction.length)
+}

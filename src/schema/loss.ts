@@ -1,0 +1,100 @@
+import type { Schema } from '../object/crd.js'
+import { entries, equal, isEmpty, isObject, own, type Json } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import type { KubeObject } from '../object/types.js'
+import { parseDuration, parseQuantity } from '../object/units.js'
+import { fieldSchema } from './walk.js'
+
+/** A value that is missing or changed. */
+export interface Loss {
+  path: Path
+  /** The value was the schema's own default, so probably nobody chose it. */
+  wasDefault: boolean
+}
+
+export const REMAINDER_ANNOTATION = 'crdshift.dev/remainder'
+
+/** What `before` holds and `after` does not. Both are at the version that `schema` describes. */
+export function findLosses(
+  before: KubeObject,
+  after: KubeObject,
+  schema: Schema,
+  bookkeeping: readonly string[] = [],
+): Loss[] {
+  const ignored = [REMAINDER_ANNOTATION, ...bookkeeping]
+  return [...compare(content(before, ignored), content(after, ignored), schema, [])]
+}
+
+/** An object without the metadata that changes with every write. */
+function content(object: KubeObject, ignoredAnnotations: string[]): Json {
+  const annotations = Object.entries(object.metadata.annotations ?? {})
+  return {
+    ...object,
+    metadata: {
+      ...object.metadata,
+      labels: { ...object.metadata.labels },
+      annotations: Object.fromEntries(annotations.filter(([key]) => !ignoredAnnotations.includes(key))),
+      managedFields: undefined,
+      resourceVersion: undefined,
+      generation: undefined,
+    },
+  }
+}
+
+function* compare(before: Json, after: Json | undefined, schema: Schema | undefined, path: Path): Generator<Loss> {
+  if (equal(before, after)) return
+  if (isEmpty(before)) {
+    if (isFilledIn(before, after, schema, path)) yield { path, wasDefault: equal(before, schema?.default) }
+  } else if (isObject(before) && isObject(after)) {
+    for (const [key, value] of entries(before)) {
+      yield* compare(value, own(after, key), fieldSchema(schema, key), [...path, key])
+    }
+  } else if (Array.isArray(before) && Array.isArray(after)) {
+    for (const [index, item] of before.entries()) {
+      yield* compare(item, counterpart(item, index, after, schema), schema?.items, [...path, index])
+    }
+  } else if (!isRespelt(before, after, schema)) {
+    yield { path, wasDefault: isDefault(before, schema) }
+  }
+}
+
+/** Empty and absent mean the same, until something takes the empty value's place. */
+function isFilledIn(before: Json, after: Json | undefined, schema: Schema | undefined, path: Path): boolean {
+  // A label selects by its presence, and a list item holds a position.
+  if (after === undefined && (typeof path.at(-1) === 'number' || (path[0] === 'metadata' && path.length === 3))) {
+    return true
+  }
+  if (after === undefined) return !isEmpty(schema?.default)
+  if (isObject(before) && isObject(after) && !equal(after, schema?.default)) {
+    return entries(before).some(([key, value]) =>
+      isFilledIn(value, own(after, key), fieldSchema(schema, key), [...path, key]),
+    )
+  }
+  return !isEmpty(after)
+}
+
+/** Order means nothing in a set or in a list with keys. */
+function counterpart(item: Json, index: number, list: Json[], schema: Schema | undefined): Json | undefined {
+  if (schema?.['x-kubernetes-list-type'] === 'set') return list.find((other) => equal(item, other))
+  const keys = schema?.['x-kubernetes-list-map-keys']
+  if (!keys || !isObject(item)) return list[index]
+  const sameKeys = (other: Json | undefined): boolean =>
+    isObject(other) && keys.every((key) => equal(own(item, key), own(other, key)))
+  return sameKeys(list[index]) ? list[index] : list.find(sameKeys)
+}
+
+function isDefault(value: Json, schema: Schema | undefined): boolean {
+  if (equal(value, schema?.default)) return true
+  return isObject(value) && entries(value).every(([key, child]) => isDefault(child, fieldSchema(schema, key)))
+}
+
+function isRespelt(before: Json, after: Json | undefined, schema: Schema | undefined): boolean {
+  if (typeof before === 'object' || typeof after === 'object' || after === undefined) return false
+  const [left, right] = [String(before), String(after)]
+  const same = (parse: (text: string) => bigint | undefined): boolean =>
+    parse(left) !== undefined && parse(left) === parse(right)
+  // "1.10" and "1.1" are equal quantities, but different releases. Only a unit or the schema says which is meant.
+  const mayBeQuantity =
+    schema?.['x-kubernetes-int-or-string'] || left === right || /[a-z]$/i.test(left) || /[a-z]$/i.test(right)
+  return same(parseDuration) || (mayBeQuantity && same(parseQuantity))
+}
