@@ -1,0 +1,42 @@
+import pMap from 'p-map'
+import { CrdshiftError } from '../object/errors.js'
+import type { Client } from './client.js'
+import { resourceName } from './resource.js'
+
+/** One verb on one resource, in all namespaces. */
+export interface Permission {
+  verb: string
+  group: string
+  plural: string
+  subresource?: string
+  name?: string
+}
+
+/** Throws one error that names every permission which the user lacks. */
+export async function requirePermissions(
+  client: Client,
+  permissions: Permission[],
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const allowed = await pMap(permissions, (permission) => isAllowed(client, permission, signal), { concurrency: 8 })
+  const verbs = new Map<string, string[]>()
+  for (const { verb, subresource, name, ...type } of permissions.filter((_, index) => !allowed[index])) {
+    const what = resourceName(type) + (subresource ? `/${subresource}` : '') + (name ? ` named ${name}` : '')
+    verbs.set(what, [...(verbs.get(what) ?? []), verb])
+  }
+  if (verbs.size === 0) return
+  const missing = [...verbs].map(([what, needed]) => `${needed.join(', ')} on ${what}`).join('; ')
+  throw new CrdshiftError(`missing permissions: ${missing}. Grant them with a ClusterRole. Nothing was changed.`)
+}
+
+async function isAllowed(client: Client, permission: Permission, signal: AbortSignal | undefined): Promise<boolean> {
+  const { plural, ...attributes } = permission
+  const { body } = await client.request<{ status: { allowed: boolean } }>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+    body: { spec: { resourceAttributes: { ...attributes, resource: plural } } },
+    idempotent: true,
+    signal,
+  })
+  return body.status.allowed
+}

@@ -1,0 +1,171 @@
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
+import { parseJson, stringifyJson } from '../object/json.js'
+import { resolveConnection, type Connection, type ConnectOptions } from './connection.js'
+import { Credentials } from './credentials.js'
+import { ApiError, ConnectionError, hasStatus } from './errors.js'
+import { attemptsFor, DEFAULT_ATTEMPTS, retryDelay } from './retry.js'
+import { Transport, type Exchange } from './transport.js'
+
+/**
+ * Opens the cluster that kubectl would use. Nothing is sent until the first request.
+ *
+ * @example
+ * const client = await connect({ context: 'staging' })
+ */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  return new Client(await resolveConnection(options))
+}
+
+/** Told of every attempt, retries included, so that it can slow its caller down. */
+export interface Pace {
+  beforeAttempt(signal: AbortSignal | undefined): Promise<void>
+  throttled(): void
+}
+
+export interface RequestOptions {
+  signal?: AbortSignal
+  /** For one attempt. The default outlasts the server's own limit of 60 s, whose error says more than ours. */
+  timeoutMs?: number
+  /** The most attempts to make. */
+  attempts?: number
+  /** @internal */
+  pace?: Pace
+}
+
+export interface Request extends RequestOptions {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
+  path: string
+  query?: Record<string, string | number | undefined>
+  body?: unknown
+  contentType?: string
+  /** If it accepts any type, the reply's body is the text as it came. */
+  accept?: string
+  /** Whether it may be sent again when its fate is unknown. By default all but POST may. */
+  idempotent?: boolean
+  freshConnection?: boolean
+}
+
+export interface Reply<T> {
+  body: T
+  headers: IncomingHttpHeaders
+}
+
+/** A connection to one cluster, as one user. */
+export class Client {
+  /** The kubeconfig context, or `in-cluster`. */
+  readonly context: string
+  /** The API server's address, without credentials. */
+  readonly server: string
+  readonly #closed = new AbortController()
+  readonly #credentials: Credentials
+  readonly #transport: Transport
+  #hasAnswered = false
+
+  /** @internal */
+  constructor(connection: Connection) {
+    this.context = connection.context
+    this.server = connection.server.origin + connection.server.pathname.replace(/\/$/, '')
+    this.#credentials = new Credentials(connection, this.#closed.signal)
+    this.#transport = new Transport(connection)
+  }
+
+  /** Ends open connections, and the requests on them. */
+  close(): void {
+    this.#closed.abort(new ConnectionError('the client is closed'))
+    this.#transport.close()
+  }
+
+  /**
+   * Sends a request, again if need be. Throws `ApiError` for a refusal and `ConnectionError` for no answer.
+   * @internal
+   */
+  async request<T>(request: Request): Promise<Reply<T>> {
+    const { signal, pace, attempts = DEFAULT_ATTEMPTS, idempotent = request.method !== 'POST' } = request
+    let reauthenticated = false
+    for (let attempt = 1; ; attempt++) {
+      await pace?.beforeAttempt(signal)
+      const result = await this.#attempt<T>(request)
+      if ('body' in result) return result
+      const { error, retryAfter } = result
+      if (hasStatus(error, 401) && !reauthenticated) {
+        reauthenticated = true
+        continue
+      }
+      if (hasStatus(error, 429)) pace?.throttled()
+      // A server that has never answered is more likely a wrong address than a restart, so say so at once.
+      const patient = this.#hasAnswered || codeOf(error) === 'ECONNRESET'
+      if (!patient || attempt >= Math.min(this.#hasAnswered ? attempts : 3, attemptsFor(error, idempotent))) {
+        throw this.#explain(error)
+      }
+      await sleep(retryDelay(attempt, retryAfter), undefined, { signal: signal ?? this.#closed.signal })
+    }
+  }
+
+  async #attempt<T>(request: Request): Promise<Reply<T> | { error: unknown; retryAfter?: string }> {
+    const { signal, timeoutMs = 70_000 } = request
+    const credential = await this.#credentials.get()
+    const throwIfEnded = (): void => [signal, this.#closed.signal].forEach((source) => source?.throwIfAborted())
+    throwIfEnded()
+    const attempt = new AbortController()
+    const cancel = (): void => attempt.abort()
+    const timer = setTimeout(() => attempt.abort(new Error(`no answer within ${timeoutMs / 1000}s`)), timeoutMs)
+    signal?.addEventListener('abort', cancel)
+    try {
+      const response = await this.#transport.send(toExchange(request, attempt.signal), credential)
+      const { statusCode = 0, headers } = response
+      const text = await readText(response)
+      this.#hasAnswered = true
+      if (statusCode === 401) this.#credentials.reject(credential)
+      if (statusCode >= 300) return { error: new ApiError(statusCode, text), retryAfter: headers['retry-after'] }
+      return { body: (request.accept === '*/*' ? text : this.#parse(text)) as T, headers }
+    } catch (error) {
+      throwIfEnded()
+      if (error instanceof CrdshiftError) throw error
+      return { error: attempt.signal.aborted ? attempt.signal.reason : error }
+    } finally {
+      clearTimeout(timer)
+      signal?.removeEventListener('abort', cancel)
+    }
+  }
+
+  #parse(text: string): unknown {
+    try {
+      return parseJson(text)
+    } catch {
+      throw new ConnectionError(`${this.server} did not answer in JSON. Is it a Kubernetes API server?`)
+    }
+  }
+
+  #explain(error: unknown): Error {
+    const cluster = `${this.server} (context "${this.context}")`
+    if (hasStatus(error, 401)) {
+      return new ConnectionError(`${cluster} does not accept your credentials. Log in again.`, { cause: error })
+    }
+    if (error instanceof ApiError) return error
+    const advice = 'Check the address, your network and --context.'
+    return new ConnectionError(`cannot reach ${cluster}: ${messageOf(error).trim()}. ${advice}`, { cause: error })
+  }
+}
+
+function toExchange(request: Request, signal: AbortSignal): Exchange {
+  const { method = 'GET', accept = 'application/json', contentType = 'application/json' } = request
+  const query = new URLSearchParams()
+  for (const [key, value] of Object.entries(request.query ?? {})) if (value !== undefined) query.set(key, String(value))
+  const body = request.body === undefined ? undefined : stringifyJson(request.body)
+  // The server names our managedFields entries after the user agent.
+  const headers: Record<string, string> = { accept, 'user-agent': 'crdshift' }
+  if (body) Object.assign(headers, { 'content-type': contentType, 'content-length': String(Buffer.byteLength(body)) })
+  const path = query.size > 0 ? `${request.path}?${query.toString()}` : request.path
+  return { method, path, headers, body, signal, freshConnection: request.freshConnection ?? false }
+}
+
+function readText(response: IncomingMessage): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = []
+    response.on('data', (chunk: Buffer) => chunks.push(chunk))
+    response.on('end', () => resolve(Buffer.concat(chunks).toString()))
+    response.on('error', reject)
+  })
+}

@@ -1,0 +1,137 @@
+import { existsSync } from 'node:fs'
+import { readFile } from 'node:fs/promises'
+import { homedir } from 'node:os'
+import { delimiter, join } from 'node:path'
+import { CrdshiftError, messageOf } from '../object/errors.js'
+import { nearest } from '../object/text.js'
+import { readKubeconfig, type ClusterEntry, type Kubeconfig, type UserEntry } from './kubeconfig.js'
+import { proxyFor } from './proxy.js'
+
+export interface ConnectOptions {
+  /** One kubeconfig file. By default: the files in `KUBECONFIG`, else `~/.kube/config`, else the pod's account. */
+  kubeconfig?: string
+  context?: string
+  /** A user to impersonate. */
+  as?: string
+  asGroups?: string[]
+  /** Stands in for `process.env`. */
+  env?: Record<string, string | undefined>
+  /** @internal */
+  serviceAccountDir?: string
+}
+
+/** One cluster and one user, chosen as kubectl would choose them. */
+export interface Connection {
+  context: string
+  server: URL
+  namespace: string
+  ca: Buffer | undefined
+  proxy: URL | undefined
+  cluster: ClusterEntry
+  user: UserEntry
+  env: Record<string, string | undefined>
+}
+
+type Choice = Pick<Connection, 'context' | 'namespace' | 'cluster' | 'user'>
+
+export async function resolveConnection(options: ConnectOptions): Promise<Connection> {
+  const env = options.env ?? process.env
+  const files = options.kubeconfig
+    ? [options.kubeconfig]
+    : (env.KUBECONFIG || join(env.HOME ?? homedir(), '.kube', 'config')).split(delimiter).filter(Boolean)
+  const configs = (await Promise.all(files.map(readKubeconfig))).filter((config) => config !== undefined)
+  if (options.kubeconfig && configs.length === 0) {
+    throw new CrdshiftError(`the kubeconfig ${options.kubeconfig} does not exist`)
+  }
+  const choice =
+    chooseContext(configs, options.context) ?? (options.kubeconfig ? undefined : await inCluster(env, options))
+  if (!choice) {
+    throw new CrdshiftError(
+      configs.length > 0
+        ? `no current context is set in ${files.join(', ')}. Pass --context, or run "kubectl config use-context".`
+        : `no kubeconfig found (looked for ${files.join(', ')}), and this is not a pod. Set KUBECONFIG or pass --kubeconfig.`,
+    )
+  }
+  const { cluster, user } = choice
+  const server = parseUrl(cluster.server, `the server of context "${choice.context}"`)
+  return {
+    ...choice,
+    server,
+    env,
+    ca: await readPem(cluster['certificate-authority-data'], cluster['certificate-authority']),
+    proxy: cluster['proxy-url'] ? parseUrl(cluster['proxy-url'], 'proxy-url') : proxyFor(server, env),
+    user: { ...user, as: options.as ?? user.as, 'as-groups': options.asGroups ?? user['as-groups'] },
+  }
+}
+
+/** Across several files, the first to set a value or to use a name wins. */
+function chooseContext(configs: Kubeconfig[], wanted: string | undefined): Choice | undefined {
+  const name = wanted ?? configs.map((config) => config['current-context']).find(Boolean)
+  if (!name) return undefined
+  const { context = {} } = pick(
+    'context',
+    name,
+    configs.flatMap((config) => config.contexts ?? []),
+  )
+  const { cluster = {} } = pick(
+    'cluster',
+    context.cluster ?? '',
+    configs.flatMap((config) => config.clusters ?? []),
+  )
+  const user =
+    context.user &&
+    pick(
+      'user',
+      context.user,
+      configs.flatMap((config) => config.users ?? []),
+    ).user
+  return { context: name, namespace: context.namespace ?? 'default', cluster, user: user || {} }
+}
+
+function pick<T extends { name: string }>(what: string, name: string, candidates: T[]): T {
+  const found = candidates.find((candidate) => candidate.name === name)
+  if (found) return found
+  const guess = nearest(
+    name,
+    candidates.map((candidate) => candidate.name),
+  )
+  throw new CrdshiftError(`the kubeconfig has no ${what} "${name}".${guess ? ` Did you mean "${guess}"?` : ''}`)
+}
+
+async function inCluster(env: Connection['env'], options: ConnectOptions): Promise<Choice | undefined> {
+  const folder = options.serviceAccountDir ?? '/var/run/secrets/kubernetes.io/serviceaccount'
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env
+  const tokenFile = join(folder, 'token')
+  if (!host || !port || !existsSync(tokenFile)) return undefined
+  return {
+    context: 'in-cluster',
+    namespace: (await readFile(join(folder, 'namespace'), 'utf8').catch(() => 'default')).trim(),
+    cluster: {
+      server: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
+      'certificate-authority': join(folder, 'ca.crt'),
+    },
+    user: { tokenFile },
+  }
+}
+
+function parseUrl(text: string | undefined, what: string): URL {
+  if (!text) throw new CrdshiftError(`${what} is not set in the kubeconfig`)
+  const url = text.includes('://') ? text : `https://${text}`
+  // The text may hold a password, so it is not repeated.
+  if (!URL.canParse(url)) throw new CrdshiftError(`${what} in the kubeconfig is not a valid URL`)
+  return new URL(url)
+}
+
+/** A certificate or key, which a kubeconfig gives either inline in base64 or as a file. */
+export async function readPem(data: string | undefined, file: string | undefined): Promise<Buffer | undefined> {
+  if (data) return Buffer.from(data, 'base64')
+  return file ? readReferenced(file) : undefined
+}
+
+export async function readReferenced(file: string): Promise<Buffer> {
+  try {
+    return await readFile(file)
+  } catch (error) {
+    throw new CrdshiftError(`cannot read a file that the kubeconfig names: ${messageOf(error)}`, { cause: error })
+  }
+}

@@ -1,0 +1,89 @@
+import { CrdshiftError } from '../object/errors.js'
+import { decodeText } from '../object/text.js'
+import { readPem, readReferenced, type Connection } from './connection.js'
+import { runExecPlugin } from './exec-plugin.js'
+import type { UserEntry } from './kubeconfig.js'
+
+export interface Credential {
+  headers: Record<string, string | string[]>
+  cert: string | undefined
+  key: string | undefined
+  expiresAt: number
+}
+
+/** Files are read again this often, since the kubelet rotates a pod's token in place. */
+const REREAD_MS = 60_000
+
+/** The user's current credential. Concurrent requests share one refresh, so a plugin runs once. */
+export class Credentials {
+  readonly #connection: Connection
+  readonly #signal: AbortSignal
+  #current: Credential | undefined
+  #loading: Promise<Credential> | undefined
+
+  constructor(connection: Connection, signal: AbortSignal) {
+    this.#connection = connection
+    this.#signal = signal
+  }
+
+  async get(): Promise<Credential> {
+    if (this.#current && Date.now() < this.#current.expiresAt) return this.#current
+    this.#loading ??= load(this.#connection, this.#signal)
+      .then((credential) => (this.#current = credential))
+      .finally(() => (this.#loading = undefined))
+    return this.#loading
+  }
+
+  /** The server refused this credential: the next request gets a new one. */
+  reject(credential: Credential): void {
+    credential.expiresAt = 0
+  }
+}
+
+async function load(connection: Connection, signal: AbortSignal): Promise<Credential> {
+  const { user, server } = connection
+  const headers = impersonation(user)
+  // As kubectl does, keep credentials off a connection without TLS, such as one to `kubectl proxy`.
+  if (server.protocol !== 'https:') return { headers, cert: undefined, key: undefined, expiresAt: Infinity }
+
+  let cert = (await readPem(user['client-certificate-data'], user['client-certificate']))?.toString()
+  let key = (await readPem(user['client-key-data'], user['client-key']))?.toString()
+  let token = user.tokenFile ? decodeText(await readReferenced(user.tokenFile)) : (user.token ?? providerToken(user))
+  let expiresAt = Date.now() + REREAD_MS
+  if (user.exec && !token && !cert && !user.username) {
+    const issued = await runExecPlugin(user.exec, connection, signal)
+    token = issued.token ?? undefined
+    cert = issued.clientCertificateData ?? undefined
+    key = issued.clientKeyData ?? undefined
+    expiresAt = Date.parse(issued.expirationTimestamp ?? '') || Infinity
+  }
+  if (token) headers.authorization = `Bearer ${token.trim()}`
+  else if (user.username) headers.authorization = `Basic ${base64(`${user.username}:${user.password ?? ''}`)}`
+  return { headers, cert, key, expiresAt }
+}
+
+function providerToken({ 'auth-provider': provider }: UserEntry): string | undefined {
+  const token = provider?.config?.['id-token']
+  if (!provider || (provider.name === 'oidc' && token)) return token
+  throw new CrdshiftError(`the auth-provider "${provider.name}" holds no OIDC id-token. Use an exec credential plugin.`)
+}
+
+function impersonation(user: UserEntry): Credential['headers'] {
+  const headers: Credential['headers'] = {}
+  // Node writes header values as Latin-1; the server reads UTF-8.
+  const wire = (value: string): string => Buffer.from(value).toString('latin1')
+  if (user.as) headers['impersonate-user'] = wire(user.as)
+  if (user['as-uid']) headers['impersonate-uid'] = wire(user['as-uid'])
+  if (user['as-groups']?.length) headers['impersonate-group'] = user['as-groups'].map(wire)
+  for (const [key, values] of Object.entries(user['as-user-extra'] ?? {})) {
+    headers[`impersonate-extra-${encodeURIComponent(key)}`] = values.map(wire)
+  }
+  if (!user.as && Object.keys(headers).length > 0) {
+    throw new CrdshiftError('impersonating a group also needs a user. Pass --as.')
+  }
+  return headers
+}
+
+function base64(text: string): string {
+  return Buffer.from(text).toString('base64')
+}

@@ -1,0 +1,63 @@
+import pMap from 'p-map'
+import type { Client, Request } from './client.js'
+import { ApiError } from './errors.js'
+import { groupPath, type ResourceType } from './resource.js'
+
+export interface DiscoveredResource extends ResourceType {
+  /** The names by which kubectl knows it, in lower case: plural, singular, kind and short names. */
+  aliases: string[]
+  verbs: string[]
+  storageVersionHash: string | undefined
+}
+
+interface ResourceList {
+  resources?: {
+    name: string
+    singularName?: string
+    kind: string
+    shortNames?: string[]
+    verbs?: string[]
+    storageVersionHash?: string
+  }[]
+}
+
+interface GroupList {
+  groups: { name: string; versions: { version: string }[] }[]
+}
+
+/** The resources of one group version, without subresources. */
+export async function discoverVersion(
+  client: Client,
+  { group, version }: Omit<ResourceType, 'plural'>,
+  options: Omit<Request, 'path'>,
+): Promise<DiscoveredResource[]> {
+  const { body } = await client.request<ResourceList>({ ...options, path: groupPath({ group, version }) })
+  return (body.resources ?? [])
+    .filter(({ name }) => !name.includes('/'))
+    .map(({ name, singularName, kind, shortNames = [], verbs = [], storageVersionHash }) => ({
+      group,
+      version,
+      plural: name,
+      aliases: [name, singularName || name, kind.toLowerCase(), ...shortNames],
+      verbs,
+      storageVersionHash,
+    }))
+}
+
+/** Every resource once, at its most preferred version, in the server's order: the core group first. */
+export async function discoverAll(client: Client, signal: AbortSignal | undefined): Promise<DiscoveredResource[]> {
+  const { body } = await client.request<GroupList>({ path: '/apis', signal })
+  const versions = body.groups.flatMap((group) => group.versions.map(({ version }) => ({ group: group.name, version })))
+  const lists = await pMap(
+    [{ group: '', version: 'v1' }, ...versions],
+    (version) =>
+      discoverVersion(client, version, { signal, attempts: 3 }).catch((error: unknown) => {
+        // A broken aggregated API, such as a metrics server that is down, says nothing about the others.
+        if (error instanceof ApiError) return []
+        throw error
+      }),
+    { concurrency: 8 },
+  )
+  const seen = new Set<string>()
+  return lists.flat().filter(({ group, plural }) => !seen.has(`${plural}.${group}`) && seen.add(`${plural}.${group}`))
+}

@@ -1,0 +1,54 @@
+import { CrdshiftError } from '../object/errors.js'
+import { isObject, parseJson } from '../object/json.js'
+
+interface Status {
+  reason?: string
+  message?: string
+  metadata?: { continue?: string }
+  details?: { name?: string; causes?: { reason?: string; message?: string; field?: string }[] }
+}
+
+/** The API server answered, and the answer was no. The message is the server's own. */
+export class ApiError extends CrdshiftError {
+  override name = 'ApiError'
+  /** The HTTP status. */
+  readonly code: number
+  readonly status: Status
+
+  constructor(code: number, body: string) {
+    const status = parseStatus(body)
+    // Priority and fairness, and proxies, answer in plain text or HTML.
+    super(status?.message ?? `HTTP ${code}: ${body.replace(/\s+/g, ' ').trim().slice(0, 200)}`)
+    this.code = code
+    this.status = status ?? {}
+  }
+}
+
+/** No usable answer came: the server is unreachable, silent, or does not accept our credentials. */
+export class ConnectionError extends CrdshiftError {
+  override name = 'ConnectionError'
+}
+
+export function hasStatus(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code)
+}
+
+/** The object itself is gone. A server that does not know the resource or version also says 404, but names nothing. */
+export function isGone(error: unknown): boolean {
+  return hasStatus(error, 404) && Boolean(error.status.details?.name)
+}
+
+/** For `.catch`: turns "the object is gone" into `undefined`. */
+export function ignoreGone(error: unknown): undefined {
+  if (isGone(error)) return undefined
+  throw error
+}
+
+function parseStatus(body: string): Status | undefined {
+  try {
+    const status = parseJson(body)
+    return isObject(status) && status.kind === 'Status' ? (status as Status) : undefined
+  } catch {
+    return undefined
+  }
+}

@@ -1,0 +1,161 @@
+import type { Crd, CrdSpec } from '../object/crd.js'
+import { CrdshiftError } from '../object/errors.js'
+import type { KubeObject, LiveObject, ObjectRef } from '../object/types.js'
+import type { Client, Request, RequestOptions } from './client.js'
+import { hasStatus } from './errors.js'
+
+/** A resource at one version: all that is needed to build its URLs. */
+export interface ResourceType {
+  group: string
+  version: string
+  plural: string
+}
+
+export const CRDS: ResourceType = { group: 'apiextensions.k8s.io', version: 'v1', plural: 'customresourcedefinitions' }
+
+export function typeOf({ spec }: { spec: CrdSpec }, version: string): ResourceType {
+  return { group: spec.group, version, plural: spec.names.plural }
+}
+
+/** `widgets.example.com`, or `secrets` in the core group. */
+export function resourceName({ group, plural }: Omit<ResourceType, 'version'>): string {
+  return group ? `${plural}.${group}` : plural
+}
+
+export function groupPath({ group, version }: Omit<ResourceType, 'plural'>): string {
+  return group ? `/apis/${segment(group)}/${segment(version)}` : `/api/${segment(version)}`
+}
+
+export interface ReadOptions extends RequestOptions {
+  /** Ask for `metadata` alone, which also keeps a Secret's data off the wire. */
+  metadataOnly?: boolean
+}
+
+export interface PatchOptions extends ReadOptions {
+  /** Default: a merge patch. */
+  type?: 'merge' | 'json'
+  subresource?: 'status'
+  dryRun?: boolean
+}
+
+export interface ApplyOptions extends ReadOptions {
+  manager: string
+  force?: boolean
+  dryRun?: boolean
+}
+
+export interface ListOptions extends ReadOptions {
+  limit?: number
+  /** Go on from where a page ended. It holds a key, so it also serves another version of the resource. */
+  cursor?: string
+}
+
+export interface Page<T> {
+  items: T[]
+  /** Where the next page starts; undefined on the last. */
+  cursor: string | undefined
+  /** The server's estimate of how many objects follow this page. */
+  remaining: number
+}
+
+interface List<T> {
+  items: T[] | null
+  metadata: { continue?: string; remainingItemCount?: number }
+}
+
+/** The objects of one resource, in all namespaces. */
+export class Resource<T extends LiveObject = LiveObject> {
+  readonly type: ResourceType
+  readonly #client: Client
+  readonly #defaults: RequestOptions
+
+  constructor(client: Client, type: ResourceType, defaults: RequestOptions = {}) {
+    this.type = type
+    this.#client = client
+    this.#defaults = defaults
+  }
+
+  /** Reads from etcd, or with `cached` from the server's watch cache. */
+  get(ref: ObjectRef, options: ReadOptions & { cached?: boolean } = {}): Promise<T> {
+    return this.#send({ path: this.path(ref), query: { resourceVersion: options.cached ? 0 : undefined } }, options)
+  }
+
+  patch(ref: ObjectRef, patch: unknown, options: PatchOptions = {}): Promise<T> {
+    const { type = 'merge', subresource, dryRun } = options
+    const path = this.path(ref) + (subresource ? `/${subresource}` : '')
+    const query = { dryRun: dryRun ? 'All' : undefined }
+    return this.#send(
+      { method: 'PATCH', path, query, body: patch, contentType: `application/${type}-patch+json` },
+      options,
+    )
+  }
+
+  create(object: KubeObject, options: ReadOptions & { dryRun?: boolean } = {}): Promise<T> {
+    const path = this.path({ namespace: object.metadata.namespace })
+    return this.#send(
+      { method: 'POST', path, query: { dryRun: options.dryRun ? 'All' : undefined }, body: object },
+      options,
+    )
+  }
+
+  /** Server-side apply. */
+  apply(object: KubeObject, options: ApplyOptions): Promise<T> {
+    const { namespace, name = '' } = object.metadata
+    const query = {
+      fieldManager: options.manager,
+      force: options.force ? 'true' : undefined,
+      dryRun: options.dryRun ? 'All' : undefined,
+    }
+    const contentType = 'application/apply-patch+yaml'
+    return this.#send(
+      { method: 'PATCH', path: this.path({ namespace, name }), query, body: object, contentType },
+      options,
+    )
+  }
+
+  /** Always with a limit and no selector: any other list can get 429 for as long as one object is unconvertible. */
+  async page(options: ListOptions = {}): Promise<Page<T>> {
+    const { limit = 500, cursor } = options
+    try {
+      const request = { path: this.path(), query: { limit, continue: cursor } }
+      const { items, metadata } = await this.#send<List<T>>(request, options, 'PartialObjectMetadataList')
+      return { items: items ?? [], cursor: metadata.continue || undefined, remaining: metadata.remainingItemCount ?? 0 }
+    } catch (error) {
+      // The snapshot was compacted away. The server offers to go on from the same key on newer data.
+      const resume = hasStatus(error, 410) ? error.status.metadata?.continue : undefined
+      if (!resume || resume === cursor) throw error
+      return this.page({ ...options, cursor: resume })
+    }
+  }
+
+  /** Every object that exists throughout the listing, a page in memory at a time. */
+  async *list(options: ListOptions = {}): AsyncGenerator<T> {
+    let cursor: string | undefined
+    do {
+      const page = await this.page({ ...options, cursor })
+      yield* page.items
+      cursor = page.cursor
+    } while (cursor)
+  }
+
+  path({ namespace, name }: Partial<ObjectRef> = {}): string {
+    const scope = namespace ? `/namespaces/${segment(namespace)}` : ''
+    return `${groupPath(this.type)}${scope}/${segment(this.type.plural)}${name === undefined ? '' : `/${segment(name)}`}`
+  }
+
+  async #send<R = T>(request: Request, options: ReadOptions, partial = 'PartialObjectMetadata'): Promise<R> {
+    const accept = options.metadataOnly
+      ? `application/json;as=${partial};g=meta.k8s.io;v=v1,application/json`
+      : undefined
+    return (await this.#client.request<R>({ ...this.#defaults, ...options, ...request, accept })).body
+  }
+}
+
+export function crdsOf(client: Client, defaults?: RequestOptions): Resource<Crd> {
+  return new Resource<Crd>(client, CRDS, defaults)
+}
+
+function segment(text: string): string {
+  if (text === '' || text === '.' || text === '..') throw new CrdshiftError(`"${text}" is not a valid name`)
+  return encodeURIComponent(text)
+}
