@@ -1,0 +1,95 @@
+import { tmpdir } from 'node:os'
+import { connect, type Client } from '../kube/client.js'
+import { parseJson } from '../object/json.js'
+import type { KubeObject } from '../object/types.js'
+import { startApiServer, writeSecrets, type ApiServer, type ApiServerOptions } from './api-server.js'
+import { readPrefix, startEtcd } from './etcd.js'
+import { findPrograms, type ProgramOptions } from './programs.js'
+import { lastWords, Workspace } from './workspace.js'
+
+export interface SandboxOptions extends ProgramOptions {
+  /** More flags for kube-apiserver. */
+  apiServerArgs?: readonly string[]
+}
+
+/** A real etcd and kube-apiserver on loopback. No controllers run, so nothing is scheduled or garbage collected. */
+export interface Sandbox {
+  /** The path of an administrator's kubeconfig. */
+  readonly kubeconfig: string
+  /** A client for that kubeconfig. */
+  readonly client: Client
+  /** The API server's version, such as `v1.34.1`. */
+  readonly version: string
+  /** The path of kubectl, if there is one. */
+  readonly kubectl: string | undefined
+  readonly etcdUrl: string
+  /** The custom resources of a CRD, such as `widgets.example.com`, exactly as etcd holds them. */
+  stored(crd: string): Promise<KubeObject[]>
+  /** Kills the API server and starts it again on the same port and data, with other flags if given. */
+  restartApiServer(apiServerArgs?: readonly string[]): Promise<void>
+  /** Ends every process and removes every file. That also happens when this process ends, however it ends. */
+  stop(): Promise<void>
+  /** @internal Resolves to the reason if a server ends by itself. */
+  readonly crashed: Promise<string>
+  /** @internal A second API server on the same data, which it may reach by another address. */
+  addApiServer(etcdUrl?: string): Promise<ApiServer>
+}
+
+/**
+ * Starts a throwaway control plane. On first use it fetches the programs.
+ *
+ * @example
+ * const sandbox = await startSandbox({ kubernetesVersion: '1.34' })
+ * try {
+ *   await runMyOperator({ kubeconfig: sandbox.kubeconfig })
+ *   console.log(await sandbox.stored('widgets.example.com'))
+ * } finally {
+ *   await sandbox.stop()
+ * }
+ */
+export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+  const { signal, apiServerArgs = [] } = options
+  const programs = await findPrograms(options)
+  const workspace = await Workspace.create(tmpdir(), 'crdshift-sandbox-')
+  try {
+    const etcd = await startEtcd(programs.etcd, workspace, signal)
+    const token = await writeSecrets(workspace)
+    const launch: ApiServerOptions = {
+      program: programs.apiServer,
+      workspace,
+      etcdUrl: etcd.url,
+      token,
+      args: apiServerArgs,
+    }
+    let server = await startApiServer({ ...launch, signal })
+    const client = await connect({ kubeconfig: server.kubeconfig, env: {} })
+    const { body } = await client.request<{ gitVersion: string }>({ path: '/version', signal })
+    return {
+      client,
+      kubeconfig: server.kubeconfig,
+      version: body.gitVersion,
+      kubectl: programs.kubectl,
+      etcdUrl: etcd.url,
+      crashed: Promise.race(
+        [etcd, server].map(({ process }) => process.exited.then(() => `${process.name} exited: ${lastWords(process)}`)),
+      ),
+      async stored(crd) {
+        const [plural, ...group] = crd.split('.')
+        const values = await readPrefix(etcd.url, `/registry/${group.join('.')}/${plural}/`)
+        return [...values.values()].map((bytes) => parseJson(bytes.toString()) as KubeObject)
+      },
+      async restartApiServer(args = apiServerArgs) {
+        await server.process.kill()
+        server = await startApiServer({ ...launch, args, port: server.port })
+      },
+      addApiServer: (etcdUrl = etcd.url) => startApiServer({ ...launch, etcdUrl }),
+      async stop() {
+        client.close()
+        await workspace.dispose()
+      },
+    }
+  } catch (error) {
+    await workspace.dispose()
+    throw error
+  }
+}

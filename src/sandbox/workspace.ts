@@ -1,0 +1,107 @@
+import { spawn, type ChildProcess } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdir, mkdtemp, rm } from 'node:fs/promises'
+import type { Socket } from 'node:net'
+import { basename, join } from 'node:path'
+
+// Reads "+pid" and "-pid" lines. Its input ends when we exit, for whatever reason, SIGKILL included.
+const JANITOR = `
+const pids = new Set()
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {})
+require('node:readline').createInterface({ input: process.stdin })
+  .on('line', (line) => pids[line[0] === '+' ? 'add' : 'delete'](Number(line.slice(1))))
+  .on('close', () => {
+    for (const pid of pids) try { process.kill(pid, 'SIGKILL') } catch {}
+    require('node:fs').rmSync(process.argv[1], { recursive: true, force: true, maxRetries: 10 })
+  })`
+
+/** A program running in a workspace. */
+export interface Running {
+  name: string
+  pid: number | undefined
+  /** Resolves, never rejects, when it has ended: to its exit status, or null if it was killed or could not start. */
+  exited: Promise<number | null>
+  /** The end of what it has printed. */
+  output(): string
+  kill(): Promise<void>
+}
+
+/** A private temporary folder and the programs that run in it. None of them outlives this process. */
+export class Workspace {
+  readonly path: string
+  readonly #janitor: ChildProcess
+  readonly #janitorGone: Promise<unknown>
+  readonly #running = new Set<Running>()
+
+  static async create(parent: string, prefix: string): Promise<Workspace> {
+    await mkdir(parent, { recursive: true })
+    return new Workspace(await mkdtemp(join(parent, prefix)))
+  }
+
+  private constructor(path: string) {
+    this.path = path
+    this.#janitor = spawn(process.execPath, ['-e', JANITOR, path], {
+      detached: true,
+      stdio: ['pipe', 'ignore', 'ignore'],
+      env: { ...process.env, NODE_OPTIONS: '' },
+      windowsHide: true,
+    })
+    this.#janitorGone = once(this.#janitor, 'exit').catch(() => undefined)
+    // Without a janitor, dispose() still cleans up.
+    this.#janitor.stdin?.on('error', () => undefined)
+    this.#janitor.unref()
+    ;(this.#janitor.stdin as Socket).unref()
+  }
+
+  run(program: string, args: string[], env: NodeJS.ProcessEnv): Running {
+    // In a process group of its own, so that Ctrl-C reaches only us and we choose the order of the shutdown.
+    const child = spawn(program, args, { detached: true, stdio: ['ignore', 'pipe', 'pipe'], env, windowsHide: true })
+    let output = ''
+    const keep = (chunk: Buffer | string): void => void (output = (output + chunk.toString()).slice(-8192))
+    child.stdout.on('data', keep)
+    child.stderr.on('data', keep)
+    child.on('error', (error) => keep(error.message))
+    if (child.pid) this.#janitor.stdin?.write(`+${child.pid}\n`)
+    const running: Running = {
+      name: basename(program),
+      pid: child.pid,
+      output: () => output,
+      exited: new Promise((resolve) => {
+        child.once('close', (status) => {
+          if (child.pid) this.#janitor.stdin?.write(`-${child.pid}\n`)
+          this.#running.delete(running)
+          resolve(child.pid ? status : null)
+        })
+      }),
+      async kill() {
+        child.kill('SIGKILL')
+        // A wrapper script's children would hold the pipes open.
+        child.stdout.destroy()
+        child.stderr.destroy()
+        await running.exited
+      },
+    }
+    this.#running.add(running)
+    return running
+  }
+
+  async dispose(): Promise<void> {
+    await Promise.all([...this.#running].map((running) => running.kill()))
+    await rm(this.path, { recursive: true, force: true, maxRetries: 10 })
+    this.#janitor.ref()
+    this.#janitor.kill('SIGKILL')
+    await this.#janitorGone
+  }
+}
+
+/** The last lines that a failed program printed, on one line. */
+export function lastWords(running: Running): string {
+  return (
+    running
+      .output()
+      .trim()
+      .split(/\s*\n\s*/)
+      .slice(-3)
+      .join(' | ') || 'it printed nothing'
+  )
+}
