@@ -1,0 +1,21 @@
+import { Document, Scalar, visit } from 'yaml'
+import { unicodeEscape } from '../object/text.js'
+
+/** Text that no YAML reader takes for anything but a string: it starts with a letter and is not a keyword. */
+const SAFE_PLAIN = /^(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z]/i
+
+/** One YAML document that kubectl, which reads YAML 1.1, reads back as the same value. */
+export function toYaml(value: unknown): string {
+  const document = new Document(value, { aliasDuplicateObjects: false })
+  visit(document, {
+    Scalar(_key, node) {
+      if (typeof node.value !== 'string') return
+      const isText = node.value.includes('\n') && !/[^\n\x20-\x7e]/.test(node.value)
+      if (!isText && (!SAFE_PLAIN.test(node.value) || /[^\x20-\x7e]/.test(node.value))) node.type = Scalar.QUOTE_DOUBLE
+    },
+  })
+  // YAML 1.1 reads these as line breaks or refuses them. They occur only between double quotes, where they can be escaped.
+  return document
+    .toString({ lineWidth: 0, doubleQuotedAsJSON: true })
+    .replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape)
+}

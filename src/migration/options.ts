@@ -1,0 +1,20 @@
+import type { KubeObject } from '../object/types.js'
+
+export interface MigrateOptions {
+  /** CRD names, globs over them, or built-in resources. `'all'`: every CRD whose `storedVersions` names an old version. */
+  resources: readonly string[] | 'all'
+  /** How long after a storage switch a write in the old version may still land. Default: 60,000. */
+  settleMs?: number
+  /** Check everything and store nothing. */
+  dryRun?: boolean
+  /** Accept loss. An object that would lose values is written only after `backup` has resolved for it. */
+  allowLoss?: { backup(resource: string, object: KubeObject): Promise<void> }
+  /** The most objects to work on at once. Below it, concurrency follows the server's latency. Default: 32. */
+  concurrency?: number
+  /** The most requests for objects per second. Default: no limit. */
+  qps?: number
+  signal?: AbortSignal
+}
+
+export const DEFAULT_SETTLE_MS = 60_000
+export const DEFAULT_CONCURRENCY = 32

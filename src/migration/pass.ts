@@ -1,0 +1,46 @@
+import { metadataPages } from '../kube/list-across.js'
+import type { Resource } from '../kube/resource.js'
+import type { LiveObject } from '../object/types.js'
+import type { MigrationEvent } from './events.js'
+import { mapPaced, type Pacer } from './pacer.js'
+import type { Outcome } from './rewrite.js'
+import type { Tally } from './tally.js'
+
+export interface Pass {
+  resource: string
+  /** The resource at each version through which it can be listed. */
+  versions: Resource[]
+  rewrite: (object: LiveObject) => Promise<Outcome>
+  pacer: Pacer
+  tally: Tally
+}
+
+/** Lists every object, and rewrites those that the tally has not seen as they are now. */
+export async function* runPass(name: 'rewrite' | 'confirm', pass: Pass): AsyncGenerator<MigrationEvent> {
+  const { resource, pacer, tally } = pass
+  const progress = { done: 0, listed: 0, total: 0 }
+
+  async function* unseen(): AsyncGenerator<LiveObject> {
+    for await (const { items, remaining } of metadataPages(pass.versions)) {
+      const pending = items.filter((object) => !tally.hasSeen(object))
+      progress.listed += items.length
+      progress.done += items.length - pending.length
+      progress.total = progress.listed + remaining
+      yield* pending
+    }
+  }
+
+  async function timed(object: LiveObject): Promise<Outcome> {
+    const start = performance.now()
+    const outcome = await pass.rewrite(object)
+    // A refusal comes back sooner than a write, and would make every write look queued.
+    if (outcome.state === 'rewritten' || outcome.state === 'unchanged') pacer.record(performance.now() - start)
+    return outcome
+  }
+
+  for await (const outcome of mapPaced(unseen(), () => pacer.limit, timed)) {
+    tally.add(outcome)
+    progress.done += 1
+    yield { type: 'progress', resource, pass: name, done: progress.done, total: progress.total }
+  }
+}

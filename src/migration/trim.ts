@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { hasStatus, ignoreGone } from '../kube/errors.js'
+import type { Resource } from '../kube/resource.js'
+import { storageVersion, storedVersions, type Crd } from '../object/crd.js'
+import { equal } from '../object/json.js'
+import type { LiveObject } from '../object/types.js'
+
+const POLL_MS = 500
+
+export function needsTrim(crd: Crd): boolean {
+  return !equal(storedVersions(crd), [storageVersion(crd).name])
+}
+
+/** Leaves only the storage version in `storedVersions`. False, with nothing written, if the CRD's spec has changed. */
+export async function trim(crds: Resource<Crd>, migrated: Crd): Promise<boolean> {
+  for (let attempt = 1; ; attempt++) {
+    const current = await crds.get(migrated.metadata).catch(ignoreGone)
+    if (!current || !isSameSpec(migrated, current)) return false
+    if (!needsTrim(current)) return true
+    const { resourceVersion } = current.metadata
+    const patch = { metadata: { resourceVersion }, status: { storedVersions: [storageVersion(current).name] } }
+    try {
+      await crds.patch(current.metadata, patch, { subresource: 'status', metadataOnly: true })
+      return true
+    } catch (error) {
+      if (!hasStatus(error, 409) || attempt === 10) throw error
+    }
+  }
+}
+
+/** Resolves to true once the CRD's spec has changed, or to false when the signal aborts. */
+export async function untilChanged(crds: Resource<Crd>, crd: Crd, signal: AbortSignal): Promise<boolean> {
+  while (!signal.aborted) {
+    try {
+      await sleep(POLL_MS, undefined, { signal })
+      const current = await crds.get(crd.metadata, { metadataOnly: true, signal }).catch(ignoreGone)
+      if (!current || !isSameSpec(crd, current)) return true
+    } catch {
+      // This only stops the writes early. The trim makes the check that counts.
+    }
+  }
+  return false
+}
+
+/** The generation is the only trace that a switch there and back leaves. */
+export function isSameSpec(a: LiveObject, b: LiveObject): boolean {
+  return a.metadata.uid === b.metadata.uid && a.metadata.generation === b.metadata.generation
+}
