@@ -1,0 +1,25 @@
+import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { kubernetesVersionFlag } from '../flags.js'
+import { log } from '../output.js'
+
+export function demoCommand(signal: AbortSignal): CommandUnknownOpts {
+  return new Command('demo')
+    .summary('watch a whole migration on a throwaway control plane')
+    .description(
+      'Take an example CRD from one version to the next on a throwaway control plane. Your own cluster is not touched.',
+    )
+    .addOption(kubernetesVersionFlag)
+    .action(async ({ kubernetesVersion }) => {
+      const [{ startSandbox }, { tellStory }] = await Promise.all([
+        import('../../sandbox/sandbox.js'),
+        import('../demo/story.js'),
+      ])
+      log('Starting a throwaway etcd and kube-apiserver')
+      const sandbox = await startSandbox({ kubernetesVersion, signal, onProgress: log })
+      try {
+        await tellStory(sandbox, signal)
+      } finally {
+        await sandbox.stop()
+      }
+    })
+}

@@ -1,0 +1,69 @@
+import { Command, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { DEFAULT_CONCURRENCY, DEFAULT_SETTLE_MS } from '../../migration/options.js'
+import { CrdshiftError } from '../../object/errors.js'
+import { EXIT } from '../exit.js'
+import { milliseconds, outputFlag, positiveNumber, withClient, withClusterFlags } from '../flags.js'
+import { log, print, printJson } from '../output.js'
+
+export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
+  const command = new Command('migrate')
+    .summary('rewrite stored objects, then trim storedVersions')
+    .description('Rewrite objects into the storage version, move their managedFields, and then trim storedVersions.')
+    .argument('[resources...]', "CRDs, globs such as '*.karpenter.sh', or built-in resources")
+    .option('--all', 'every CRD whose storedVersions names an old version')
+    .option('--dry-run', 'check every object, store nothing')
+    .option('--allow-loss', 'back up the objects that would lose values, then rewrite them')
+    .option('--backup-dir <dir>', 'where backups go', 'crdshift-backup')
+    .addOption(
+      new Option('--settle <duration>', 'how long after a storage switch an old write may still land')
+        .argParser(milliseconds)
+        .default(DEFAULT_SETTLE_MS, '60s'),
+    )
+    .option(
+      '--concurrency <n>',
+      'the most objects at once; latency decides below that',
+      positiveNumber,
+      DEFAULT_CONCURRENCY,
+    )
+    .option('--qps <n>', 'the most requests for objects per second', positiveNumber)
+    .addOption(outputFlag)
+
+  return withClusterFlags(command).action(async (resources, flags) => {
+    if (Boolean(flags.all) === resources.length > 0) {
+      throw new CrdshiftError(
+        'name the resources to migrate, or pass --all, but not both. "crdshift status" shows which need it.',
+      )
+    }
+    const [{ migrate }, { Backup }, { followMigration }, { renderMigration }] = await Promise.all([
+      import('../../migration/migrate.js'),
+      import('../../upgrade/backup.js'),
+      import('../render/progress.js'),
+      import('../render/migration.js'),
+    ])
+    await withClient(flags, async (client) => {
+      const { context, server } = client
+      const dryRun = flags.dryRun ?? false
+      log(`Cluster: ${context} (${server})`)
+      const backup = new Backup(flags.backupDir)
+      const events = migrate(client, {
+        resources: flags.all ? 'all' : resources,
+        settleMs: flags.settle,
+        concurrency: flags.concurrency,
+        qps: flags.qps,
+        allowLoss: flags.allowLoss && { backup: (resource, object) => backup.save(resource, object) },
+        dryRun,
+        signal,
+      })
+      const results = await followMigration(events).catch((error: unknown) => {
+        if (backup.isUsed) log(`The values that were given up so far are in ${backup.folder}`)
+        throw error
+      })
+      const ok = results.every((result) => result.ok)
+      const folder = backup.isUsed ? backup.folder : null
+      if (flags.output === 'json')
+        printJson({ cluster: { context, server }, ok, dryRun, backup: folder, resources: results })
+      else print(...renderMigration(results, dryRun, folder))
+      process.exitCode = ok ? EXIT.done : EXIT.needsAttention
+    })
+  })
+}

@@ -1,0 +1,69 @@
+import { InvalidArgumentError, Option, type Command, type OptionValues } from '@commander-js/extra-typings'
+import type { Client } from '../kube/client.js'
+import { parseDuration } from '../object/units.js'
+
+export interface ClusterFlags extends OptionValues {
+  kubeconfig?: string
+  context?: string
+  as?: string
+  asGroup?: string[]
+}
+
+/** Adds the flags by which kubectl chooses a cluster and a user. */
+export function withClusterFlags<Args extends unknown[], Flags extends OptionValues>(
+  command: Command<Args, Flags>,
+): Command<Args, Flags & ClusterFlags> {
+  command
+    .optionsGroup('Cluster:')
+    .option('--kubeconfig <file>', 'the kubeconfig to use', nonEmpty)
+    .option('--context <name>', 'the kubeconfig context to use', nonEmpty)
+    .option('--as <user>', 'a user to impersonate', nonEmpty)
+    .option('--as-group <group>', 'a group to impersonate (repeatable)', repeated)
+  return command as Command<Args, Flags & ClusterFlags>
+}
+
+export async function withClient<T>(flags: ClusterFlags, use: (client: Client) => Promise<T>): Promise<T> {
+  const { connect } = await import('../kube/client.js')
+  const client = await connect({
+    kubeconfig: flags.kubeconfig,
+    context: flags.context,
+    as: flags.as,
+    asGroups: flags.asGroup,
+  })
+  try {
+    return await use(client)
+  } finally {
+    client.close()
+  }
+}
+
+export const outputFlag = new Option('-o, --output <format>', 'the format of the result')
+  .choices(['text', 'json'])
+  .default('text' as const)
+
+export const kubernetesVersionFlag = new Option(
+  '--kubernetes-version <version>',
+  'such as 1.29 or 1.34.1 (default: 1.34)',
+)
+
+/** An unset shell variable must not fall back to the current cluster. */
+function nonEmpty(value: string): string {
+  if (value === '') throw new InvalidArgumentError('It is empty.')
+  return value
+}
+
+export function repeated(value: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), nonEmpty(value)]
+}
+
+export function milliseconds(value: string): number {
+  const nanoseconds = parseDuration(value)
+  if (nanoseconds === undefined || nanoseconds < 0n)
+    throw new InvalidArgumentError('Give a duration such as 90s or 2m.')
+  return Number(nanoseconds / 1_000_000n)
+}
+
+export function positiveNumber(value: string): number {
+  if (!(Number(value) > 0)) throw new InvalidArgumentError('Give a number above 0.')
+  return Number(value)
+}

@@ -1,0 +1,36 @@
+#!/usr/bin/env node
+import { CommanderError } from '@commander-js/extra-typings'
+import { CrdshiftError, messageOf } from '../object/errors.js'
+import { EXIT } from './exit.js'
+import { log } from './output.js'
+import { createProgram } from './program.js'
+
+const interruption = new AbortController()
+for (const [name, status] of [
+  ['SIGINT', 130],
+  ['SIGTERM', 143],
+  ['SIGHUP', 129],
+] as const) {
+  // The first signal lets the command finish cleanly; the second does not wait.
+  process.on(name, () => (interruption.signal.aborted ? process.exit(status) : interruption.abort(status)))
+}
+// A reader that has left, such as `head`, is no reason to stop half way through a migration.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined)
+
+try {
+  await createProgram(interruption.signal).parseAsync()
+} catch (error) {
+  process.exitCode = report(error)
+}
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.couldNotRun
+  if (interruption.signal.aborted) {
+    log('Interrupted. It is safe to run the same command again.')
+    return Number(interruption.signal.reason)
+  }
+  const hint = error instanceof CrdshiftError ? '' : ' (unexpected; CRDSHIFT_DEBUG=1 shows where it arose)'
+  log(`error: ${messageOf(error)}${hint}`)
+  if (process.env.CRDSHIFT_DEBUG && error instanceof Error) log(...(error.stack ?? '').split('\n'))
+  return EXIT.couldNotRun
+}

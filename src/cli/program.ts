@@ -1,0 +1,20 @@
+import { createRequire } from 'node:module'
+import { Command } from '@commander-js/extra-typings'
+import { demoCommand } from './commands/demo.js'
+import { migrateCommand } from './commands/migrate.js'
+import { sandboxCommand } from './commands/sandbox.js'
+import { statusCommand } from './commands/status.js'
+
+/** Each command imports its work only when it runs, which keeps `--help` quick. */
+export function createProgram(signal: AbortSignal): Command {
+  const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
+  const program = new Command('crdshift')
+    .description('Move Kubernetes APIs from one version to the next, with no downtime and no lost field.')
+    .version(version)
+    .exitOverride()
+    .addHelpText('after', '\nExit status: 0 done or safe, 1 needs attention, 2 could not run.')
+  for (const create of [statusCommand, migrateCommand, demoCommand, sandboxCommand]) {
+    program.addCommand(create(signal).copyInheritedSettings(program))
+  }
+  return program
+}

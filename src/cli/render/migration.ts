@@ -1,0 +1,63 @@
+import type { MigrationResult, ObjectFailure } from '../../migration/events.js'
+import { count } from '../../object/text.js'
+import { formatRef, type ObjectRef } from '../../object/types.js'
+import type { Line } from '../output.js'
+import { table } from './table.js'
+
+const MOST_LISTED = 20
+
+const ADVICE: Record<ObjectFailure['cause'], string> = {
+  loss: 'Move or remove those values, or give them up with --allow-loss, which writes a backup first.',
+  refused: 'Fix the object, or the rule that refuses it.',
+  unchecked: 'Do as the message says, so that the object can be checked.',
+  ownership: 'Fix that before you remove the old version, or server-side apply will fail on the object.',
+}
+
+export function renderMigration(results: MigrationResult[], dryRun: boolean, backup: string | null): Line[] {
+  if (results.length === 0) return ['Nothing to migrate: no CRD has an old version in storedVersions.']
+  const header = ['RESOURCE', 'OBJECTS', dryRun ? 'TO WRITE' : 'REWRITTEN', 'FAILED', 'STORED AS']
+  const rows = results.map(({ resource, objects, storedVersions }) => [
+    resource,
+    ...[objects.total, objects.rewritten, objects.failed].map(String),
+    storedVersions?.after.join(',') ?? '-',
+  ])
+  const unfinished = results.filter((result) => !result.ok).length
+  const verdict: Line =
+    unfinished > 0
+      ? {
+          text: `${count(unfinished, 'resource')} ${dryRun ? 'would not be' : 'not'} finished. It is safe to run again.`,
+          style: 'red',
+        }
+      : { text: dryRun ? 'The migration would succeed.' : 'Done.', style: 'green' }
+  return [
+    ...table([header, ...rows]),
+    ...results.flatMap((result) => details(result, dryRun)),
+    '',
+    ...(backup ? [`The values that were given up are in ${backup}`] : []),
+    ...(dryRun ? ['Dry run: nothing was stored.'] : []),
+    verdict,
+  ]
+}
+
+function details(result: MigrationResult, dryRun: boolean): Line[] {
+  const { blocker, failures, acceptedLosses, droppedDefaults, notes } = result
+  const lost = dryRun ? 'would lose' : 'lost'
+  const lines: Line[] = [
+    ...(blocker ? [{ text: `  Stopped: ${blocker.message}`, style: 'red' as const }, `  Next: ${blocker.next}`] : []),
+    ...listed(failures, (failure) => failure.message),
+    ...[...new Set(failures.map(({ cause }) => cause))].map((cause) => `  Next: ${ADVICE[cause]}`),
+    ...listed(acceptedLosses, ({ paths }) => `${lost} ${paths.join(', ')} (accepted)`),
+    ...droppedDefaults.map(
+      ({ path, objects }) => `  Note: ${count(objects, 'object')} ${lost} ${path}, which held only its old default.`,
+    ),
+    ...notes.map((note) => `  Note: ${note}`),
+  ]
+  return lines.length > 0 ? ['', { text: result.resource, style: 'bold' }, ...lines] : []
+}
+
+function listed<T extends ObjectRef>(objects: T[], describe: (object: T) => string): string[] {
+  const lines = objects.slice(0, MOST_LISTED).map((object) => `  ${formatRef(object)}: ${describe(object)}`)
+  return objects.length > MOST_LISTED
+    ? [...lines, `  and ${objects.length - MOST_LISTED} more; -o json lists them all`]
+    : lines
+}

@@ -1,0 +1,68 @@
+import { createLogUpdate } from 'log-update'
+import type { MigrationEvent, MigrationResult } from '../../migration/events.js'
+import { count, printable } from '../../object/text.js'
+import { log } from '../output.js'
+import { formatDuration } from './table.js'
+
+type Progress = Extract<MigrationEvent, { type: 'progress' }>
+
+const REDRAW_MS = 100
+const PLAIN_LINE_MS = 5000
+
+/** Shows a migration on stderr, as a bar on a terminal and as plain lines elsewhere, and collects its results. */
+export async function followMigration(events: AsyncIterable<MigrationEvent>): Promise<MigrationResult[]> {
+  const { stderr } = process
+  const redraw =
+    stderr.isTTY && stderr.rows > 0 && process.env.TERM !== 'dumb'
+      ? createLogUpdate(stderr, { showCursor: true })
+      : undefined
+  const results: MigrationResult[] = []
+  let view: (() => string) | undefined
+  let pass = { key: '', startedAt: 0 }
+  const timer = setInterval(() => view && (redraw ?? log)(printable(view())), redraw ? REDRAW_MS : PLAIN_LINE_MS)
+  const say = (line: string): void => {
+    view = undefined
+    pass = { key: '', startedAt: 0 }
+    redraw?.clear()
+    log(line)
+  }
+  try {
+    for await (const event of events) {
+      if (event.type === 'settling') {
+        say(`${event.resource}: waiting ${formatDuration(event.waitMs)} for writes in the old version to land`)
+        const endsAt = performance.now() + event.waitMs
+        if (redraw) view = () => `  ${formatDuration(Math.max(0, endsAt - performance.now()))} left`
+      } else if (event.type === 'restarted') {
+        say(`${event.resource}: the CRD changed, starting again`)
+      } else if (event.type === 'progress') {
+        const key = `${event.resource}: ${event.pass === 'rewrite' ? 'rewriting' : 'confirming'}`
+        if (key !== pass.key) {
+          say(key)
+          pass = { key, startedAt: performance.now() }
+        }
+        view = () => progressLine(event, performance.now() - pass.startedAt, Boolean(redraw))
+      } else if (event.type === 'finished') {
+        say(
+          `${event.result.resource}: ${event.result.blocker ? 'stopped' : `finished ${count(event.result.objects.total, 'object')}`}`,
+        )
+        results.push(event.result)
+      }
+    }
+  } finally {
+    clearInterval(timer)
+    redraw?.clear()
+  }
+  return results
+}
+
+export function progressLine(
+  { done, total }: Pick<Progress, 'done' | 'total'>,
+  elapsedMs: number,
+  withBar: boolean,
+): string {
+  const width = 30
+  const filled = Math.round((width * done) / Math.max(total, done, 1))
+  const bar = withBar ? `${'█'.repeat(filled)}${'░'.repeat(width - filled)}  ` : ''
+  const perMs = done / Math.max(elapsedMs, 1)
+  return `  ${bar}${done}/${total}  ${Math.round(perMs * 1000)}/s  ${formatDuration(Math.max(0, total - done) / perMs)} left`
+}

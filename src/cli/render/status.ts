@@ -1,0 +1,42 @@
+import type { ClusterStatus, CrdStatus, VersionStatus } from '../../migration/status.js'
+import { count } from '../../object/text.js'
+import type { Line } from '../output.js'
+import { table } from './table.js'
+
+export function renderStatus({ checked, crds }: ClusterStatus): Line[] {
+  if (crds.length === 0)
+    return [{ text: `Nothing needs attention (${count(checked, 'CRD')} checked).`, style: 'green' }]
+  const rest =
+    checked > crds.length ? ['', `${crds.length} of ${count(checked, 'CRD')} shown; the rest need no attention.`] : []
+  return [...crds.flatMap((crd, index) => [...(index > 0 ? [''] : []), ...renderCrd(crd)]), ...rest]
+}
+
+function renderCrd(crd: CrdStatus): Line[] {
+  const served = crd.versions.filter((version) => version.served)
+  const labelled = (label: string, values: string[]): string[][] =>
+    values.map((value, index) => [index === 0 ? label : '', value])
+  const rows = [
+    ['Served:', served.map((version) => version.name + readability(version)).join(', ') || 'none'],
+    ['Storage:', crd.storageVersion],
+    ['Stored:', crd.storedVersions.join(', ')],
+    ['Objects:', String(crd.objects ?? 'unknown')],
+    ...labelled(
+      'Errors:',
+      served.flatMap(({ name, error }) => (error ? [`${name}: ${error}`] : [])),
+    ),
+    ...labelled(
+      'Old writers:',
+      crd.oldWriters.map(
+        ({ manager, version, objects, lastWrite }) =>
+          `${manager} (${version}, ${count(objects, 'object')}, last ${lastWrite ?? 'unknown'})`,
+      ),
+    ),
+    ...labelled('Next:', crd.next.length > 0 ? crd.next : ['nothing to do']),
+  ]
+  return [{ text: crd.name, style: crd.needsAttention ? 'yellow' : 'bold' }, ...table(rows, '  ')]
+}
+
+function readability({ readable }: VersionStatus): string {
+  if (readable === null) return ' (not permitted to read)'
+  return readable ? '' : ' (unreadable)'
+}

@@ -1,0 +1,62 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { onTestFinished, vi } from 'vitest'
+import { parseJson } from '../../src/object/json.js'
+
+const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url))
+
+export interface RunOptions {
+  env?: Record<string, string | undefined>
+  cwd?: string
+  input?: string | Buffer
+}
+
+/** Starts a program that cannot find the developer's own cluster, and that ends with the test at the latest. */
+export function start(program: string, args: string[], { env, cwd, input }: RunOptions = {}) {
+  const isolated = { KUBECONFIG: '/nonexistent/kubeconfig', KUBERNETES_SERVICE_HOST: undefined, FORCE_COLOR: undefined }
+  const child = spawn(program, args, { env: { ...process.env, ...isolated, ...env }, cwd })
+  child.stdin.on('error', () => undefined).end(input)
+  const output = { stdout: '', stderr: '' }
+  child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text))
+  child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text))
+  const done = once(child, 'close').then(([code]) => ({
+    ...output,
+    code: code as number | null,
+    /** The parsed stdout. */
+    get json() {
+      return parseJson(output.stdout) as ReturnType<typeof JSON.parse>
+    },
+  }))
+  onTestFinished(() => void child.kill('SIGKILL'))
+  const printed = (text: string) =>
+    until(
+      () => (output.stdout + output.stderr).includes(text),
+      () => `"${text}" in: ${output.stdout}${output.stderr}`,
+    )
+  return { child, output, done, printed }
+}
+
+export const startCli = (args: string[], options?: RunOptions) => start(process.execPath, [MAIN, ...args], options)
+
+export const cli = (args: string[], options?: RunOptions) => startCli(args, options).done
+
+/** Polls until a condition holds. */
+export async function until(holds: () => unknown, describe = () => String(holds)) {
+  await vi.waitFor(
+    async () => {
+      if (!(await holds())) throw new Error(`still waiting for ${describe()}`)
+    },
+    { timeout: 90_000, interval: 25 },
+  )
+}
+
+/** A folder that goes when the test ends. */
+export function scratch() {
+  const folder = mkdtempSync(join(tmpdir(), 'crdshift-test-'))
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
+  return folder
+}

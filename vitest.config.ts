@@ -1,0 +1,18 @@
+import { defineConfig } from 'vitest/config'
+
+const slow = { testTimeout: 120_000, hookTimeout: 180_000, globalSetup: ['test/support/fetch-programs.ts'] }
+
+export default defineConfig({
+  test: {
+    // Each story file runs a control plane, and mostly waits for it.
+    maxWorkers: 2,
+    projects: [
+      { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: 60_000 } },
+      { test: { name: 'stories', include: ['test/*.test.ts'], ...slow } },
+      // The conformance suite needs upstream projects' files, which a clone does not have.
+      ...(process.env.CRDSHIFT_UPSTREAM
+        ? [{ test: { name: 'conformance', include: ['test/conformance/*.test.ts'], ...slow } }]
+        : []),
+    ],
+  },
+})
