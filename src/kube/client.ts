@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
@@ -67,14 +68,14 @@ export class Client {
   constructor(connection: Connection) {
     this.context = connection.context
     this.server = connection.server.origin + connection.server.pathname.replace(/\/$/, '')
+    setMaxListeners(0, this.#closed.signal)
     this.#credentials = new Credentials(connection, this.#closed.signal)
-    this.#transport = new Transport(connection)
+    this.#transport = new Transport(connection, this.#closed.signal)
   }
 
   /** Ends open connections, and the requests on them. */
   close(): void {
     this.#closed.abort(new ConnectionError('the client is closed'))
-    this.#transport.close()
   }
 
   /**
@@ -82,11 +83,30 @@ export class Client {
    * @internal
    */
   async request<T>(request: Request): Promise<Reply<T>> {
-    const { signal, pace, attempts = DEFAULT_ATTEMPTS, idempotent = request.method !== 'POST' } = request
+    const sources = request.signal ? [request.signal, this.#closed.signal] : [this.#closed.signal]
+    for (const source of sources) source.throwIfAborted()
+    // Each request in flight listens to the caller's signal, and Node would take more than ten for a leak.
+    if (request.signal) setMaxListeners(0, request.signal)
+    // Not AbortSignal.any, which on Node 20 leaves a record in its sources for every request.
+    const ended = new AbortController()
+    const end = (): void => ended.abort(sources.find((source) => source.aborted)?.reason)
+    for (const source of sources) source.addEventListener('abort', end)
+    try {
+      return await this.#retrying<T>(request, ended.signal)
+    } catch (error) {
+      ended.signal.throwIfAborted()
+      throw error
+    } finally {
+      for (const source of sources) source.removeEventListener('abort', end)
+    }
+  }
+
+  async #retrying<T>(request: Request, signal: AbortSignal): Promise<Reply<T>> {
+    const { pace, attempts = DEFAULT_ATTEMPTS, idempotent = request.method !== 'POST' } = request
     let reauthenticated = false
     for (let attempt = 1; ; attempt++) {
       await pace?.beforeAttempt(signal)
-      const result = await this.#attempt<T>(request)
+      const result = await this.#attempt<T>(request, signal)
       if ('body' in result) return result
       const { error, retryAfter } = result
       if (hasStatus(error, 401) && !reauthenticated) {
@@ -96,22 +116,24 @@ export class Client {
       if (hasStatus(error, 429)) pace?.throttled()
       // A server that has never answered is more likely a wrong address than a restart, so say so at once.
       const patient = this.#hasAnswered || codeOf(error) === 'ECONNRESET'
-      if (!patient || attempt >= Math.min(this.#hasAnswered ? attempts : 3, attemptsFor(error, idempotent))) {
+      if (!patient || attempt >= Math.min(attempts, this.#hasAnswered ? Infinity : 3, attemptsFor(error, idempotent))) {
         throw this.#explain(error)
       }
-      await sleep(retryDelay(attempt, retryAfter), undefined, { signal: signal ?? this.#closed.signal })
+      await sleep(retryDelay(attempt, retryAfter), undefined, { signal })
     }
   }
 
-  async #attempt<T>(request: Request): Promise<Reply<T> | { error: unknown; retryAfter?: string }> {
-    const { signal, timeoutMs = 70_000 } = request
-    const credential = await this.#credentials.get()
-    const throwIfEnded = (): void => [signal, this.#closed.signal].forEach((source) => source?.throwIfAborted())
-    throwIfEnded()
+  async #attempt<T>(
+    request: Request,
+    signal: AbortSignal,
+  ): Promise<Reply<T> | { error: unknown; retryAfter?: string }> {
+    const { timeoutMs = 70_000 } = request
+    const credential = await this.#credentials.get(signal)
+    signal.throwIfAborted()
     const attempt = new AbortController()
     const cancel = (): void => attempt.abort()
     const timer = setTimeout(() => attempt.abort(new Error(`no answer within ${timeoutMs / 1000}s`)), timeoutMs)
-    signal?.addEventListener('abort', cancel)
+    signal.addEventListener('abort', cancel)
     try {
       const response = await this.#transport.send(toExchange(request, attempt.signal), credential)
       const { statusCode = 0, headers } = response
@@ -121,12 +143,12 @@ export class Client {
       if (statusCode >= 300) return { error: new ApiError(statusCode, text), retryAfter: headers['retry-after'] }
       return { body: (request.accept === '*/*' ? text : this.#parse(text)) as T, headers }
     } catch (error) {
-      throwIfEnded()
+      signal.throwIfAborted()
       if (error instanceof CrdshiftError) throw error
       return { error: attempt.signal.aborted ? attempt.signal.reason : error }
     } finally {
       clearTimeout(timer)
-      signal?.removeEventListener('abort', cancel)
+      signal.removeEventListener('abort', cancel)
     }
   }
 

@@ -32,13 +32,17 @@ export interface Connection {
   env: Record<string, string | undefined>
 }
 
+const PROXY_SCHEMES = ['http', 'https', 'socks5', 'socks5h']
+
 type Choice = Pick<Connection, 'context' | 'namespace' | 'cluster' | 'user'>
 
 export async function resolveConnection(options: ConnectOptions): Promise<Connection> {
   const env = options.env ?? process.env
   const files = options.kubeconfig
     ? [options.kubeconfig]
-    : (env.KUBECONFIG || join(env.HOME ?? homedir(), '.kube', 'config')).split(delimiter).filter(Boolean)
+    : env.KUBECONFIG
+      ? env.KUBECONFIG.split(delimiter).filter(Boolean)
+      : [join(env.HOME || homedir(), '.kube', 'config')]
   const configs = (await Promise.all(files.map(readKubeconfig))).filter((config) => config !== undefined)
   if (options.kubeconfig && configs.length === 0) {
     throw new CrdshiftError(`the kubeconfig ${options.kubeconfig} does not exist`)
@@ -53,13 +57,13 @@ export async function resolveConnection(options: ConnectOptions): Promise<Connec
     )
   }
   const { cluster, user } = choice
-  const server = parseUrl(cluster.server, `the server of context "${choice.context}"`)
+  const server = parseUrl(cluster.server, `the server of context "${choice.context}"`, ['https', 'http'])
   return {
     ...choice,
     server,
     env,
     ca: await readPem(cluster['certificate-authority-data'], cluster['certificate-authority']),
-    proxy: cluster['proxy-url'] ? parseUrl(cluster['proxy-url'], 'proxy-url') : proxyFor(server, env),
+    proxy: cluster['proxy-url'] ? parseUrl(cluster['proxy-url'], 'proxy-url', PROXY_SCHEMES) : proxyFor(server, env),
     user: { ...user, as: options.as ?? user.as, 'as-groups': options.asGroups ?? user['as-groups'] },
   }
 }
@@ -114,12 +118,14 @@ async function inCluster(env: Connection['env'], options: ConnectOptions): Promi
   }
 }
 
-function parseUrl(text: string | undefined, what: string): URL {
+function parseUrl(text: string | undefined, what: string, schemes: string[]): URL {
   if (!text) throw new CrdshiftError(`${what} is not set in the kubeconfig`)
-  const url = text.includes('://') ? text : `https://${text}`
+  const url = text.includes('://') ? text : `${schemes[0]}://${text}`
   // The text may hold a password, so it is not repeated.
   if (!URL.canParse(url)) throw new CrdshiftError(`${what} in the kubeconfig is not a valid URL`)
-  return new URL(url)
+  const parsed = new URL(url)
+  if (schemes.includes(parsed.protocol.slice(0, -1))) return parsed
+  throw new CrdshiftError(`${what} in the kubeconfig must use one of these schemes: ${schemes.join(', ')}`)
 }
 
 /** A certificate or key, which a kubeconfig gives either inline in base64 or as a file. */

@@ -26,12 +26,18 @@ export class Credentials {
     this.#signal = signal
   }
 
-  async get(): Promise<Credential> {
+  /** `signal` ends this caller's wait, not the refresh, which others may share. */
+  async get(signal: AbortSignal): Promise<Credential> {
+    signal.throwIfAborted()
     if (this.#current && Date.now() < this.#current.expiresAt) return this.#current
-    this.#loading ??= load(this.#connection, this.#signal)
+    const loading = (this.#loading ??= load(this.#connection, this.#signal)
       .then((credential) => (this.#current = credential))
-      .finally(() => (this.#loading = undefined))
-    return this.#loading
+      .finally(() => (this.#loading = undefined)))
+    return new Promise((resolve, reject) => {
+      const abandon = (): void => reject(signal.reason as Error)
+      signal.addEventListener('abort', abandon)
+      void loading.then(resolve, reject).finally(() => signal.removeEventListener('abort', abandon))
+    })
   }
 
   /** The server refused this credential: the next request gets a new one. */

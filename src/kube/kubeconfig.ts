@@ -88,7 +88,14 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
 function parseYaml(source: string, file: string): unknown {
   // Drops leading empty documents; like kubectl, reads the first of the rest.
   const padded = source.replace(/^(?:(?:---)?[ \t]*(?:#.*)?\r?\n)+/, (lead) => lead.replace(/[^\n]/g, ''))
-  const document = parseDocument(padded, { version: '1.1', uniqueKeys: false, logLevel: 'silent' })
+  const document = parseDocument(padded, {
+    version: '1.1',
+    uniqueKeys: false,
+    logLevel: 'silent',
+    // To kubectl, a name such as 2024-01-31 or 10:30 is text.
+    customTags: (tags) =>
+      tags.filter((tag) => typeof tag === 'string' || !(tag.format === 'TIME' || tag.tag.endsWith(':timestamp'))),
+  })
   const [error] = document.errors
   if (error) throw new CrdshiftError(`${file}:${error.linePos?.[0].line ?? 1}: the kubeconfig is not valid YAML`)
   try {

@@ -42,7 +42,12 @@ export function isLoopback(host: string): boolean {
 }
 
 /** A pool of connections to `target`. The proxy libraries load only for those who use one. */
-export async function createAgent(target: URL, proxy: URL | undefined, keepAlive: boolean): Promise<http.Agent> {
+export async function createAgent(
+  target: URL,
+  proxy: URL | undefined,
+  keepAlive: boolean,
+  signal?: AbortSignal,
+): Promise<http.Agent> {
   if (!proxy) return new (target.protocol === 'https:' ? https : http).Agent({ keepAlive })
   if (proxy.protocol.startsWith('socks')) {
     const { SocksProxyAgent } = await import('socks-proxy-agent')
@@ -50,5 +55,6 @@ export async function createAgent(target: URL, proxy: URL | undefined, keepAlive
     return new SocksProxyAgent(proxy.href.replace(/^socks5:/, 'socks5h:'), { keepAlive })
   }
   const { HttpsProxyAgent } = await import('https-proxy-agent')
-  return new HttpsProxyAgent(proxy, { keepAlive })
+  // Destroying the agent misses a tunnel that is still being opened, which would keep the process alive.
+  return new HttpsProxyAgent(proxy, { keepAlive, signal })
 }

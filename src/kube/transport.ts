@@ -1,6 +1,7 @@
 import http from 'node:http'
 import https from 'node:https'
-import { createSecureContext, type SecureContext } from 'node:tls'
+import { isIP } from 'node:net'
+import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls'
 import { CrdshiftError, messageOf } from '../object/errors.js'
 import type { Connection } from './connection.js'
 import type { Credential } from './credentials.js'
@@ -26,13 +27,16 @@ interface Pool {
 
 const CONNECT_TIMEOUT_MS = 10_000
 
-/** Keep-alive connections to one API server. */
+/** Keep-alive connections to one API server. They end when `closed` aborts. */
 export class Transport {
   readonly #connection: Connection
+  readonly #closed: AbortSignal
   readonly #pools: Pool[] = []
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, closed: AbortSignal) {
     this.#connection = connection
+    this.#closed = closed
+    closed.addEventListener('abort', () => this.#close())
   }
 
   /** Resolves when the response's headers have arrived. */
@@ -40,6 +44,8 @@ export class Transport {
     const { server, cluster } = this.#connection
     const pool = this.#poolFor(credential)
     const options: https.RequestOptions & { secureContext: SecureContext } = {
+      // Without it the proxy agents guess from the call stack, and then fail to find their idle connections.
+      protocol: server.protocol,
       host: hostOf(server),
       port: server.port || undefined,
       // Gateways such as Rancher put a cluster under a path.
@@ -49,11 +55,15 @@ export class Transport {
       signal: exchange.signal,
       agent: await (exchange.freshConnection ? pool.oneOff : pool.shared),
       secureContext: pool.secureContext,
-      servername: cluster['tls-server-name'],
+      ...serverIdentity(this.#connection),
       rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
     }
     return new Promise((resolve, reject) => {
       const request = (server.protocol === 'https:' ? https : http).request(options, resolve).on('error', reject)
+      // Otherwise a proxy's refusal would pass for the API server's.
+      request.once('proxyConnect', ({ statusCode }: { statusCode: number }) => {
+        if (statusCode !== 200) reject(new Error(`the proxy answered HTTP ${statusCode}`))
+      })
       // A request that still waits for a proxy's tunnel has no socket through which to report its end.
       const abandon = (): void => reject(exchange.signal.reason as Error)
       exchange.signal.addEventListener('abort', abandon)
@@ -64,11 +74,12 @@ export class Transport {
       }, CONNECT_TIMEOUT_MS).unref()
       // 'finish' means that the request has left, which it cannot do before the handshake is over.
       request.once('finish', () => clearTimeout(timer)).once('close', () => clearTimeout(timer))
-      request.end(exchange.body)
+      // Given text, Node would write the headers in the body's encoding too, and garble those that are not ASCII.
+      request.end(exchange.body === undefined ? undefined : Buffer.from(exchange.body))
     })
   }
 
-  close(): void {
+  #close(): void {
     for (const { shared, oneOff } of this.#pools) {
       for (const agent of [shared, oneOff]) void agent.then((ready) => ready.destroy())
     }
@@ -88,10 +99,19 @@ export class Transport {
     const pool = {
       cert,
       secureContext,
-      shared: createAgent(server, proxy, true),
-      oneOff: createAgent(server, proxy, false),
+      shared: createAgent(server, proxy, true, this.#closed),
+      oneOff: createAgent(server, proxy, false, this.#closed),
     }
     this.#pools.push(pool)
     return pool
   }
+}
+
+/** The name to ask for in the handshake, and to hold the server's certificate to. */
+function serverIdentity({ server, cluster, proxy }: Connection): https.RequestOptions {
+  const name = cluster['tls-server-name'] ?? hostOf(server)
+  if (!isIP(name)) return { servername: name }
+  if (!proxy && name === hostOf(server)) return {}
+  // TLS cannot ask for an address, and inside a tunnel Node would check the certificate against the proxy's name.
+  return { servername: '', checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate) }
 }
