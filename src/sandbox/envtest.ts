@@ -67,7 +67,7 @@ export async function downloadEnvtest(archive: Archive, folder: string, options:
 }
 
 async function get(url: URL, options: DownloadOptions, redirects: number): Promise<http.IncomingMessage> {
-  const agent = await createAgent(url, proxyFor(url, options.env), false)
+  const agent = await createAgent(url, proxyFor(url, options.env), false, options.signal)
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
     const request = (url.protocol === 'https:' ? https : http).get(
       url,

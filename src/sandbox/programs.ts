@@ -11,7 +11,7 @@ export const DEFAULT_KUBERNETES_VERSION = '1.34'
 export interface ProgramOptions {
   /** `1.29` or `1.34.1`. Default: `CRDSHIFT_KUBERNETES_VERSION`, else 1.34. */
   kubernetesVersion?: string
-  /** Told what is happening while programs are fetched. */
+  /** Told what is happening while programs are fetched, and if the chosen version is not the one that runs. */
   onProgress?: (message: string) => void
   signal?: AbortSignal
   /** Stands in for `process.env`. */
@@ -34,17 +34,11 @@ const REQUIRED = ['kube-apiserver', 'etcd', 'kubectl']
 /** Finds the control plane's programs: those that the environment names, then the cache, filling it if need be. */
 export async function findPrograms(options: ProgramOptions = {}): Promise<Programs> {
   const env = options.env ?? process.env
+  const version = chosenVersion(options) ?? DEFAULT_KUBERNETES_VERSION
   const [apiServer, etcd, kubectl] = REQUIRED.map((name) => fromEnvironment(name, env))
   if (apiServer && etcd) return { apiServer, etcd, kubectl: kubectl ?? onPath('kubectl', env) }
 
-  const version = (
-    options.kubernetesVersion ??
-    (env.CRDSHIFT_KUBERNETES_VERSION || DEFAULT_KUBERNETES_VERSION)
-  ).replace(/^v/, '')
-  if (!/^1\.\d+(\.\d+)?$/.test(version)) {
-    throw new CrdshiftError(`"${version}" is not a Kubernetes version. Give one like 1.34 or 1.34.1.`)
-  }
-  const cache = resolve(env.XDG_CACHE_HOME || join(env.HOME ?? homedir(), '.cache'), 'crdshift')
+  const cache = resolve(env.XDG_CACHE_HOME || join(env.HOME || homedir(), '.cache'), 'crdshift')
   const folder = join(cache, `kubernetes-${version}-${process.platform}-${process.arch}`)
   if (!isComplete(folder)) await fillCache(cache, folder, version, { ...options, env })
   const cached = (name: string): string => join(folder, name + EXE)
@@ -53,6 +47,22 @@ export async function findPrograms(options: ProgramOptions = {}): Promise<Progra
     etcd: etcd ?? cached('etcd'),
     kubectl: kubectl ?? cached('kubectl'),
   }
+}
+
+/** What to tell a user who chose one version, if the environment named an API server of another. */
+export function overriddenVersion(running: string, options: ProgramOptions): string | undefined {
+  const { env = process.env } = options
+  const chosen = chosenVersion(options)
+  if (!chosen || !fromEnvironment('kube-apiserver', env)) return undefined
+  if (`${running.replace(/^v|[-+].*$/g, '')}.`.startsWith(`${chosen}.`)) return undefined
+  const variable = env.TEST_ASSET_KUBE_APISERVER ? 'TEST_ASSET_KUBE_APISERVER' : 'KUBEBUILDER_ASSETS'
+  return `Running Kubernetes ${running}, not ${chosen}, because ${variable} is set. Unset it to get ${chosen}.`
+}
+
+function chosenVersion({ kubernetesVersion, env = process.env }: ProgramOptions): string | undefined {
+  const version = kubernetesVersion ?? (env.CRDSHIFT_KUBERNETES_VERSION || undefined)
+  if (version === undefined || /^v?1\.\d+(\.\d+)?$/.test(version)) return version?.replace(/^v/, '')
+  throw new CrdshiftError(`"${version}" is not a Kubernetes version. Give one like 1.34 or 1.34.1.`)
 }
 
 function fromEnvironment(name: string, env: Env): string | undefined {
@@ -102,6 +112,7 @@ async function fetchPrograms(
   ]
   const failures: string[] = []
   for (const route of routes) {
+    options.signal?.throwIfAborted()
     try {
       const folder = await route()
       if (isComplete(folder)) return folder

@@ -4,8 +4,8 @@ import { parseJson } from '../object/json.js'
 import type { KubeObject } from '../object/types.js'
 import { startApiServer, writeSecrets, type ApiServer, type ApiServerOptions } from './api-server.js'
 import { readPrefix, startEtcd } from './etcd.js'
-import { findPrograms, type ProgramOptions } from './programs.js'
-import { lastWords, Workspace } from './workspace.js'
+import { findPrograms, overriddenVersion, type ProgramOptions } from './programs.js'
+import { lastWords, Workspace, type Running } from './workspace.js'
 
 export interface SandboxOptions extends ProgramOptions {
   /** More flags for kube-apiserver. */
@@ -64,15 +64,18 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     let server = await startApiServer({ ...launch, signal })
     const client = await connect({ kubeconfig: server.kubeconfig, env: {} })
     const { body } = await client.request<{ gitVersion: string }>({ path: '/version', signal })
+    const notice = overriddenVersion(body.gitVersion, options)
+    if (notice) options.onProgress?.(notice)
+    const { crashed, watch } = watchForCrash()
+    watch(etcd.process)
+    watch(server.process)
     return {
+      crashed,
       client,
       kubeconfig: server.kubeconfig,
       version: body.gitVersion,
       kubectl: programs.kubectl,
       etcdUrl: etcd.url,
-      crashed: Promise.race(
-        [etcd, server].map(({ process }) => process.exited.then(() => `${process.name} exited: ${lastWords(process)}`)),
-      ),
       async stored(crd) {
         const [plural, ...group] = crd.split('.')
         const values = await readPrefix(etcd.url, `/registry/${group.join('.')}/${plural}/`)
@@ -81,6 +84,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
       async restartApiServer(args = apiServerArgs) {
         await server.process.kill()
         server = await startApiServer({ ...launch, args, port: server.port })
+        watch(server.process)
       },
       addApiServer: (etcdUrl = etcd.url) => startApiServer({ ...launch, etcdUrl }),
       async stop() {
@@ -92,4 +96,15 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     await workspace.dispose()
     throw error
   }
+}
+
+/** An end that we caused, by a restart or a stop, is no crash. */
+function watchForCrash(): { crashed: Promise<string>; watch: (server: Running) => void } {
+  let report: (reason: string) => void
+  const crashed = new Promise<string>((resolve) => (report = resolve))
+  const watch = (server: Running): void =>
+    void server.exited.then(() => {
+      if (!server.killed) report(`${server.name} exited: ${lastWords(server)}`)
+    })
+  return { crashed, watch }
 }

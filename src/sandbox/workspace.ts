@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { mkdir, mkdtemp, rm } from 'node:fs/promises'
 import type { Socket } from 'node:net'
 import { basename, join } from 'node:path'
+import { CrdshiftError } from '../object/errors.js'
 
 // Reads "+pid" and "-pid" lines. Its input ends when we exit, for whatever reason, SIGKILL included.
 const JANITOR = `
@@ -11,7 +12,7 @@ for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {
 require('node:readline').createInterface({ input: process.stdin })
   .on('line', (line) => pids[line[0] === '+' ? 'add' : 'delete'](Number(line.slice(1))))
   .on('close', () => {
-    for (const pid of pids) try { process.kill(pid, 'SIGKILL') } catch {}
+    for (const pid of pids) try { process.kill(process.platform === 'win32' ? pid : -pid, 'SIGKILL') } catch {}
     require('node:fs').rmSync(process.argv[1], { recursive: true, force: true, maxRetries: 10 })
   })`
 
@@ -23,7 +24,10 @@ export interface Running {
   exited: Promise<number | null>
   /** The end of what it has printed. */
   output(): string
+  /** Ends it, and whatever it started. */
   kill(): Promise<void>
+  /** Whether `kill` was called. */
+  killed: boolean
 }
 
 /** A private temporary folder and the programs that run in it. None of them outlives this process. */
@@ -32,6 +36,7 @@ export class Workspace {
   readonly #janitor: ChildProcess
   readonly #janitorGone: Promise<unknown>
   readonly #running = new Set<Running>()
+  #disposed = false
 
   static async create(parent: string, prefix: string): Promise<Workspace> {
     await mkdir(parent, { recursive: true })
@@ -54,6 +59,7 @@ export class Workspace {
   }
 
   run(program: string, args: string[], env: NodeJS.ProcessEnv): Running {
+    if (this.#disposed) throw new CrdshiftError(`cannot start ${basename(program)}: the sandbox is stopped`)
     // In a process group of its own, so that Ctrl-C reaches only us and we choose the order of the shutdown.
     const child = spawn(program, args, { detached: true, stdio: ['ignore', 'pipe', 'pipe'], env, windowsHide: true })
     let output = ''
@@ -73,9 +79,12 @@ export class Workspace {
           resolve(child.pid ? status : null)
         })
       }),
-      async kill() {
-        child.kill('SIGKILL')
-        // A wrapper script's children would hold the pipes open.
+      killed: false,
+      kill: async () => {
+        running.killed = true
+        // Once it has ended, its id may be another process's.
+        if (this.#running.has(running)) killGroup(child)
+        // A child that has left the group would hold the pipes open.
         child.stdout.destroy()
         child.stderr.destroy()
         await running.exited
@@ -86,11 +95,22 @@ export class Workspace {
   }
 
   async dispose(): Promise<void> {
+    this.#disposed = true
     await Promise.all([...this.#running].map((running) => running.kill()))
     await rm(this.path, { recursive: true, force: true, maxRetries: 10 })
     this.#janitor.ref()
     this.#janitor.kill('SIGKILL')
     await this.#janitorGone
+  }
+}
+
+/** The program may be a wrapper script, or conda, whose children do the work. */
+function killGroup(child: ChildProcess): void {
+  try {
+    if (child.pid) process.kill(-child.pid, 'SIGKILL')
+  } catch {
+    // The group is empty, or this is Windows, which has none.
+    child.kill('SIGKILL')
   }
 }
 
