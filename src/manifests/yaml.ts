@@ -10,7 +10,7 @@ export function toYaml(value: unknown): string {
   visit(document, {
     Scalar(_key, node) {
       if (typeof node.value !== 'string') return
-      const isText = node.value.includes('\n') && !/[^\n\x20-\x7e]/.test(node.value)
+      const isText = /^\S.*\n/.test(node.value) && !/ \n*$/.test(node.value) && !/[^\n\x20-\x7e]/.test(node.value)
       if (!isText && (!SAFE_PLAIN.test(node.value) || /[^\x20-\x7e]/.test(node.value))) node.type = Scalar.QUOTE_DOUBLE
     },
   })

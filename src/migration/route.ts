@@ -37,8 +37,8 @@ export function send(
 }
 
 /**
- * Dry-runs the routes in turn, and returns the first that the server accepts and that loses nothing; failing that,
- * the first that it accepts; failing that, what stood in the way of the first.
+ * Dry-runs the routes in turn, and returns the first that the server accepts and that loses nothing. Failing that,
+ * it returns what the first route met: a detour is never worth a loss of its own.
  */
 export async function chooseRoute(
   scope: Scope,
@@ -46,16 +46,20 @@ export async function chooseRoute(
   entries: Route['entries'],
 ): Promise<Rehearsed | Obstacle> {
   const current = await viewAt(scope, scope.plan.main, object)
-  const rejected: (Rehearsed | Obstacle)[] = []
-  for (const route of routes(scope.plan, entries)) {
-    const result = await rehearse(scope, route, current).catch((error: unknown): Obstacle => {
+  const attempt = (route: Route): Promise<Rehearsed | Obstacle> =>
+    rehearse(scope, route, current).catch((error: unknown): Obstacle => {
       if (isRefusal(error)) return { cause: 'refused', message: error.message }
       throw error
     })
-    if ('route' in result && lostPaths(result.findings, false).length === 0) return result
-    rejected.push(result)
+  const isClean = (result: Rehearsed | Obstacle): boolean =>
+    'route' in result && lostPaths(result.findings, false).length === 0
+  const [preferred = { version: scope.plan.main }, ...detours] = routes(scope.plan, entries)
+  const first = await attempt(preferred)
+  for (const route of isClean(first) ? [] : detours) {
+    const result = await attempt(route)
+    if (isClean(result)) return result
   }
-  return rejected.reduce((best, other) => ('route' in other && !('route' in best) ? other : best))
+  return first
 }
 
 function routes({ crd, main, others }: Plan, entries: Route['entries']): Route[] {

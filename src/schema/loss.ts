@@ -43,12 +43,12 @@ function content(object: KubeObject, ignoredAnnotations: string[]): Json {
 
 function* compare(before: Json, after: Json | undefined, schema: Schema | undefined, path: Path): Generator<Loss> {
   if (equal(before, after)) return
-  if (isEmpty(before)) {
-    if (isFilledIn(before, after, schema, path)) yield { path, wasDefault: equal(before, schema?.default) }
-  } else if (isObject(before) && isObject(after)) {
+  if (isObject(before) && isObject(after) && !(isEmpty(before) && equal(after, schema?.default))) {
     for (const [key, value] of entries(before)) {
       yield* compare(value, own(after, key), fieldSchema(schema, key), [...path, key])
     }
+  } else if (isEmpty(before)) {
+    if (emptinessMatters(after, schema, path)) yield { path, wasDefault: equal(before, schema?.default) }
   } else if (Array.isArray(before) && Array.isArray(after)) {
     for (const [index, item] of before.entries()) {
       yield* compare(item, counterpart(item, index, after, schema), schema?.items, [...path, index])
@@ -59,18 +59,10 @@ function* compare(before: Json, after: Json | undefined, schema: Schema | undefi
 }
 
 /** Empty and absent mean the same, until something takes the empty value's place. */
-function isFilledIn(before: Json, after: Json | undefined, schema: Schema | undefined, path: Path): boolean {
+function emptinessMatters(after: Json | undefined, schema: Schema | undefined, path: Path): boolean {
+  if (after !== undefined) return !isEmpty(after)
   // A label selects by its presence, and a list item holds a position.
-  if (after === undefined && (typeof path.at(-1) === 'number' || (path[0] === 'metadata' && path.length === 3))) {
-    return true
-  }
-  if (after === undefined) return !isEmpty(schema?.default)
-  if (isObject(before) && isObject(after) && !equal(after, schema?.default)) {
-    return entries(before).some(([key, value]) =>
-      isFilledIn(value, own(after, key), fieldSchema(schema, key), [...path, key]),
-    )
-  }
-  return !isEmpty(after)
+  return (path[0] === 'metadata' && path.length === 3) || typeof path.at(-1) === 'number' || !isEmpty(schema?.default)
 }
 
 /** Order means nothing in a set or in a list with keys. */

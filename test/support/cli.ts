@@ -15,6 +15,18 @@ export interface RunOptions {
   input?: string | Buffer
 }
 
+class Finished {
+  constructor(
+    readonly code: number | null,
+    readonly stdout: string,
+    readonly stderr: string,
+  ) {}
+
+  get json() {
+    return parseJson(this.stdout) as ReturnType<typeof JSON.parse>
+  }
+}
+
 /** Starts a program that cannot find the developer's own cluster, and that ends with the test at the latest. */
 export function start(program: string, args: string[], { env, cwd, input }: RunOptions = {}) {
   const isolated = { KUBECONFIG: '/nonexistent/kubeconfig', KUBERNETES_SERVICE_HOST: undefined, FORCE_COLOR: undefined }
@@ -23,14 +35,7 @@ export function start(program: string, args: string[], { env, cwd, input }: RunO
   const output = { stdout: '', stderr: '' }
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text))
   child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text))
-  const done = once(child, 'close').then(([code]) => ({
-    ...output,
-    code: code as number | null,
-    /** The parsed stdout. */
-    get json() {
-      return parseJson(output.stdout) as ReturnType<typeof JSON.parse>
-    },
-  }))
+  const done = once(child, 'close').then(([code]) => new Finished(code, output.stdout, output.stderr))
   onTestFinished(() => void child.kill('SIGKILL'))
   const printed = (text: string) =>
     until(

@@ -1,0 +1,10 @@
+import { benchMigration } from './migration.js'
+
+const benchmarks: Record<string, () => Promise<void>> = { migration: benchMigration }
+const chosen = process.argv.slice(2)
+
+for (const name of chosen.length > 0 ? chosen : Object.keys(benchmarks)) {
+  if (!Object.hasOwn(benchmarks, name))
+    throw new Error(`no benchmark "${name}"; there are: ${Object.keys(benchmarks).join(', ')}`)
+  await benchmarks[name]()
+}
