@@ -25,7 +25,8 @@ test('a create that is held open across the switch is caught', async () => {
     cluster,
     { kind: 'Validating', group: w.group, resources: ['widgets'], operation: 'CREATE', probe },
     async ({ name }) => {
-      if (name === 'held') await until(() => (hold.reached = true) && hold.released)
+      hold.reached ||= name === 'held'
+      if (name === 'held') await until(() => hold.released)
       return { allowed: true }
     },
   )
@@ -123,10 +124,9 @@ test.each(['None', 'Webhook'])(
       const w = await widgets(cluster, { conversion }).switched(2)
       let writes = 0
       // The fatal write is already on its way, so it lands after the process is gone.
-      const { kubeconfig } = await gateway(
-        cluster,
-        (request) => void (isWrite(request) && ++writes === fatal && run.child.kill('SIGKILL')),
-      )
+      const { kubeconfig } = await gateway(cluster, (request) => {
+        if (isWrite(request) && ++writes === fatal) run.child.kill('SIGKILL')
+      })
       const run = cluster.startCli(['migrate', w.name, '--settle=0s', '--kubeconfig', kubeconfig])
       if ((await run.done).code === null) killed += 1
 

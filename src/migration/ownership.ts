@@ -10,22 +10,27 @@ const ATTEMPTS = 8
 export async function moveOwnership(scope: Scope, start: LiveObject): Promise<LiveObject> {
   const { crd, main } = scope.plan
   let object = start
+  let hasMoved = false
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const moved = moveEntries(object, crd)
     if (!moved) return object
     try {
-      return await scope
+      // The reply may show an entry that another client has added since we looked.
+      object = await scope
         .at(main)
         .patch(object.metadata, entriesPatch(object, moved), { type: 'json', metadataOnly: true })
         .catch((error: unknown) => {
           if (!isRefusal(error) || isFailedTest(error)) throw error
           return throughAnotherVersion(scope, object, error)
         })
+      hasMoved = true
     } catch (error) {
       if (!hasChanged(error) && !isFailedTest(error)) throw error
       object = await scope.at(main).get(object.metadata, { metadataOnly: true })
     }
   }
+  // A client that still writes the old version adds its entry again, however often we move it.
+  if (hasMoved) return object
   throw new ApiError(409, 'other clients keep changing them')
 }
 

@@ -40,7 +40,7 @@ test('mapPaced keeps to its limit, and lets running work end before it passes on
     if (n === 10) throw new Error('broken')
   }
   const drain = async () => {
-    for await (const result of mapPaced(numbers(), () => 3, work)) void result
+    for await (const result of mapPaced(numbers(), () => 3, work)) expect(result).toBeUndefined()
   }
   await expect(drain()).rejects.toThrow('broken')
   expect(state).toMatchObject({ running: 0, most: 3 })

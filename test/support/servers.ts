@@ -17,7 +17,7 @@ export type Loose = ReturnType<typeof JSON.parse>
 
 async function listen(server: http.Server) {
   await once(server.listen(0, '127.0.0.1'), 'listening')
-  const close = () => void server.close().closeAllConnections()
+  const close = () => server.close().closeAllConnections()
   onTestFinished(close)
   return { port: (server.address() as AddressInfo).port, close }
 }
@@ -87,9 +87,9 @@ export async function admissionWebhook(
   ]
   const metadata = { name: rule.group || 'core' }
   await configurations.create({ apiVersion, kind: `${rule.kind}WebhookConfiguration`, metadata, webhooks })
-  onTestFinished(
-    async () => void (await cluster.client.request({ method: 'DELETE', path: configurations.path(metadata) })),
-  )
+  onTestFinished(async () => {
+    await cluster.client.request({ method: 'DELETE', path: configurations.path(metadata) })
+  })
   await until(() =>
     rule.probe().then(
       () => reached,
