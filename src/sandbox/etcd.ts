@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { join } from 'node:path'
-import { CrdshiftError } from '../object/errors.js'
+import { CrdshiftError, messageOf } from '../object/errors.js'
 import { freePort, retryingPorts, untilReady } from './launch.js'
 import type { Running, Workspace } from './workspace.js'
 
@@ -40,12 +40,32 @@ export function systemEnv(): NodeJS.ProcessEnv {
   return { PATH: process.env.PATH, SystemRoot: process.env.SystemRoot }
 }
 
+interface Range {
+  kvs?: { key: string; value: string }[]
+  more?: boolean
+}
+
 /** Every key under a prefix, with its bytes. */
 export async function readPrefix(url: string, prefix: string): Promise<Map<string, Buffer>> {
-  const key = Buffer.from(prefix)
-  const range = { key: key.toString('base64'), range_end: Buffer.concat([key, Buffer.of(0xff)]).toString('base64') }
-  const { kvs = [] } = await call<{ kvs?: { key: string; value: string }[] }>(url, 'kv/range', range)
-  return new Map(kvs.map((pair) => [Buffer.from(pair.key, 'base64').toString(), Buffer.from(pair.value, 'base64')]))
+  const after = (key: string, byte: number): string =>
+    Buffer.concat([Buffer.from(key), Buffer.of(byte)]).toString('base64')
+  const found = new Map<string, Buffer>()
+  const range = { key: Buffer.from(prefix).toString('base64'), range_end: after(prefix, 0xff), limit: 512 }
+  for (let more = true; more;) {
+    const page = await call<Range>(url, 'kv/range', range).catch((error: unknown): Range => {
+      // etcd 3.4's gateway refuses a reply above 4 MiB.
+      if (range.limit === 1 || !messageOf(error).includes('larger than max')) throw error
+      range.limit /= 2
+      return { more: true }
+    })
+    for (const pair of page.kvs ?? []) {
+      const key = Buffer.from(pair.key, 'base64').toString()
+      found.set(key, Buffer.from(pair.value, 'base64'))
+      range.key = after(key, 0)
+    }
+    more = page.more ?? false
+  }
+  return found
 }
 
 async function call<T>(url: string, method: string, body: object): Promise<T> {
