@@ -1,0 +1,154 @@
+import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml'
+import { entries, isObject, type Json, type JsonObject } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import { readPlain, type ScalarValue } from './scalars.js'
+import { faultAt, LIMITS, parseSyntax, TOO_DEEP, type Syntax } from './syntax.js'
+
+export interface ParsedDocument {
+  value: Json
+  /** The line of the deepest part of the path that exists. */
+  lineOf: (path: Path) => number
+  /** @internal */
+  source: Source
+}
+
+/** What the editor needs to know about a document. */
+export interface Source {
+  syntax: Syntax
+  root: ParsedNode
+  valueAt: (node: ParsedNode | null) => Json
+}
+
+/** Reads YAML or JSON as kubectl does, and passes over empty documents. Throws `file:line: cause`. */
+export function parseDocuments(text: string, file: string): ParsedDocument[] {
+  return documentsOf(parseSyntax(text, file))
+}
+
+export function documentsOf(syntax: Syntax): ParsedDocument[] {
+  const budget = { left: LIMITS.expansion }
+  return syntax.roots.flatMap((root) => {
+    const reader = new Reader(syntax, budget)
+    const { value } = reader.read(root)
+    if (value === null) return []
+    const valueAt = (node: ParsedNode | null): Json => (node && reader.values.get(node)) ?? null
+    const lineOf = (path: Path): number => syntax.lineAt(reader.offsetOf(root, path))
+    return [{ value, lineOf, source: { syntax, root, valueAt } }]
+  })
+}
+
+export function isMergeKey(node: unknown): boolean {
+  return isScalar(node) && node.type === 'PLAIN' && node.value === '<<'
+}
+
+/** The fields that the value of a `<<` key brings in. In a list of maps, the earlier wins. */
+export function mergedFields(value: Json): [string, Json][] | undefined {
+  const maps = Array.isArray(value) ? value.toReversed() : [value]
+  return maps.every(isObject) ? maps.flatMap(entries) : undefined
+}
+
+/** A value with what it would cost to repeat, so that an alias bomb is refused before it is expanded. */
+interface Measured<T extends Json = Json> {
+  value: T
+  size: number
+  height: number
+}
+
+class Reader {
+  readonly values = new Map<ParsedNode, Json>()
+  readonly #anchors = new Map<string, Measured & { node: ParsedNode }>()
+  readonly #referents = new Map<ParsedNode, ParsedNode>()
+
+  constructor(
+    private readonly syntax: Syntax,
+    private readonly budget: { left: number },
+  ) {}
+
+  read(node: ParsedNode | null): Measured {
+    if (!node) return { value: null, size: 1, height: 0 }
+    const result = this.#measure(node)
+    if (result.height > LIMITS.depth) this.#fail(node, TOO_DEEP)
+    if (node.anchor) this.#anchors.set(node.anchor, { ...result, node })
+    this.values.set(node, result.value)
+    return result
+  }
+
+  offsetOf(root: ParsedNode, path: Path): number {
+    let node: ParsedNode | null = root
+    let offset = root.range[0]
+    for (const step of path) {
+      const found = this.#child(node, step)
+      if (!found) break
+      offset = found.key.range[0]
+      node = found.value
+    }
+    return offset
+  }
+
+  #child(parent: ParsedNode | null, step: string | number): YAMLMap.Parsed['items'][number] | undefined {
+    const node = parent && (this.#referents.get(parent) ?? parent)
+    if (isSeq(node)) {
+      const item = typeof step === 'number' ? node.items[step] : undefined
+      return item && ({ key: item, value: item } as YAMLMap.Parsed['items'][number])
+    }
+    if (!isMap(node)) return undefined
+    for (const pair of node.items.toReversed()) {
+      if (!isMergeKey(pair.key) && this.#keyOf(pair.key) === step) return pair
+      for (const map of !isMergeKey(pair.key) ? [] : isSeq(pair.value) ? pair.value.items : [pair.value]) {
+        const found = this.#child(map, step)
+        if (found) return found
+      }
+    }
+    return undefined
+  }
+
+  #measure(node: ParsedNode): Measured {
+    if (isScalar(node)) return { value: this.#scalar(node), size: 1 + node.source.length, height: 0 }
+    if (isMap(node)) return this.#map(node)
+    if (isAlias(node)) {
+      const anchor = this.#anchors.get(node.source) ?? this.#fail(node, 'an alias has no complete anchor before it')
+      if ((this.budget.left -= anchor.size) < 0) this.#fail(node, 'aliases expand to too much data')
+      this.#referents.set(node, anchor.node)
+      return { ...anchor, value: structuredClone(anchor.value) }
+    }
+    const list: Measured<Json[]> = { value: [], size: 1, height: 1 }
+    for (const item of node.items) list.value.push(include(list, this.read(item)))
+    return list
+  }
+
+  /** The last of two equal keys wins, and `<<` counts as its fields written in its place, both as in kubectl. */
+  #map(node: YAMLMap.Parsed): Measured {
+    const map: Measured<JsonObject> = { value: {}, size: 1, height: 1 }
+    const fields: [string, Json][] = []
+    for (const pair of node.items) {
+      include(map, this.read(pair.key))
+      const value = include(map, this.read(pair.value))
+      if (!isMergeKey(pair.key)) fields.push([this.#keyOf(pair.key), value])
+      else for (const field of mergedFields(value) ?? this.#fail(pair.key, '<< takes only maps')) fields.push(field)
+    }
+    // Unlike assignment, this makes `__proto__` an ordinary key.
+    return { ...map, value: Object.fromEntries(fields) }
+  }
+
+  #keyOf(node: ParsedNode): string {
+    const key = this.values.get(node)
+    return key === undefined || typeof key === 'object' ? this.#fail(node, 'a key must be text') : String(key)
+  }
+
+  #scalar(node: Scalar.Parsed): ScalarValue {
+    const type = node.tag?.replace('tag:yaml.org,2002:', '')
+    if (type === 'binary') return Buffer.from(node.source, 'base64').toString()
+    const isTyped = type === undefined ? node.type === 'PLAIN' : ['null', 'bool', 'int', 'float'].includes(type)
+    const value = isTyped ? readPlain(node.source) : node.source
+    return Number.isNaN(value) ? this.#fail(node, 'JSON has no infinity or NaN; put the value in quotes') : value
+  }
+
+  #fail(node: ParsedNode, reason: string): never {
+    throw faultAt(this.syntax, node.range[0], reason)
+  }
+}
+
+function include(parent: Measured, child: Measured): Json {
+  parent.size += child.size
+  parent.height = Math.max(parent.height, child.height + 1)
+  return child.value
+}

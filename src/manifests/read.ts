@@ -1,0 +1,80 @@
+import type { CrdSpec } from '../object/crd.js'
+import { CrdshiftError } from '../object/errors.js'
+import { isObject, type Json, type JsonObject } from '../object/json.js'
+import { formatPath, type Path } from '../object/path.js'
+import type { KubeObject } from '../object/types.js'
+import { findFiles, readTextFile } from './files.js'
+import { parseDocuments, type ParsedDocument } from './parse.js'
+
+export interface Manifest {
+  object: KubeObject
+  file: string
+  line: number
+  /** The line of the deepest part of the path that exists. */
+  lineOf: (path: Path) => number
+}
+
+/** A CustomResourceDefinition as a file gives it. */
+export interface CrdManifest extends KubeObject {
+  spec: CrdSpec
+}
+
+/** The objects in files, folders and `-`, in order. `List`s are opened, and other documents are passed over. */
+export async function readObjects(paths: readonly string[]): Promise<Manifest[]> {
+  const manifests: Manifest[][] = []
+  for (const file of await findFiles(paths)) {
+    const { text, fault } = await readTextFile(file)
+    if (fault) throw fault
+    manifests.push(parseDocuments(text, file).flatMap((document) => objectsIn(document, file)))
+  }
+  return manifests.flat()
+}
+
+/** A document's objects, each with its path in the document. One without `metadata` is given an empty one. */
+export function objectsIn(document: ParsedDocument, file: string): (Manifest & { at: Path })[] {
+  const visit = (value: Json, at: Path): (Manifest & { at: Path })[] => {
+    if (!isObject(value) || typeof value.kind !== 'string') return []
+    if (value.kind.endsWith('List') && Array.isArray(value.items))
+      return value.items.flatMap((item, index) => visit(item, [...at, 'items', index]))
+    if (typeof value.apiVersion !== 'string' || !isObject(value.metadata ?? {})) return []
+    const object = (value.metadata ? value : { ...value, metadata: {} }) as KubeObject
+    const lineOf = (path: Path): number => document.lineOf([...at, ...path])
+    return [{ object, file, line: lineOf([]), lineOf, at }]
+  }
+  return visit(document.value, [])
+}
+
+/** The CRDs among `readObjects`. It is an error if there is none. */
+export async function readCrds(paths: readonly string[]): Promise<CrdManifest[]> {
+  const crds = (await readObjects(paths)).filter(
+    ({ object }) => object.kind === 'CustomResourceDefinition' && object.apiVersion.startsWith('apiextensions.k8s.io/'),
+  )
+  if (crds.length === 0) throw new CrdshiftError(`found no CustomResourceDefinition in ${paths.join(', ')}`)
+  return crds.map(checkCrd)
+}
+
+function checkCrd({ object, file, lineOf }: Manifest): CrdManifest {
+  const demand = (holds: boolean, path: Path, what: string): void => {
+    if (holds) return
+    const name = object.metadata.name ?? 'without a name'
+    throw new CrdshiftError(`${file}:${lineOf(path)}: CRD ${name}: ${formatPath(path)} must ${what}`)
+  }
+  const fields = (value: Json | undefined): JsonObject => (isObject(value) ? value : {})
+  const isName = (value: Json | undefined): boolean => typeof value === 'string' && value !== ''
+
+  demand(object.apiVersion === 'apiextensions.k8s.io/v1', ['apiVersion'], 'be apiextensions.k8s.io/v1')
+  const spec = fields(object.spec)
+  demand(isName(spec.group), ['spec', 'group'], 'be a name')
+  for (const key of ['kind', 'plural']) demand(isName(fields(spec.names)[key]), ['spec', 'names', key], 'be a name')
+  demand(spec.scope === 'Namespaced' || spec.scope === 'Cluster', ['spec', 'scope'], 'be Namespaced or Cluster')
+  const versions = Array.isArray(spec.versions) ? spec.versions.map(fields) : []
+  for (const [index, { name, schema }] of versions.entries()) {
+    const at = ['spec', 'versions', index]
+    demand(isName(name), [...at, 'name'], 'be a name')
+    demand(versions.findIndex((other) => other.name === name) === index, [...at, 'name'], 'be unique')
+    demand(isObject(fields(schema).openAPIV3Schema ?? {}), [...at, 'schema', 'openAPIV3Schema'], 'be a schema')
+  }
+  const stored = versions.filter(({ storage }) => storage === true)
+  demand(stored.length === 1, ['spec', 'versions'], 'list exactly one version with storage: true')
+  return object as CrdManifest
+}

@@ -1,0 +1,119 @@
+import { Composer, CST, Lexer, Parser, type ErrorCode, type ParsedNode } from 'yaml'
+import { CrdshiftError } from '../object/errors.js'
+
+export const LIMITS = {
+  /** Bytes in one file. */
+  size: 32 * 2 ** 20,
+  /** Maps and lists inside each other. */
+  depth: 256,
+  /** Values and characters that the aliases of one file may add to it. */
+  expansion: 2_000_000,
+} as const
+
+/** Text that cannot be read. It never quotes the text, which may hold a Secret. */
+export class ParseError extends CrdshiftError {
+  constructor(
+    readonly file: string,
+    readonly line: number,
+    readonly reason: string,
+  ) {
+    super(`${file}:${line}: ${reason}`)
+  }
+}
+
+export const TOO_LARGE = `the file is larger than ${LIMITS.size / 2 ** 20} MiB; split it`
+export const TOO_DEEP = `maps and lists are nested more than ${LIMITS.depth} deep`
+
+export interface Comment {
+  offset: number
+  text: string
+}
+
+/** One file's text and syntax trees. Every scalar in them is still a string. */
+export interface Syntax {
+  file: string
+  text: string
+  roots: ParsedNode[]
+  comments: Comment[]
+  lineAt(offset: number): number
+}
+
+// The library's own messages quote the text.
+const REASONS: Partial<Record<ErrorCode, string>> = {
+  BAD_DQ_ESCAPE: 'a double-quoted string has an unknown escape',
+  BAD_INDENT: 'the indentation is wrong, or a bracket is not closed',
+  BAD_SCALAR_START: 'a value that starts with a reserved character needs quotes',
+  BLOCK_AS_IMPLICIT_KEY: 'the indentation is wrong, or a value that holds ": " needs quotes',
+  MISSING_CHAR: 'a quote, bracket, comma, colon, dash or space is missing',
+  MULTILINE_IMPLICIT_KEY: 'a colon is missing, or the indentation is wrong',
+  TAB_AS_INDENT: 'a tab is used for indentation',
+}
+
+export function parseSyntax(text: string, file: string): Syntax {
+  if (text.length > LIMITS.size) throw new ParseError(file, 1, TOO_LARGE)
+  let breaks: number[] | undefined
+  const lineAt = (offset: number): number => {
+    breaks ??= Array.from(text.matchAll(/\n/g), ({ index }) => index)
+    return countWhile(breaks, (index) => index < offset) + 1
+  }
+  const syntax: Syntax = { file, text, roots: [], comments: [], lineAt }
+  for (const [start, end] of streamsOf(text)) {
+    // The library looks for duplicate keys in quadratic time, and kubectl accepts them.
+    const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false })
+    for (const { errors, contents } of composer.compose(tokens(syntax, start, end), true, end)) {
+      const [error] = errors
+      if (error) throw faultAt(syntax, error.pos[0], `not valid YAML: ${REASONS[error.code] ?? 'unexpected text'}`)
+      if (contents) syntax.roots.push(contents)
+    }
+  }
+  return syntax
+}
+
+export function faultAt(syntax: Syntax, offset: number, reason: string): ParseError {
+  const line = syntax.lineAt(offset)
+  const near = syntax.text.split('\n', line + 1).slice(Math.max(0, line - 2))
+  const hint = near.some((text) => text.includes('{{')) ? '. If this is a template, render it first' : ''
+  return new ParseError(syntax.file, line, reason + hint)
+}
+
+/** Drives the parser by hand, to note the comments and to stop before deep nesting can exhaust the stack. */
+function* tokens(syntax: Syntax, start: number, end: number): Generator<CST.Token> {
+  const parser = new Parser()
+  parser.offset = start
+  let previous = ''
+  for (const lexeme of new Lexer().lex(syntax.text.slice(start, end))) {
+    if (lexeme.startsWith('#') && previous !== CST.SCALAR)
+      syntax.comments.push({ offset: parser.offset, text: lexeme.replace(/\r$/, '') })
+    previous = previous === CST.SCALAR ? '' : lexeme
+    yield* parser.next(lexeme)
+    if (parser.stack.length > LIMITS.depth + 2) throw faultAt(syntax, parser.offset, TOO_DEEP)
+  }
+  yield* parser.end()
+}
+
+/** kubectl reads JSON objects that simply follow each other, as `jq` prints them. To YAML each is a stream of its own. */
+function streamsOf(text: string): [number, number][] {
+  if (!/^\s*\{\s*"/.test(text) || /^---/m.test(text)) return [[0, text.length]]
+  const starts = [0]
+  let [depth, quoted] = [0, false]
+  for (const { 0: token, index } of text.matchAll(/\\.|["{}]|#/g)) {
+    if (token === '"') quoted = !quoted
+    else if (quoted) continue
+    else if (token === '#') return [[0, text.length]]
+    else if (token === '}') depth--
+    else if (token === '{' && depth++ === 0) starts.push(index)
+  }
+  starts.splice(1, 1)
+  return starts.map((start, index) => [start, starts[index + 1] ?? text.length])
+}
+
+/** How many leading items of a sorted list pass the test. */
+export function countWhile<T>(sorted: readonly T[], test: (item: T) => boolean): number {
+  let [low, high] = [0, sorted.length]
+  while (low < high) {
+    const middle = (low + high) >>> 1
+    if (test(sorted[middle] as T)) low = middle + 1
+    else high = middle
+  }
+  return low
+}
