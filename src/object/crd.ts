@@ -10,11 +10,39 @@ export type Schema = {
   properties?: Record<string, Schema>
   additionalProperties?: Schema | boolean
   items?: Schema
+  required?: string[]
+  enum?: Json[]
+  pattern?: string
+  minimum?: number | bigint
+  maximum?: number | bigint
+  exclusiveMinimum?: boolean
+  exclusiveMaximum?: boolean
+  multipleOf?: number | bigint
+  minLength?: number
+  maxLength?: number
+  minItems?: number
+  maxItems?: number
+  minProperties?: number
+  maxProperties?: number
+  allOf?: Schema[]
+  anyOf?: Schema[]
+  oneOf?: Schema[]
+  not?: Schema
   'x-kubernetes-preserve-unknown-fields'?: boolean
   'x-kubernetes-embedded-resource'?: boolean
   'x-kubernetes-int-or-string'?: boolean
   'x-kubernetes-list-type'?: string
   'x-kubernetes-list-map-keys'?: string[]
+  'x-kubernetes-validations'?: ValidationRule[]
+}
+
+/** A CEL rule. One that mentions `oldSelf` is a transition rule. */
+export type ValidationRule = {
+  rule: string
+  message?: string
+  messageExpression?: string
+  fieldPath?: string
+  optionalOldSelf?: boolean
 }
 
 export type CrdVersion = {
@@ -25,12 +53,22 @@ export type CrdVersion = {
   subresources?: { status?: Record<string, never> }
 }
 
+/** How the API server reaches a webhook. */
+export type WebhookClientConfig = {
+  url?: string
+  service?: { namespace: string; name: string; path?: string; port?: number }
+  caBundle?: string
+}
+
 export type CrdSpec = {
   group: string
   scope: 'Namespaced' | 'Cluster'
   names: { plural: string; kind: string }
   versions: CrdVersion[]
-  conversion?: { strategy: 'None' | 'Webhook' }
+  conversion?: {
+    strategy: 'None' | 'Webhook'
+    webhook?: { conversionReviewVersions: string[]; clientConfig: WebhookClientConfig }
+  }
   preserveUnknownFields?: boolean
 }
 
@@ -81,6 +119,11 @@ export function schemaOf({ spec }: { spec: CrdSpec }, version: CrdVersion): Sche
 /** The version part of `group/version`. */
 export function versionOf(apiVersion: string): string {
   return apiVersion.slice(apiVersion.lastIndexOf('/') + 1)
+}
+
+/** The group part of `group/version`; empty for the core group. */
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.lastIndexOf('/')))
 }
 
 /** Kubernetes' version priority, highest first: v2, v1, v1beta2, v1beta1, v1alpha1, then other names alphabetically. */

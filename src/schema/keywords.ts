@@ -1,0 +1,135 @@
+import type { Schema } from '../object/crd.js'
+import { messageOf } from '../object/errors.js'
+import { entries, equal, isObject, own, stringifyJson, type Json, type JsonObject } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import { hasFormat } from './formats.js'
+import { goRegex } from './regex.js'
+import type { Verdict } from './verdict.js'
+
+export const INT64 = { least: -(2n ** 63n), most: 2n ** 63n - 1n }
+
+/** Checks the OpenAPI keywords that concern a value itself, and not its children. */
+export function checkKeywords(value: Json, schema: Schema, path: Path, verdict: Verdict): void {
+  if (!hasType(value, schema)) {
+    const wanted = schema['x-kubernetes-int-or-string'] ? 'integer or string' : schema.type
+    verdict.errors.push({ path, keyword: 'type', message: `must be of type ${wanted}, not ${typeOf(value)}` })
+    return
+  }
+  // Even where null is allowed, the server finds it in no enum.
+  if (schema.enum && (value === null || !schema.enum.some((allowed) => equal(allowed, value)))) {
+    const message = `must be one of ${schema.enum.map((allowed) => stringifyJson(allowed)).join(', ')}`
+    verdict.errors.push({ path, keyword: 'enum', message })
+  }
+  if (typeof value === 'string') checkString(value, schema, path, verdict)
+  else if (typeof value === 'number' || typeof value === 'bigint') checkNumber(value, schema, path, verdict)
+  else if (Array.isArray(value)) checkList(value, schema, path, verdict)
+  else if (isObject(value)) checkObject(value, schema, path, verdict)
+}
+
+function hasType(value: Json, schema: Schema): boolean {
+  const type = typeOf(value)
+  if (type === 'null' && schema.nullable) return true
+  if (schema['x-kubernetes-int-or-string']) return type === 'integer' || type === 'string'
+  return !schema.type || schema.type === type || (schema.type === 'number' && type === 'integer')
+}
+
+function typeOf(value: Json): string {
+  if (value === null) return 'null'
+  // The server reads a longer integer as a float.
+  if (typeof value === 'bigint' || (typeof value === 'number' && Number.isInteger(value)))
+    return value >= INT64.least && value <= INT64.most ? 'integer' : 'number'
+  return Array.isArray(value) ? 'array' : typeof value
+}
+
+function checkString(value: string, schema: Schema, path: Path, verdict: Verdict): void {
+  const { pattern, format } = schema
+  if (schema.minLength !== undefined || schema.maxLength !== undefined)
+    checkSize(Array.from(value).length, 'Length', schema, path, verdict)
+  try {
+    if (pattern !== undefined && !goRegex(pattern).test(value))
+      verdict.errors.push({ path, keyword: 'pattern', message: `must match ${pattern}` })
+  } catch (error) {
+    verdict.unchecked.push({ path, rule: `pattern: ${pattern}`, reason: messageOf(error) })
+  }
+  const fits = format === undefined || hasFormat(value, format)
+  if (fits === false) verdict.errors.push({ path, keyword: 'format', message: `must have the format ${format}` })
+  if (fits === undefined)
+    verdict.unchecked.push({ path, rule: `format: ${format}`, reason: 'this spelling is not one that crdshift knows' })
+}
+
+function checkNumber(value: number | bigint, schema: Schema, path: Path, { errors }: Verdict): void {
+  const { exclusiveMinimum, exclusiveMaximum } = schema
+  // Against a whole number, the server drops the fraction of a bound or a factor.
+  const [minimum, maximum, multipleOf] = [schema.minimum, schema.maximum, schema.multipleOf].map((limit) =>
+    typeof limit === 'number' && typeOf(value) === 'integer' ? Math.trunc(limit) : limit,
+  )
+  if (minimum !== undefined && (exclusiveMinimum ? value <= minimum : value < minimum))
+    errors.push({
+      path,
+      keyword: 'minimum',
+      message: `must be ${exclusiveMinimum ? 'above' : 'at least'} ${schema.minimum}`,
+    })
+  if (maximum !== undefined && (exclusiveMaximum ? value >= maximum : value > maximum))
+    errors.push({
+      path,
+      keyword: 'maximum',
+      message: `must be ${exclusiveMaximum ? 'below' : 'at most'} ${schema.maximum}`,
+    })
+  if (multipleOf !== undefined && !(multipleOf && isMultiple(value, multipleOf)))
+    errors.push({ path, keyword: 'multipleOf', message: `must be a multiple of ${schema.multipleOf}` })
+}
+
+function isMultiple(value: number | bigint, factor: number | bigint): boolean {
+  if (typeOf(value) === 'integer' && typeOf(factor) === 'integer') return BigInt(value) % BigInt(factor) === 0n
+  const quotient = Number(value) / Number(factor)
+  return Math.abs(quotient - Math.round(quotient)) <= 1e-9 * Math.abs(quotient)
+}
+
+function checkList(list: Json[], schema: Schema, path: Path, verdict: Verdict): void {
+  checkSize(list.length, 'Items', schema, path, verdict)
+  if (!isUnordered(schema)) return
+  const keys = schema['x-kubernetes-list-map-keys']
+  const seen = new Set<string>()
+  for (const [index, item] of list.entries()) {
+    const identity = identityOf(item, schema)
+    if (seen.has(identity)) {
+      const message = keys ? `has the same ${keys.join(' and ')} as an earlier item` : 'repeats an earlier item'
+      verdict.errors.push({ path: [...path, index], keyword: 'x-kubernetes-list-type', message })
+    }
+    seen.add(identity)
+  }
+}
+
+export function isUnordered({ 'x-kubernetes-list-type': listType }: Schema): boolean {
+  return listType === 'set' || listType === 'map'
+}
+
+/** What tells an item of a set, or of a list with keys, from the others. */
+export function identityOf(item: Json, list: Schema): string {
+  const keys = list['x-kubernetes-list-map-keys']
+  return stringifyJson(keys && isObject(item) ? keys.map((key) => own(item, key)) : withSortedKeys(item))
+}
+
+function withSortedKeys(value: Json): Json {
+  if (Array.isArray(value)) return value.map(withSortedKeys)
+  if (!isObject(value)) return value
+  const fields = entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
+  return Object.fromEntries(fields.map(([key, child]) => [key, withSortedKeys(child)]))
+}
+
+function checkObject(object: JsonObject, schema: Schema, path: Path, verdict: Verdict): void {
+  if (schema.minProperties !== undefined || schema.maxProperties !== undefined)
+    checkSize(entries(object).length, 'Properties', schema, path, verdict)
+  for (const key of schema.required ?? []) {
+    if (own(object, key) === undefined)
+      verdict.errors.push({ path: [...path, key], keyword: 'required', message: 'is required' })
+  }
+}
+
+const UNITS = { Length: 'characters', Items: 'items', Properties: 'keys' }
+
+function checkSize(size: number, of: keyof typeof UNITS, schema: Schema, path: Path, { errors }: Verdict): void {
+  const [least = 0, most = Infinity] = [schema[`min${of}`], schema[`max${of}`]]
+  if (size < least) errors.push({ path, keyword: `min${of}`, message: `must have ${least} or more ${UNITS[of]}` })
+  if (size > most) errors.push({ path, keyword: `max${of}`, message: `must have ${most} or fewer ${UNITS[of]}` })
+}

@@ -1,0 +1,92 @@
+import type { Schema } from '../object/crd.js'
+import { entries, isObject, own, type Json, type JsonObject } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import { checkRules } from './cel-rules.js'
+import { checkEnvelope } from './envelope.js'
+import { checkKeywords, identityOf } from './keywords.js'
+import type { ValidationError, Verdict } from './verdict.js'
+import { fieldSchema } from './walk.js'
+
+/**
+ * What the API server would say to the creation of this resource, which must be pruned and defaulted already.
+ * With `old`, transition rules apply too. Unlike a server, this does not excuse a fault that `old` shares.
+ */
+export function validate(resource: JsonObject, schema: Schema, { old }: { old?: JsonObject } = {}): Verdict {
+  const verdict: Verdict = { errors: [], unchecked: [] }
+  if (!schema['x-kubernetes-embedded-resource']) checkEnvelope(resource, [], verdict)
+  visit(resource, old, schema, [], verdict)
+  return verdict
+}
+
+/** Whether a value meets its schema, given that its children meet theirs. */
+export function acceptsItself(value: Json, schema: Schema): boolean {
+  const verdict: Verdict = { errors: [], unchecked: [] }
+  checkOpenApi(value, schema, [], verdict)
+  if (verdict.errors.length === 0) checkRules(value, undefined, schema, [], verdict)
+  return verdict.errors.length === 0
+}
+
+function visit(value: Json, old: Json | undefined, schema: Schema, path: Path, verdict: Verdict): void {
+  const earlier = verdict.errors.length
+  checkOpenApi(value, schema, path, verdict)
+  if (Array.isArray(value) && schema.items) {
+    const oldItemFor = correlate(old, schema)
+    for (const [index, item] of value.entries()) visit(item, oldItemFor(item), schema.items, [...path, index], verdict)
+  } else if (isObject(value)) {
+    if (schema['x-kubernetes-embedded-resource']) checkEnvelope(value, path, verdict)
+    for (const [key, child] of entries(value)) {
+      const declared = fieldSchema(schema, key)
+      if (declared) visit(child, isObject(old) ? own(old, key) : undefined, declared, [...path, key], verdict)
+    }
+  }
+  if (schema['x-kubernetes-validations'] && !verdict.errors.slice(earlier).some(blocksRules))
+    checkRules(value, old, schema, path, verdict)
+}
+
+/** Rules are written on the promise that these hold, so the server does not run them otherwise. */
+function blocksRules({ keyword }: ValidationError): boolean {
+  return ['type', 'required', 'enum', 'format', 'maxLength', 'maxItems', 'maxProperties'].includes(keyword)
+}
+
+/** Only in a list with keys does an item have an earlier self. */
+function correlate(old: Json | undefined, list: Schema): (item: Json) => Json | undefined {
+  if (!Array.isArray(old) || list['x-kubernetes-list-type'] !== 'map') return () => undefined
+  const items = new Map(old.map((item) => [identityOf(item, list), item]))
+  return (item) => items.get(identityOf(item, list))
+}
+
+function checkOpenApi(value: Json, schema: Schema, path: Path, verdict: Verdict): void {
+  checkKeywords(value, schema, path, verdict)
+  if (value === null) return
+  for (const part of schema.allOf ?? []) visit(value, undefined, part, path, verdict)
+  if (schema.anyOf) checkChoice(value, 'anyOf', schema.anyOf, path, verdict)
+  if (schema.oneOf) checkChoice(value, 'oneOf', schema.oneOf, path, verdict)
+  if (schema.not) checkChoice(value, 'not', [schema.not], path, verdict)
+}
+
+const CHOICES = {
+  anyOf: { least: 1, most: Infinity, message: 'must match at least one schema of anyOf' },
+  oneOf: { least: 1, most: 1, message: 'must match exactly one schema of oneOf' },
+  not: { least: 0, most: 0, message: 'must not match the schema of not' },
+}
+
+function checkChoice(
+  value: Json,
+  keyword: keyof typeof CHOICES,
+  options: Schema[],
+  path: Path,
+  verdict: Verdict,
+): void {
+  const { least, most, message } = CHOICES[keyword]
+  const possible = options
+    .map((option) => {
+      const trial: Verdict = { errors: [], unchecked: [] }
+      visit(value, undefined, option, path, trial)
+      return trial
+    })
+    .filter(({ errors }) => errors.length === 0)
+  const certain = possible.filter(({ unchecked }) => unchecked.length === 0)
+  if (possible.length < least || certain.length > most) verdict.errors.push({ path, keyword, message })
+  else if (certain.length < least || possible.length > most)
+    verdict.unchecked.push(...possible.flatMap(({ unchecked }) => unchecked))
+}
