@@ -1,3 +1,5 @@
+import { CrdshiftError } from './errors.js'
+
 /** A place in an object: keys and list indexes. */
 export type Path = readonly (string | number)[]
 
@@ -15,4 +17,37 @@ export function formatPath(path: Path): string {
 /** Each distinct path, formatted. */
 export function formatPaths(paths: readonly Path[]): string[] {
   return [...new Set(paths.map(formatPath))]
+}
+
+const KEY = /\.([^.[\]"'\s]+)|\.?\[("(?:[^"\\]|\\.)*")\]|\.?\['([^']*)'\]/y
+
+/** Reads a path of keys. A key that holds a dot goes in brackets: `metadata.labels["example.com/tier"]`. */
+export function parsePath(text: string): string[] {
+  const source = `.${text}`
+  const keys: string[] = []
+  for (KEY.lastIndex = 0; KEY.lastIndex < source.length;) {
+    const rest = source.slice(KEY.lastIndex)
+    const [, plain, double, single] = KEY.exec(source) ?? []
+    const key = plain ?? single ?? (double && unquote(double))
+    if (key === undefined) {
+      const advice = /^\[(\d*|\*)\]/.test(rest)
+        ? 'Use "each" to reach the items of a list'
+        : 'Write it like spec.size or metadata.labels["example.com/tier"]'
+      throw new CrdshiftError(`${JSON.stringify(text)} is not a path. ${advice}`)
+    }
+    keys.push(key)
+  }
+  return keys
+}
+
+function unquote(quoted: string): string | undefined {
+  try {
+    return JSON.parse(quoted) as string
+  } catch {
+    return undefined
+  }
+}
+
+export function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.length <= path.length && prefix.every((step, index) => step === path[index])
 }

@@ -1,0 +1,165 @@
+import { schemaOf, versionOf, type CrdSpec, type Schema } from '../object/crd.js'
+import { CrdshiftError } from '../object/errors.js'
+import { entries, equal, isObject, type Json, type JsonObject } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import type { KubeObject } from '../object/types.js'
+import { fit } from '../schema/fit.js'
+import { convertFieldSet } from './field-sets.js'
+import { compileStep, reverse, type Operation } from './operations.js'
+import { attach, detach, type Remainder } from './remainder/annotation.js'
+import { diffResource } from './remainder/patch.js'
+import { restore, unprune } from './remainder/restore.js'
+import { run, type RunContext } from './run.js'
+import type { Conversion } from './steps.js'
+import { hasCalls, trace } from './trace.js'
+
+/** By version. */
+export type Schemas = ReadonlyMap<string, Schema>
+
+export interface ConvertOptions extends RunContext {
+  /** Without the target's schema, only what the steps drop goes into the remainder. */
+  schemas?: Schemas
+  /** If known. A result in another version is only ever read. */
+  storageVersion?: string
+}
+
+/** One hop, in the direction of travel. */
+interface Leg {
+  from: string
+  to: string
+  there: Operation[]
+  back: Operation[]
+}
+
+/** Converts one kind between any two of its versions. */
+export class Converter {
+  readonly conversion: Conversion
+  readonly versions: string[]
+  /** By source version, then by target version. */
+  readonly #routes = new Map<string, Map<string, Leg[]>>()
+
+  constructor(conversion: Conversion) {
+    this.conversion = conversion
+    const legs = conversion.hops.flatMap(({ from, to, steps }): Leg[] => {
+      const there = steps.map(compileStep)
+      const back = reverse(there)
+      return [
+        { from, to, there, back },
+        { from: to, to: from, there: back, back: there },
+      ]
+    })
+    this.versions = [...new Set(legs.map((leg) => leg.from))]
+    for (const start of this.versions) {
+      const routes = new Map<string, Leg[]>([[start, []]])
+      for (const [version, route] of routes) {
+        for (const leg of legs) if (leg.from === version && !routes.has(leg.to)) routes.set(leg.to, [...route, leg])
+      }
+      this.#routes.set(start, routes)
+    }
+  }
+
+  /** Converts without loss: what the target cannot hold travels in an annotation, and what that held comes back. */
+  convert(object: KubeObject, toVersion: string, options: ConvertOptions = {}): KubeObject {
+    if (versionOf(object.apiVersion) === toVersion) return object
+    const { bare, remainder } = detach(object)
+    const whole = this.#travel(bare, toVersion, remainder, options)
+    const schema = options.schemas?.get(toVersion)
+    const fitted = schema ? fit(whole, schema) : whole
+    const pruned = fitted === whole ? undefined : diffResource(fitted, whole, schema)
+    return attach(fitted, { pruned, versions: remainder.versions }, (options.storageVersion ?? toVersion) === toVersion)
+  }
+
+  /** Runs the steps and brings back what the object's remainder holds, but prunes nothing and writes no remainder. */
+  applySteps(object: KubeObject, toVersion: string, context: RunContext = {}): KubeObject {
+    const { bare, remainder } = detach(object)
+    return this.#travel(bare, toVersion, remainder, context)
+  }
+
+  /** Where the declared steps put what is at a path. Undefined if they drop it. */
+  tracePath(path: Path, from: string, to: string): Path | undefined {
+    return trace(this.#operations(from, to), path)
+  }
+
+  /** A `managedFields` entry's `fieldsV1`, for another version. */
+  convertFieldSet(fields: JsonObject, from: string, to: string): JsonObject {
+    return convertFieldSet(this.#operations(from, to), fields)
+  }
+
+  hasFunctions(from: string, to: string): boolean {
+    return hasCalls(this.#operations(from, to))
+  }
+
+  /** At each hop, spends the remainder's patch for the version ahead and adds one for the version behind. */
+  #travel(bare: KubeObject, toVersion: string, { pruned, versions }: Remainder, options: ConvertOptions): KubeObject {
+    const { lookedUp, file, onStepError } = options
+    // The way back is judged without the lookup, whose answer may have changed by the time it is taken.
+    const probe: RunContext = { onStepError: onStepError && ((): void => undefined) }
+    let object = unprune(bare, pruned)
+    for (const { from, to, there, back } of this.#route(versionOf(bare.apiVersion), toVersion)) {
+      const source = object
+      const convertBack = (converted: KubeObject): KubeObject => this.#runLeg(back, converted, from, probe)
+      object = this.#runLeg(there, source, to, { lookedUp, file, onStepError })
+      const ahead = versions.get(to)
+      if (ahead) object = restore(object, ahead, source, convertBack)
+      versions.delete(to)
+      const behind = diffResource(convertBack(object), source, options.schemas?.get(from))
+      if (behind) versions.set(from, behind)
+      else versions.delete(from)
+    }
+    return object
+  }
+
+  /** Of `metadata`, a conversion may change only labels and annotations, and the server refuses any that are not valid. */
+  #runLeg(operations: Operation[], object: KubeObject, version: string, context: RunContext): KubeObject {
+    const { metadata, kind } = object
+    // managedFields can be most of an object, and function steps work on a copy.
+    const input = metadata.managedFields ? { ...object, metadata: { ...metadata, managedFields: undefined } } : object
+    const output = run(operations, input, context)
+    const result: KubeObject = { ...output, apiVersion: `${this.conversion.group}/${version}`, kind, metadata }
+    if (output.metadata === input.metadata) return result
+    const changed = isObject(output.metadata) ? output.metadata : {}
+    for (const [key, valid] of [
+      ['labels', LABEL_VALUE],
+      ['annotations', ANY_TEXT],
+    ] as const) {
+      if (equal(changed[key], metadata[key])) continue
+      const { [key]: _earlier, ...rest } = result.metadata
+      const kept = textEntries(changed[key], valid)
+      result.metadata = kept.length > 0 ? { ...rest, [key]: Object.fromEntries(kept) } : rest
+    }
+    return result
+  }
+
+  #operations(from: string, to: string): Operation[] {
+    return this.#route(from, to).flatMap((leg) => leg.there)
+  }
+
+  #route(from: string, to: string): Leg[] {
+    const route = this.#routes.get(from)?.get(to)
+    if (route) return route
+    const { kind, group } = this.conversion
+    throw new CrdshiftError(
+      `no hops lead from ${from} to ${to}: the pack knows ${kind}.${group} in ${this.versions.join(', ')}`,
+    )
+  }
+}
+
+const LABEL_VALUE = /^(?:[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?)?$/
+const ANY_TEXT = /^/
+
+function textEntries(map: Json | undefined, valid: RegExp): [string, Json][] {
+  return entries(isObject(map) ? map : {}).filter(([, value]) => typeof value === 'string' && valid.test(value))
+}
+
+export function convertersOf(packs: readonly { conversions?: Conversion[] }[]): Converter[] {
+  return packs.flatMap((pack) => pack.conversions ?? []).map((conversion) => new Converter(conversion))
+}
+
+/** The converter for a group and kind, if there is one. */
+export function converterFor(converters: readonly Converter[], group: string, kind: string): Converter | undefined {
+  return converters.find(({ conversion }) => conversion.kind === kind && conversion.group === group)
+}
+
+export function schemasOf(crd: { spec: CrdSpec }): Schemas {
+  return new Map(crd.spec.versions.map((version) => [version.name, schemaOf(crd, version)]))
+}

@@ -1,0 +1,141 @@
+import { z } from 'zod'
+import { messageOf } from '../object/errors.js'
+import type { Path } from '../object/path.js'
+import { nearest } from '../object/text.js'
+import { compileStep, type Operation } from './operations.js'
+import type { Conversion, Step } from './steps.js'
+
+const path = z
+  .string()
+  .describe('Keys with dots between them. A key that holds a dot goes in brackets: metadata.labels["example.com/tier"]')
+const version = z.string().regex(/^[a-z]([-a-z0-9]*[a-z0-9])?$/, 'expected a version such as v1beta1')
+const scalarType = z.enum(['string', 'integer', 'number', 'boolean'])
+const keyed = z.strictObject({
+  path,
+  key: z.string().describe("The items' field that is the map's key"),
+  value: z
+    .string()
+    .optional()
+    .describe("The items' field that is the map's value. By default, the rest of the item is"),
+})
+const optionalField = z.strictObject({
+  path,
+  default: z.unknown().optional().describe('Filled in on the way to the version that has the field'),
+})
+const code = z.custom((value) => typeof value === 'function', 'expected a function')
+
+/** The shape of a conversion. Without `functions` it is what YAML can say, from which the JSON Schema is made. */
+export function conversionShape(functions: boolean): z.ZodType {
+  const steps = z.array(z.lazy((): z.ZodType => step))
+  const declared = {
+    move: z.strictObject({ from: path, to: path }).describe('Moves or renames a field'),
+    mapValues: z
+      .strictObject({ path, values: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])) })
+      .describe('Renames values, one to one'),
+    wrap: z.strictObject({ from: path, to: path }).describe('One value becomes a list'),
+    add: optionalField.describe('Only the newer version has this field'),
+    remove: optionalField.describe('Only the older version has this field'),
+    each: z.strictObject({ path, steps }).describe('Runs steps on each item of a list or map'),
+    listToMap: keyed.describe('A list of objects becomes a map'),
+    mapToList: keyed.describe('A map becomes a list of objects'),
+    changeType: z.strictObject({ path, from: scalarType, to: scalarType }).describe('Changes the type of a scalar'),
+  }
+  const step = z
+    .strictObject(
+      { ...declared, ...(functions && { forward: code, backward: code, renames: z.record(path, path) }) },
+      { error: unknownStep(Object.keys(declared)) },
+    )
+    .partial()
+    .refine(
+      (given) => isOneStep(Object.keys(given)),
+      'expected exactly one step here, or a forward and a backward function',
+    )
+    .meta({ minProperties: 1, maxProperties: 1 })
+
+  return z.strictObject({
+    group: z.string().regex(/^[-a-z0-9]+(\.[-a-z0-9]+)+$/, 'expected an API group such as example.com'),
+    kind: z.string().regex(/^[A-Za-z][-A-Za-z0-9]*$/, 'expected a kind such as Widget'),
+    hops: z
+      .array(z.strictObject({ from: version, to: version, steps }))
+      .min(1)
+      .describe('Hops chain, so three versions need two'),
+    bookkeeping: z.array(z.string()).optional().describe('Annotations whose loss is no loss'),
+    stricter: z
+      .array(z.strictObject({ path: z.string(), reason: z.string() }))
+      .optional()
+      .describe('Places where one version refuses values that another accepts'),
+    ...(functions && {
+      lookup: code.optional(),
+      handOver: z
+        .strictObject({ version, path, to: z.strictObject({ group: z.string(), kind: z.string(), path, name: code }) })
+        .optional(),
+    }),
+  })
+}
+
+function isOneStep(keys: string[]): boolean {
+  const others = keys.filter((key) => !['forward', 'backward', 'renames'].includes(key))
+  return others.length === 0 ? keys.includes('forward') && keys.includes('backward') : keys.length === 1
+}
+
+function unknownStep(names: string[]): z.core.$ZodErrorMap {
+  return (issue) => {
+    if (issue.code !== 'unrecognized_keys') return undefined
+    const [name = ''] = issue.keys
+    const guess = nearest(name, names)
+    return `there is no step "${name}". ${guess ? `Did you mean "${guess}"?` : `The steps are ${names.join(', ')}`}`
+  }
+}
+
+export interface Fault {
+  path: Path
+  message: string
+}
+
+/** What is wrong with a conversion whose shape is right. */
+export function* conversionFaults({ hops }: Conversion): Generator<Fault> {
+  // Each version maps to the set of versions that it is linked with so far.
+  const linked = new Map<string, Set<string>>()
+  for (const [index, { from, to, steps }] of hops.entries()) {
+    const [left, right] = [linked.get(from) ?? new Set([from]), linked.get(to) ?? new Set([to])]
+    if (left.has(to))
+      yield {
+        path: ['hops', index],
+        message: from === to ? `it leads from ${from} to itself` : `earlier hops already link ${from} and ${to}`,
+      }
+    const united = new Set([...left, ...right])
+    for (const name of united) linked.set(name, united)
+    yield* stepFaults(steps, ['hops', index, 'steps'], true)
+  }
+  const start = hops[0]?.from ?? ''
+  const stray = hops.findIndex(({ from }) => !linked.get(start)?.has(from))
+  if (stray >= 0) yield { path: ['hops', stray], message: `no hop links ${hops[stray]?.from} with ${start}` }
+}
+
+function* stepFaults(steps: Step[], at: Path, isRoot: boolean): Generator<Fault> {
+  for (const [index, step] of steps.entries()) {
+    if ('each' in step) yield* stepFaults(step.each.steps, [...at, index, 'each', 'steps'], false)
+    try {
+      const operation = compileStep(step)
+      const message = isRoot ? envelopeFault(operation) : undefined
+      if (message) yield { path: [...at, index], message }
+    } catch (error) {
+      yield { path: [...at, index], message: messageOf(error) }
+    }
+  }
+}
+
+/** The remainder never reaches `metadata`, so a step there must lose nothing by itself. */
+function envelopeFault(operation: Operation): string | undefined {
+  const paths = 'path' in operation ? [operation.path] : 'from' in operation ? [operation.from, operation.to] : []
+  for (const [first, second, ...rest] of paths) {
+    if (first === 'apiVersion' || first === 'kind') return `a step cannot change ${first}`
+    if (first !== 'metadata') continue
+    if ((second !== 'labels' && second !== 'annotations') || rest.length !== 1) {
+      return 'in metadata, a step can reach only one label or annotation, as in metadata.labels["example.com/tier"]'
+    }
+    if (operation.op !== 'move' && operation.op !== 'mapValues')
+      return 'only move and mapValues can reach into metadata'
+  }
+  return undefined
+}

@@ -1,0 +1,97 @@
+import { groupOf, versionOf, type CrdSpec } from '../object/crd.js'
+import { setIn } from '../object/edit.js'
+import { messageOf } from '../object/errors.js'
+import { parsePath, startsWith, type Path } from '../object/path.js'
+import type { KubeObject } from '../object/types.js'
+import { findLosses } from '../schema/loss.js'
+import { prune } from '../schema/prune.js'
+import { converterFor, schemasOf, type Converter, type Schemas } from './converter.js'
+import { planHandOvers } from './hand-over.js'
+
+/** What converting one manifest comes to. Paths are in the object as its file has it. */
+export interface FilePlan {
+  after: KubeObject
+  /** Values with no place in the target version. */
+  lost: Path[]
+  /** What a person must decide. */
+  decisions: { path: Path; message: string }[]
+  /** Why it cannot be converted at all. */
+  error?: string
+  trace(path: Path): Path | undefined
+  /** Values that came here from other inputs, by their index. */
+  imports: { object: number; from: Path; to: Path }[]
+}
+
+/**
+ * Plans the conversion of manifests. They get no remainder and no schema default, since files are for people.
+ * `to` is a version or `group/version`. `files` names each object's file, which tells namesakes apart.
+ */
+export function planFiles(
+  objects: readonly KubeObject[],
+  converters: readonly Converter[],
+  to: string,
+  crds: readonly { spec: CrdSpec }[],
+  files: readonly string[] = [],
+): (FilePlan | undefined)[] {
+  const version = versionOf(to)
+  const chosen = objects.map(({ apiVersion, kind }) => {
+    const converter = converterFor(converters, groupOf(apiVersion), kind)
+    return [groupOf(apiVersion), ''].includes(groupOf(to)) && converter?.versions.includes(version)
+      ? converter
+      : undefined
+  })
+  const schemas = new Map(
+    crds.map((crd) => [converterFor(converters, crd.spec.group, crd.spec.names.kind), schemasOf(crd)]),
+  )
+  const { moves, questions } = planHandOvers(objects, chosen, version, files)
+
+  const leaving = new Map(moves.map((move) => [move.giver, move.from]))
+  const plans = objects.map((object, index) => {
+    const converter = chosen[index]
+    if (!converter || versionOf(object.apiVersion) === version) return undefined
+    const from = leaving.get(index)
+    return planOne(from ? setIn(object, from, undefined) : object, converter, version, schemas.get(converter))
+  })
+  for (const { giver, ...question } of questions) plans[giver]?.decisions.push(question)
+  for (const { giver, from, receiver, to: path, value } of moves) {
+    const plan = (plans[receiver] ??= unchanged(objects[receiver] as KubeObject))
+    plan.after = setIn(plan.after, path, value)
+    plan.imports.push({ object: giver, from, to: path })
+  }
+  return plans
+}
+
+function unchanged(after: KubeObject): FilePlan {
+  return { after, lost: [], decisions: [], imports: [], trace: (path) => path }
+}
+
+function planOne(given: KubeObject, converter: Converter, to: string, schemas: Schemas | undefined): FilePlan {
+  const object = { ...given, metadata: (given.metadata as KubeObject['metadata'] | undefined) ?? {} }
+  const from = versionOf(object.apiVersion)
+  const decisions: FilePlan['decisions'] = []
+  const implied: Path[] = []
+  const file = {
+    ask: (path: string, message: string): void => void decisions.push({ path: parsePath(path), message }),
+    implied: (path: string): void => void implied.push(parsePath(path)),
+  }
+  try {
+    const whole = converter.applySteps(object, to, { file })
+    const schema = schemas?.get(to)
+    // Types are not checked: in a file, `${REPLICAS}` is text where an integer will be.
+    const after = schema ? prune(whole, schema) : whole
+    const back = converter.applySteps(after, from, { file: { ask: () => undefined, implied: () => undefined } })
+    const lost = findLosses(object, back, schemas?.get(from) ?? {}, converter.conversion.bookkeeping)
+      .filter(({ path, wasDefault }) => !wasDefault && !implied.some((prefix) => startsWith(path, prefix)))
+      .map(({ path }) => path)
+    const trace = (path: Path): Path | undefined => converter.tracePath(path, from, to)
+    return {
+      after: given.metadata ? after : setIn(after, ['metadata'], undefined),
+      lost,
+      decisions,
+      imports: [],
+      trace,
+    }
+  } catch (error) {
+    return { ...unchanged(given), error: messageOf(error) }
+  }
+}

@@ -1,0 +1,93 @@
+import { groupOf, versionOf } from '../object/crd.js'
+import { getIn } from '../object/edit.js'
+import { equal, stringifyJson, type Json } from '../object/json.js'
+import { formatPath, parsePath, type Path } from '../object/path.js'
+import type { KubeObject } from '../object/types.js'
+import type { Converter } from './converter.js'
+
+export interface HandOvers {
+  moves: { giver: number; from: Path; receiver: number; to: Path; value: Json }[]
+  questions: { giver: number; path: Path; message: string }[]
+}
+
+interface Referrer {
+  index: number
+  from: Path
+  to: Path
+  value: Json | undefined
+  /** It is already in the later version, where it takes whatever the receiver has. */
+  follows: boolean
+}
+
+/** Decides which fields can move from one manifest to another, as conversions declare with `handOver`. */
+export function planHandOvers(
+  objects: readonly KubeObject[],
+  converters: readonly (Converter | undefined)[],
+  toVersion: string,
+  files: readonly string[],
+): HandOvers {
+  const result: HandOvers = { moves: [], questions: [] }
+  const find = finder(objects, files)
+  const referrers = new Map<number, Referrer[]>()
+  objects.forEach((object, index) => {
+    const handOver = converters[index]?.conversion.handOver
+    if (handOver?.version !== toVersion) return
+    const [from, to] = [parsePath(handOver.path), parsePath(handOver.to.path)]
+    const follows = versionOf(object.apiVersion) === toVersion
+    const value = follows ? undefined : getIn(object, from)
+    const name = handOver.to.name(object) ?? ''
+    const candidates = find(handOver.to.group, handOver.to.kind, name, index)
+    // If it is not clear which it refers to, it has a say in each.
+    for (const receiver of candidates.slice(0, 2)) {
+      const referrer = { index, from, to, follows, value: candidates.length === 1 ? value : undefined }
+      if (referrers.get(receiver)?.push(referrer) === undefined) referrers.set(receiver, [referrer])
+    }
+    const [receiver = -1] = candidates
+    const canReceive =
+      converters[receiver] !== undefined || versionOf(objects[receiver]?.apiVersion ?? '') === toVersion
+    if (value !== undefined && (candidates.length !== 1 || !canReceive)) {
+      const why =
+        candidates.length > 1 ? 'several inputs have that name' : 'it is not among the manifests being converted'
+      const message = `in ${toVersion} this belongs at ${handOver.to.path} of the ${handOver.to.kind} "${name}", but ${why}`
+      result.questions.push({ giver: index, path: from, message })
+      if (!canReceive) referrers.delete(receiver)
+    }
+  })
+
+  for (const [receiver, all] of referrers) {
+    const { kind, metadata } = objects[receiver] as KubeObject
+    for (const { index: giver, from, to, value } of all) {
+      if (value === undefined) continue
+      const present = getIn(objects[receiver], to)
+      const agreed =
+        (present === undefined || equal(present, value)) &&
+        all.every((other) => equal(other.follows ? present : other.value, value))
+      const message = `in ${toVersion} this belongs at ${formatPath(to)} of the ${kind} "${metadata.name}", but its users do not agree on it. Give each setting its own ${kind}`
+      if (agreed) result.moves.push({ giver, from, receiver, to, value })
+      else result.questions.push({ giver, path: from, message })
+    }
+  }
+  return result
+}
+
+/** Finds the namesakes nearest to an object: in its file, else in the innermost folder around it that has any. */
+function finder(
+  objects: readonly KubeObject[],
+  files: readonly string[],
+): (group: string, kind: string, name: string, near: number) => number[] {
+  const scopes = (index: number): string[] => {
+    const parts = (files[index] ?? '').split(/[\\/]/)
+    return [...parts.map((_, dropped) => parts.slice(0, parts.length - dropped).join('/')), '']
+  }
+  const index = new Map<string, number[]>()
+  objects.forEach(({ apiVersion, kind, metadata }, at) => {
+    for (const scope of new Set(scopes(at))) {
+      const key = stringifyJson([groupOf(apiVersion), kind, getIn(metadata, ['name']), scope])
+      if (index.get(key)?.push(at) === undefined) index.set(key, [at])
+    }
+  })
+  return (group, kind, name, near) =>
+    scopes(near)
+      .map((scope) => index.get(JSON.stringify([group, kind, name, scope])))
+      .find(Boolean) ?? []
+}

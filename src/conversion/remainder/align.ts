@@ -1,0 +1,86 @@
+import type { Schema } from '../../object/crd.js'
+import { sorted } from '../../object/edit.js'
+import { entries, isObject, own, stringifyJson, type Json } from '../../object/json.js'
+
+/** The fields that say which item of a list this is: the schema's keys, or else Kubernetes' usual ones. */
+export function identityKeys(list: Json[], schema: Schema | undefined): string[] | undefined {
+  const allHave = (key: string): boolean =>
+    list.length > 0 && list.every((item) => isObject(item) && own(item, key) !== undefined)
+  const usual = ['name', 'key', 'id'].find(allHave) ?? (allHave('type') && allHave('status') ? 'type' : undefined)
+  return schema?.['x-kubernetes-list-map-keys'] ?? (usual ? [usual] : undefined)
+}
+
+/** Enough to recognise an item later: a hash of its identity, then one for each of its fields. */
+export function fingerprint(item: Json, keys: readonly string[] | undefined): string {
+  if (!isObject(item)) return `:${hash(item)}`
+  const identity = keys ? hash(keys.map((key) => own(item, key) ?? null)) : ''
+  return `${identity}:${entries(item).map(hash).sort().join(',')}`
+}
+
+/** 32-bit FNV-1a. Remainders hold these hashes, so this must never change. */
+function hash(value: Json): string {
+  const text = stringifyJson(sorted(value))
+  let state = 0x811c9dc5
+  for (let index = 0; index < text.length; index++) state = Math.imul(state ^ text.charCodeAt(index), 0x01000193)
+  return (state >>> 0).toString(36)
+}
+
+/**
+ * Finds each earlier item among the current ones, from their fingerprints, and maps its index then to its index now.
+ * Items with different identities never match. Otherwise, in turn: an unchanged item; the only one with its identity;
+ * the one with which it shares most fields that no other has; the one that took its place between the same neighbours.
+ */
+export function align(earlier: readonly string[], current: readonly string[]): Map<number, number> {
+  const matches = new Map<number, number>()
+  const taken = new Set<number>()
+  const identity = (print: string | undefined): string | undefined => print?.split(':', 1)[0]
+  const match = (from: number, to: number): void => {
+    if (matches.has(from) || taken.has(to) || identity(earlier[from]) !== identity(current[to])) return
+    matches.set(from, to)
+    taken.add(to)
+  }
+
+  const unchanged = groups(current, (print) => [print])
+  earlier.forEach((print, from) => match(from, unchanged.get(print)?.shift() ?? -1))
+  if (matches.size === Math.min(earlier.length, current.length)) return matches
+
+  const identities = (print: string): string[] => (identity(print) ? [identity(print) ?? ''] : [])
+  const fields = (print: string): string[] =>
+    print
+      .slice(print.indexOf(':') + 1)
+      .split(',')
+      .map((field) => `${identity(print)}:${field}`)
+  for (const traits of [identities, fields]) {
+    for (const [from, to] of likeliestPairs(groups(earlier, traits), groups(current, traits))) match(from, to)
+  }
+
+  for (let from = 0; from < earlier.length; from++) {
+    if (matches.has(from)) continue
+    const to = (matches.get(from - 1) ?? -1) + 1
+    let [gap, room] = [0, 0]
+    while (from + gap < earlier.length && !matches.has(from + gap)) gap++
+    while (to + room < current.length && !taken.has(to + room)) room++
+    if (gap === room) for (let offset = 0; offset < gap; offset++) match(from + offset, to + offset)
+    from += gap
+  }
+  return matches
+}
+
+function groups(prints: readonly string[], traits: (print: string) => string[]): Map<string, number[]> {
+  const indexes = new Map<string, number[]>()
+  prints.forEach((print, index) => {
+    for (const trait of traits(print)) if (indexes.get(trait)?.push(index) === undefined) indexes.set(trait, [index])
+  })
+  return indexes
+}
+
+/** Pairs that share traits which no other item has, those that share most first. */
+function likeliestPairs(earlier: Map<string, number[]>, current: Map<string, number[]>): [number, number][] {
+  const votes = new Map<string, { pair: [number, number]; count: number }>()
+  for (const [trait, [from, another]] of earlier) {
+    const [to, rival] = current.get(trait) ?? []
+    if (from === undefined || to === undefined || another !== undefined || rival !== undefined) continue
+    votes.set(`${from} ${to}`, { pair: [from, to], count: (votes.get(`${from} ${to}`)?.count ?? 0) + 1 })
+  }
+  return [...votes.values()].sort((a, b) => b.count - a.count).map(({ pair }) => pair)
+}

@@ -1,0 +1,72 @@
+import { nestsDeeperThan, setIn, sorted } from '../../object/edit.js'
+import { CrdshiftError } from '../../object/errors.js'
+import { entries, isObject, parseJson, stringifyJson, type Json } from '../../object/json.js'
+import type { KubeObject } from '../../object/types.js'
+import { REMAINDER_ANNOTATION } from '../../schema/loss.js'
+import { isPatch, type FieldsPatch } from './patch.js'
+
+/** What an object's present version cannot hold. */
+export interface Remainder {
+  /** What this version's schema has no place for, in this version's own terms. */
+  pruned?: FieldsPatch
+  /** By version: what the steps cannot derive on the way back to it. */
+  versions: Map<string, FieldsPatch>
+}
+
+/** The most levels of lists and objects in an object to convert. */
+export const MAX_DEPTH = 500
+
+const FORMAT = 1
+const PATH = ['metadata', 'annotations', REMAINDER_ANNOTATION]
+const TOO_LARGE = stringifyJson({ format: FORMAT, tooLarge: true })
+/** The API server's limit, over all of an object's annotation keys and values. */
+const ANNOTATION_BYTES = 256 * 1024
+
+/** Takes the remainder off an object. Whatever part of the annotation is damaged counts as absent. */
+export function detach(object: KubeObject): { bare: KubeObject; remainder: Remainder } {
+  const text = object.metadata.annotations?.[REMAINDER_ANNOTATION]
+  if (text === undefined) return { bare: object, remainder: { versions: new Map() } }
+  if (text === TOO_LARGE) {
+    throw new CrdshiftError(
+      `${object.apiVersion} cannot hold all of it, even in an annotation. Write it through another version`,
+    )
+  }
+  const isOnly = Object.keys(object.metadata.annotations ?? {}).length === 1
+  return { bare: setIn(object, isOnly ? PATH.slice(0, -1) : PATH, undefined), remainder: parse(text) }
+}
+
+function parse(text: string): Remainder {
+  const isUsable = (patch: Json | undefined): patch is FieldsPatch => isPatch(patch) && 'fields' in patch
+  try {
+    const stored = parseJson(text)
+    // A patch spends two levels on each of the object's.
+    if (isObject(stored) && stored.format === FORMAT && !nestsDeeperThan(stored, 2 * MAX_DEPTH + 4)) {
+      const versions = isObject(stored.versions) ? entries(stored.versions) : []
+      return {
+        pruned: isUsable(stored.pruned) ? stored.pruned : undefined,
+        versions: new Map(versions.flatMap(([version, patch]) => (isUsable(patch) ? [[version, patch]] : []))),
+      }
+    }
+  } catch {
+    // Not JSON.
+  }
+  return { versions: new Map() }
+}
+
+/**
+ * Puts the remainder on an object, if there is one. One that is too large fails a conversion whose result may be stored.
+ * Any other result is marked: it can be read, so lists still work, but not written back.
+ */
+export function attach(object: KubeObject, { pruned, versions }: Remainder, mayBeStored: boolean): KubeObject {
+  if (!pruned && versions.size === 0) return object
+  const text = stringifyJson(
+    sorted({ format: FORMAT, pruned, versions: versions.size > 0 ? Object.fromEntries(versions) : undefined }),
+  )
+  const others = Object.entries(object.metadata.annotations ?? {}).flat()
+  const bytes = [...others, REMAINDER_ANNOTATION, text].reduce((total, each) => total + Buffer.byteLength(each), 0)
+  if (bytes <= ANNOTATION_BYTES) return setIn(object, PATH, text)
+  if (!mayBeStored) return setIn(object, PATH, TOO_LARGE)
+  throw new CrdshiftError(
+    `what ${object.apiVersion} cannot hold is too large for an annotation (${bytes} of ${ANNOTATION_BYTES} bytes)`,
+  )
+}

@@ -1,0 +1,154 @@
+import type { Schema } from '../../object/crd.js'
+import { getIn, setIn } from '../../object/edit.js'
+import { entries, equal, isObject, own, type Json, type JsonObject } from '../../object/json.js'
+import type { Path } from '../../object/path.js'
+import { fieldSchema, isEnvelope } from '../../schema/walk.js'
+import { align, fingerprint, identityKeys } from './align.js'
+
+/** How to get from what a version could hold back to the original. This is a stored format. */
+export type Patch = { set: Json } | { unset: true } | FieldsPatch | ListPatch
+
+export type FieldsPatch = { fields: Record<string, Patch> }
+
+export type ListPatch = {
+  /** A fingerprint of each item, by which it is found again after the list has been edited. */
+  items: string[]
+  keys?: string[]
+  /** By index into `items`. */
+  edits?: Record<string, Patch>
+  /** The original list, if it differs in more than its items' content: indexes into `items`, and `[value]`s. */
+  layout?: (number | [Json])[]
+}
+
+/** The patch from `base` to `original`, two resources. Their `apiVersion`, `kind` and `metadata` are left out. */
+export function diffResource(
+  base: JsonObject,
+  original: JsonObject,
+  schema: Schema | undefined,
+): FieldsPatch | undefined {
+  return diffFields(base, original, schema, isEnvelope)
+}
+
+function diff(base: Json | undefined, original: Json | undefined, schema: Schema | undefined): Patch | undefined {
+  if (base === original) return undefined
+  if (original === undefined) return { unset: true }
+  if (isObject(base) && isObject(original)) return diffFields(base, original, schema)
+  if (equal(base, original)) return undefined
+  return Array.isArray(base) && Array.isArray(original) ? diffList(base, original, schema) : { set: original }
+}
+
+function diffFields(
+  base: JsonObject,
+  original: JsonObject,
+  schema: Schema | undefined,
+  skip?: (key: string) => boolean,
+): FieldsPatch | undefined {
+  const fields: [string, Patch][] = []
+  for (const key in original) {
+    const patch = skip?.(key) ? undefined : diff(own(base, key), original[key], fieldSchema(schema, key))
+    if (patch) fields.push([key, patch])
+  }
+  for (const key in base) {
+    if (base[key] !== undefined && !Object.hasOwn(original, key) && !skip?.(key)) fields.push([key, { unset: true }])
+  }
+  return fields.length > 0 ? { fields: Object.fromEntries(fields) } : undefined
+}
+
+function diffList(base: Json[], original: Json[], schema: Schema | undefined): ListPatch {
+  const keys = identityKeys(base, schema)
+  const items = base.map((item) => fingerprint(item, keys))
+  // Items that only gained fields are surely in place, even where several look alike.
+  const inPlace = base.length === original.length && base.every((item, index) => isPartOf(item, original[index]))
+  const sources = inPlace
+    ? new Map(base.map((_, index) => [index, index]))
+    : align(
+        original.map((item) => fingerprint(item, keys)),
+        items,
+      )
+  const edits: Record<string, Patch> = {}
+  const layout = original.map((item, index): number | [Json] => {
+    const source = sources.get(index)
+    if (source === undefined) return [item]
+    const edit = diff(base[source], item, schema?.items)
+    if (edit) edits[source] = edit
+    return source
+  })
+  const keepsLayout = layout.length === base.length && layout.every((source, index) => source === index)
+  return {
+    items,
+    keys,
+    edits: Object.keys(edits).length > 0 ? edits : undefined,
+    layout: keepsLayout ? undefined : layout,
+  }
+}
+
+function isPartOf(part: Json, whole: Json | undefined): boolean {
+  if (!isObject(part) || !isObject(whole)) return equal(part, whole)
+  return entries(part).every(([key, value]) => isPartOf(value, own(whole, key)))
+}
+
+/** One part of a patch, placed in an object that may have been edited since. Each can be applied or left out alone. */
+export type Change = (resource: JsonObject) => JsonObject
+
+/** With `onlyGaps`, nothing that is there is changed, and nothing is put under a parent that has gone. */
+export function changesFor(patch: FieldsPatch, resource: JsonObject, onlyGaps: boolean): Change[] {
+  return Object.entries(patch.fields)
+    .filter(([key, child]) => !isEnvelope(key) && ('set' in child || own(resource, key) !== undefined))
+    .flatMap(([key, child]) => place(child, own(resource, key), [key], onlyGaps))
+}
+
+function place(patch: Patch, current: Json | undefined, path: Path, onlyGaps: boolean): Change[] {
+  const put = (value: Json | undefined): Change[] => [(resource) => setIn(resource, path, value)]
+  if ('unset' in patch) return onlyGaps || current === undefined ? [] : put(undefined)
+  if ('set' in patch) {
+    if (!isObject(patch.set) || !isObject(current)) return onlyGaps && current !== undefined ? [] : put(patch.set)
+    // An edit has since made the object that only the remainder held: the two are merged.
+    return entries(patch.set).flatMap(([key, set]) => place({ set }, own(current, key), [...path, key], true))
+  }
+  if ('fields' in patch) {
+    if (!isObject(current) && (onlyGaps || current !== undefined)) return []
+    return Object.entries(patch.fields).flatMap(([key, child]) =>
+      place(child, own(current, key), [...path, key], onlyGaps),
+    )
+  }
+  if (!Array.isArray(current)) return []
+  const now = align(
+    patch.items,
+    current.map((item) => fingerprint(item, patch.keys)),
+  )
+  const edits = Object.entries(patch.edits ?? {}).flatMap(([earlier, edit]) => {
+    const index = now.get(Number(earlier))
+    return index === undefined || 'unset' in edit ? [] : place(edit, current[index], [...path, index], onlyGaps)
+  })
+  const { layout } = patch
+  if (!layout) return edits
+  // The layout changes last, since the edits go by current indexes.
+  return [...edits, (resource) => setIn(resource, path, arrange(getIn(resource, path) as Json[], layout, now))]
+}
+
+function arrange(list: Json[], layout: (number | [Json])[], now: Map<number, number>): Json[] {
+  const indexes = [...now].sort(([a], [b]) => a - b).map(([, index]) => index)
+  const wasReordered = indexes.some((index, at) => index < (indexes[at - 1] ?? -1))
+  if (wasReordered) return [...list, ...layout.flatMap((slot) => (Array.isArray(slot) ? slot : []))]
+  const known = new Set(indexes)
+  const item = (index: number | undefined): Json[] => (index === undefined ? [] : list.slice(index, index + 1))
+  return [
+    ...layout.flatMap((slot) => (Array.isArray(slot) ? slot : item(now.get(slot)))),
+    ...list.filter((_, index) => !known.has(index)),
+  ]
+}
+
+/** Whether a value, which anyone may have written, has the shape of a patch. */
+export function isPatch(value: Json | undefined): value is Patch {
+  if (!isObject(value)) return false
+  const allPatches = (patches: Json | undefined): boolean => isObject(patches) && Object.values(patches).every(isPatch)
+  const allText = (list: Json | undefined): boolean =>
+    Array.isArray(list) && list.every((item) => typeof item === 'string')
+  if ('unset' in value || 'set' in value || 'fields' in value) {
+    return Object.keys(value).length === 1 && (!('fields' in value) || allPatches(value.fields))
+  }
+  const { items, keys = [], edits = {}, layout = [] } = value
+  if (!allText(items) || !allText(keys) || !allPatches(edits) || !Array.isArray(layout)) return false
+  const indexes = layout.filter((slot) => !Array.isArray(slot) || slot.length !== 1)
+  return indexes.every(Number.isInteger) && new Set(indexes).size === indexes.length
+}

@@ -1,0 +1,55 @@
+import type { Schema } from '../object/crd.js'
+import { isObject, type Json, type JsonObject } from '../object/json.js'
+import { fieldSchema, isEnvelope, keepsUnknown } from './walk.js'
+
+/**
+ * A resource without what this schema cannot hold: what the server would prune, and values of the wrong type, over which
+ * it would erase `managedFields`. What fits is shared, so a resource that fits comes back as itself.
+ */
+export function fit<T extends JsonObject>(resource: T, schema: Schema): T {
+  return fitFields(resource, schema, keepsUnknown(schema), true) as T
+}
+
+function fitValue(value: Json, schema: Schema, inKeptList: boolean): Json | undefined {
+  if (!hasType(value, schema)) return undefined
+  const keep = inKeptList || keepsUnknown(schema)
+  if (isObject(value)) return fitFields(value, schema, keep, schema['x-kubernetes-embedded-resource'] === true)
+  if (!Array.isArray(value)) return value
+  const items = value.map((item) => fitValue(item, schema.items ?? { nullable: true }, keep))
+  return items.every((item, index) => item === value[index]) ? value : items.filter((item) => item !== undefined)
+}
+
+function fitFields(object: JsonObject, schema: Schema, keepUnknown: boolean, isResource: boolean): JsonObject {
+  let result = object
+  for (const key in object) {
+    const value = object[key]
+    if (value === undefined || (isResource && isEnvelope(key))) continue
+    const declared = fieldSchema(schema, key)
+    const fitted = declared ? fitValue(value, declared, false) : keepUnknown ? value : undefined
+    if (fitted === value) continue
+    if (result === object) result = { ...object }
+    if (fitted === undefined) delete result[key]
+    else result[key] = fitted
+  }
+  return result
+}
+
+function hasType(value: Json, schema: Schema): boolean {
+  if (value === null) return schema.nullable === true
+  const isInteger = typeof value === 'bigint' || Number.isInteger(value)
+  if (schema['x-kubernetes-int-or-string']) return isInteger || typeof value === 'string'
+  switch (schema.type) {
+    case undefined:
+      return true
+    case 'integer':
+      return isInteger
+    case 'number':
+      return isInteger || typeof value === 'number'
+    case 'array':
+      return Array.isArray(value)
+    case 'object':
+      return isObject(value)
+    default:
+      return typeof value === schema.type
+  }
+}

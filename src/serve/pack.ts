@@ -1,0 +1,68 @@
+import { z } from 'zod'
+import { conversionFaults, conversionShape, type Fault } from '../conversion/declaration.js'
+import type { Conversion } from '../conversion/steps.js'
+import { CrdshiftError } from '../object/errors.js'
+import { formatPath } from '../object/path.js'
+
+/** All that crdshift knows about one project. */
+export interface Pack {
+  name: string
+  conversions?: Conversion[]
+}
+
+/**
+ * Checks a pack. A TypeScript or JavaScript pack file exports the result as its default.
+ *
+ * @example
+ * export default definePack({
+ *   name: 'widgets',
+ *   conversions: [
+ *     { group: 'example.com', kind: 'Widget', hops: [{ from: 'v1alpha1', to: 'v1', steps: [move({ from: 'spec.size', to: 'spec.replicas' })] }] },
+ *   ],
+ * })
+ */
+export function definePack(pack: Pack): Pack {
+  const fault = findFault(
+    z.strictObject({ name: packName, conversions: z.array(conversionShape(true)).optional() }),
+    pack,
+  )
+  if (fault) throw new CrdshiftError(describeFault(fault))
+  return pack
+}
+
+const packName = z.string().regex(/^[A-Za-z0-9][\w.-]*$/, 'expected a name such as widgets')
+
+/** A pack as YAML has it. */
+export const packDocument: z.ZodType = z
+  .strictObject({
+    apiVersion: z.literal('crdshift.dev/v1'),
+    kind: z.literal('Pack'),
+    metadata: z.looseObject({ name: packName }),
+    conversions: z.array(conversionShape(false)),
+  })
+  .meta({ title: 'crdshift pack' })
+
+/** The first thing that is wrong with a pack in either form. */
+export function findFault(shape: z.ZodType, pack: unknown): Fault | undefined {
+  const { error } = shape.safeParse(pack, { error: ({ input }) => (input === undefined ? 'it is missing' : undefined) })
+  // A misspelt key also leaves the right one missing, and is the more useful of the two to hear of.
+  const issue = error?.issues.find(({ code }) => code === 'unrecognized_keys') ?? error?.issues[0]
+  if (issue) {
+    const path = [...issue.path, ...(issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : [])]
+    return { path: path.map((step) => (typeof step === 'number' ? step : String(step))), message: issue.message }
+  }
+  const { conversions = [] } = pack as Pack
+  for (const [index, conversion] of conversions.entries()) {
+    const { group, kind } = conversion
+    if (conversions.findIndex((other) => other.group === group && other.kind === kind) < index) {
+      return { path: ['conversions', index], message: `${kind}.${group} already has a conversion` }
+    }
+    for (const { path, message } of conversionFaults(conversion))
+      return { path: ['conversions', index, ...path], message }
+  }
+  return undefined
+}
+
+export function describeFault({ path, message }: Fault): string {
+  return path.length > 0 ? `${formatPath(path)}: ${message}` : message
+}
