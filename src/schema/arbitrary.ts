@@ -14,6 +14,8 @@ export interface ResourceShape {
   namespace?: string
   /** Valid objects of this version. Half of the objects made are variations of them. */
   samples?: readonly KubeObject[]
+  /** Strings to try now and then, as values and as map keys. */
+  words?: readonly string[]
 }
 
 /**
@@ -50,7 +52,7 @@ class Resources extends Arbitrary<KubeObject> {
 
   #fresh(random: Random): KubeObject {
     const { apiVersion, kind, namespace, schema } = this.#shape
-    const maker = new ValueMaker(random)
+    const maker = new ValueMaker(random, this.#shape.words)
     // Rules at the root may read the name, which is not chosen yet.
     const body = maker.make(this.#root) ?? maker.make({ ...this.#root, 'x-kubernetes-validations': [] })
     const nameSchema = schema.properties?.metadata?.properties?.name
@@ -65,7 +67,7 @@ class Resources extends Arbitrary<KubeObject> {
   }
 
   #variation(random: Random, sample: KubeObject): KubeObject {
-    const maker = new ValueMaker(random)
+    const maker = new ValueMaker(random, this.#shape.words)
     let object = sample
     for (let edits = random.nextInt(1, 12); edits > 0; edits--) {
       const varied = maker.vary(object, this.#root)

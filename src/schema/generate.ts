@@ -21,9 +21,11 @@ export class ValueMaker {
   readonly #random: Random
   /** How likely an optional field is. It differs between objects, so that there are both sparse and full ones. */
   readonly #density: number
+  readonly #words: readonly string[]
   #budget = BUDGET
 
-  constructor(random: Random) {
+  constructor(random: Random, words: readonly string[] = []) {
+    this.#words = words
     this.#random = random
     this.#density = pick(random, DENSITIES)
   }
@@ -32,8 +34,7 @@ export class ValueMaker {
   make(schema: Schema, inherited: readonly string[] = []): Json | undefined {
     this.#budget--
     if (schema.nullable && !schema.enum && chance(this.#random, 0.15)) return null
-    const mentioned = literalsOf(schema)
-    const hints = mentioned.length > 0 && (inherited.length === 0 || chance(this.#random, 0.8)) ? mentioned : inherited
+    const hints = this.#hintsFor(schema, inherited)
     for (const guess of this.#guesses(schema, hints)) {
       const value = withDefaults(guess, schema)
       if (acceptsItself(value, schema)) return value
@@ -60,6 +61,12 @@ export class ValueMaker {
       return value.toSpliced(index, 1, ...(item === undefined ? [] : [item]))
     }
     return value !== undefined && chance(random, 0.25) ? undefined : (this.make(schema) ?? value)
+  }
+
+  #hintsFor(schema: Schema, inherited: readonly string[]): readonly string[] {
+    if (this.#words.length > 0 && chance(this.#random, 0.2)) return this.#words
+    const mentioned = literalsOf(schema)
+    return mentioned.length > 0 && (inherited.length === 0 || chance(this.#random, 0.8)) ? mentioned : inherited
   }
 
   *#guesses(schema: Schema, hints: readonly string[]): Generator<Json> {
@@ -137,7 +144,7 @@ function envelope(): JsonObject {
 const literals = new WeakMap<Schema, string[]>()
 
 /** The strings in a schema's rules: the likeliest ones to satisfy them. */
-function literalsOf(schema: Schema): string[] {
+export function literalsOf(schema: Schema): string[] {
   let found = literals.get(schema)
   if (!found) {
     const quoted = (schema['x-kubernetes-validations'] ?? []).flatMap(({ rule }) => rule.match(STRING_LITERAL) ?? [])

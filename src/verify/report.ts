@@ -1,0 +1,37 @@
+import type { KubeObject } from '../object/types.js'
+
+export interface VerifyReport {
+  /** True when no direction has a failure. Notes and unchecked rules do not count against it. */
+  passed: boolean
+  /** With the same pack, CRDs, samples and runs, this seed gives the same report. */
+  seed: number
+  directions: DirectionReport[]
+}
+
+/** What was found for one kind, from one version to another. */
+export interface DirectionReport {
+  group: string
+  kind: string
+  from: string
+  to: string
+  /** `valid` objects were converted: the samples among them, and the generated ones that their own schema accepts. */
+  objects: { generated: number; samples: number; invalidSamples: number; valid: number }
+  failures: VerifyFailure[]
+  /** Refusals at places that the conversion declares as `stricter`. */
+  notes: { path: string; reason: string; objects: number }[]
+  /** Rules that were not evaluated, and so may refuse objects that were taken as valid. */
+  unchecked: { version: string; path: string; rule: string; reason: string }[]
+}
+
+export type VerifyCheck =
+  'uncovered' | 'throws' | 'pruned' | 'wrong-type' | 'invalid' | 'round-trip' | 'defaults' | 'no-objects'
+
+/** One cause of failure, however many objects show it. */
+export interface VerifyFailure {
+  check: VerifyCheck
+  /** Where it shows, with `[*]` for any item or map value. Empty for the object as a whole. */
+  path: string
+  message: string
+  /** A small valid object of the source version that shows it. Absent where the schemas alone do. */
+  object?: KubeObject
+}
