@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { realpath, stat } from 'node:fs/promises'
 import { join } from 'node:path'
-import type { Readable } from 'node:stream'
+import { addAbortSignal, type Readable } from 'node:stream'
 import { glob } from 'tinyglobby'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
 import { encodingOf, type Encoding } from '../object/text.js'
@@ -12,6 +12,7 @@ export const STDIN = '<stdin>'
 
 export interface TextFile {
   file: string
+  bytes: Buffer
   /** Without the byte order mark. */
   text: string
   encoding: Encoding
@@ -45,12 +46,13 @@ async function manifestsIn(folder: string): Promise<string[]> {
   return found.sort().map((file) => join(folder, file))
 }
 
-export async function readTextFile(file: string): Promise<TextFile> {
-  const bytes = await reading(file, readBounded(file === STDIN ? process.stdin : createReadStream(file)))
+export async function readTextFile(file: string, signal?: AbortSignal): Promise<TextFile> {
+  const stream = file === STDIN ? process.stdin : createReadStream(file)
+  const bytes = await reading(file, readBounded(signal ? addAbortSignal(signal, stream) : stream))
   const encoding = encodingOf(bytes)
   const decoded = new TextDecoder(encoding, { ignoreBOM: true }).decode(bytes)
   const hasBom = decoded.startsWith('\ufeff')
-  const result = { file, text: decoded.slice(Number(hasBom)), encoding, hasBom }
+  const result = { file, bytes, text: decoded.slice(Number(hasBom)), encoding, hasBom }
   if (bytes.length > LIMITS.size) return { ...result, fault: new ParseError(file, 1, TOO_LARGE) }
   if (!decoded.includes('\0') && encode(result).equals(bytes)) return result
   const line = decoded.slice(0, decoded.search(/\0|\ufffd/)).split('\n').length

@@ -30,16 +30,22 @@ export async function readObjects(paths: readonly string[]): Promise<Manifest[]>
   return manifests.flat()
 }
 
-/** A document's objects, each with its path in the document. One without `metadata` is given an empty one. */
-export function objectsIn(document: ParsedDocument, file: string): (Manifest & { at: Path })[] {
-  const visit = (value: Json, at: Path): (Manifest & { at: Path })[] => {
+export interface Placed extends Manifest {
+  /** Where it is in its document. */
+  at: Path
+  /** As the file has it, whereas `object` is given an empty `metadata` if it has none. */
+  written: JsonObject
+}
+
+export function objectsIn(document: ParsedDocument, file: string): Placed[] {
+  const visit = (value: Json, at: Path): Placed[] => {
     if (!isObject(value) || typeof value.kind !== 'string') return []
     if (value.kind.endsWith('List') && Array.isArray(value.items))
       return value.items.flatMap((item, index) => visit(item, [...at, 'items', index]))
     if (typeof value.apiVersion !== 'string' || !isObject(value.metadata ?? {})) return []
     const object = (value.metadata ? value : { ...value, metadata: {} }) as KubeObject
     const lineOf = (path: Path): number => document.lineOf([...at, ...path])
-    return [{ object, file, line: lineOf([]), lineOf, at }]
+    return [{ object, file, line: lineOf([]), lineOf, at, written: value }]
   }
   return visit(document.value, [])
 }

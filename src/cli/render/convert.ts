@@ -1,0 +1,86 @@
+import type { FileResult, Finding } from '../../manifests/convert.js'
+import { diffOf } from '../../manifests/diff.js'
+import { streamOf } from '../../manifests/stream.js'
+import { count, decodeText } from '../../object/text.js'
+import { log, print, printJson, type Line } from '../output.js'
+
+interface View {
+  mode: 'print' | 'diff' | 'check' | 'in-place'
+  to: string
+  output: 'text' | 'json'
+  allowLoss?: boolean
+}
+
+/** A chart has many templates, and few of them matter. */
+const SKIPPED_SHOWN = 5
+
+/** Manifests and diffs have stdout to themselves. Without them, the report is the result. */
+export function show(results: FileResult[], view: View): void {
+  if (view.output === 'json') return printJson({ to: view.to, files: results.map((result) => toJson(result, view)) })
+  if (view.mode === 'print') emit(streamOf(results), () => undefined)
+  if (view.mode === 'diff') for (const result of results) if (result.status === 'converted') showDiff(result)
+  const write = view.mode === 'print' || view.mode === 'diff' ? log : print
+  for (const line of report(results, view)) write(line)
+}
+
+function toJson(result: FileResult, { mode }: View): unknown {
+  const { source, status, findings } = result
+  const objects = result.objects.map(({ line, from, after }) => {
+    const { kind, apiVersion, metadata } = after
+    const manifest = mode === 'print' ? after : undefined
+    return { kind, namespace: metadata.namespace, name: metadata.name, line, from, to: apiVersion, manifest }
+  })
+  const diff = mode === 'diff' && status === 'converted' ? (diffOf(result) ?? null) : undefined
+  return { file: source.file, status, objects, findings, diff }
+}
+
+function showDiff(result: FileResult): void {
+  const diff = diffOf(result)
+  if (diff === undefined) log(`${result.source.file}: would change, but its diff would show a Secret`)
+  else emit(Buffer.from(diff), (line) => (line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : undefined))
+}
+
+/** A pipe gets the exact bytes. A terminal gets nothing that it would act on. */
+function emit(bytes: Buffer, styleOf: (line: string) => 'green' | 'red' | undefined): void {
+  if (!process.stdout.isTTY) return void process.stdout.write(bytes)
+  for (const line of decodeText(bytes)
+    .replace(/\r?\n$/, '')
+    .split(/\r?\n/)) {
+    const [text, style] = [line.replaceAll('\t', '    '), styleOf(line)]
+    print(style ? { text, style } : text)
+  }
+}
+
+function* report(results: FileResult[], { mode, to, allowLoss }: View): Generator<Line> {
+  const having = (status: FileResult['status']): FileResult[] => results.filter((result) => result.status === status)
+  const [converted, held, skipped] = [having('converted'), having('held-back'), having('skipped')]
+  const verb = mode === 'check' || mode === 'diff' ? 'would convert' : 'converted'
+
+  for (const { source, findings } of skipped.slice(0, SKIPPED_SHOWN))
+    for (const { line, message } of findings)
+      yield { text: `${source.file}:${line}: skipped: ${message}`, style: 'dim' }
+  for (const { source, status, findings, objects } of results) {
+    if (status === 'skipped') continue
+    const style = status === 'held-back' ? 'red' : 'yellow'
+    for (const finding of findings) yield { text: describe(source.file, finding), style }
+    if (status === 'converted' && (mode === 'check' || mode === 'in-place'))
+      yield `${source.file}: ${verb} ${count(objects.length, 'object')}`
+  }
+
+  const objects = converted.reduce((sum, result) => sum + result.objects.length, 0)
+  const done = `${verb} ${count(objects, 'object')} in ${count(converted.length, 'file')} to ${to}`
+  const summary = [
+    objects > 0 ? done : held.length === 0 && `nothing to convert to ${to} in ${count(results.length, 'file')}`,
+    held.length > 0 && `held back ${count(held.length, 'file')}, ${mode === 'print' ? 'printed' : 'left'} unconverted`,
+    skipped.length > 0 && `skipped ${count(skipped.length, 'unreadable file')} with no old version in sight`,
+  ]
+    .filter(Boolean)
+    .join('; ')
+  yield { text: `${summary.charAt(0).toUpperCase()}${summary.slice(1)}.`, style: 'bold' }
+  if (!allowLoss && held.some(({ findings }) => findings.some(({ type }) => type === 'loss' || type === 'decision')))
+    yield 'Settle these in the files and run again, or accept them with --allow-loss.'
+}
+
+function describe(file: string, { line, object, path, message }: Finding): string {
+  return [`${file}:${line}`, object, path, message].filter(Boolean).join(': ')
+}

@@ -1,0 +1,162 @@
+import type { Converter } from '../conversion/converter.js'
+import { planFiles, type FilePlan } from '../conversion/files.js'
+import { versionOf, type CrdSpec } from '../object/crd.js'
+import { formatPath, type Path } from '../object/path.js'
+import { formatRef, type KubeObject } from '../object/types.js'
+import { applyEdits, type Edit } from './edit/edit.js'
+import { groupBy } from './edit/match.js'
+import { findFiles, readTextFile, type TextFile } from './files.js'
+import { parseDocuments, type ParsedDocument } from './parse.js'
+import { objectsIn, type Placed } from './read.js'
+import { LIMITS, ParseError } from './syntax.js'
+import { aimAt } from './target-version.js'
+
+export interface ConvertOptions {
+  paths: readonly string[]
+  /** `v1` or `group/v1`. */
+  to: string
+  converters: readonly Converter[]
+  crds?: readonly { spec: CrdSpec }[]
+  allowLoss?: boolean
+  signal?: AbortSignal
+}
+
+export interface Finding {
+  type: 'loss' | 'decision' | 'error' | 'linked' | 'unreadable' | 'unwritable'
+  line: number
+  /** Such as `NodePool default`. */
+  object?: string
+  path?: string
+  message: string
+}
+
+export interface FileResult {
+  source: TextFile
+  /** A file is `skipped` when it cannot be read as manifests, but names no version that would be converted. */
+  status: 'unchanged' | 'converted' | 'held-back' | 'skipped'
+  /** The new text of a converted file, and otherwise the old. */
+  text: string
+  objects: { line: number; from: string; after: KubeObject }[]
+  findings: Finding[]
+  /** The files that give this one a value, or take one from it, itself included. Those that take come first. */
+  group: FileResult[]
+}
+
+type Input = Placed & { result: FileResult; document: ParsedDocument }
+
+/** Works out each file's new text, and writes nothing. A file is converted whole or not at all. */
+export async function convertFiles(options: ConvertOptions): Promise<FileResult[]> {
+  const { paths, to, converters, crds = [], allowLoss = false, signal } = options
+  const oldVersions = aimAt(converters, to)
+  const results: FileResult[] = []
+  const inputs: Input[] = []
+  for (const file of await findFiles(paths)) {
+    signal?.throwIfAborted()
+    const source = await readTextFile(file, signal)
+    const result: FileResult = { source, status: 'unchanged', text: source.text, objects: [], findings: [], group: [] }
+    result.group.push(result)
+    results.push(result)
+    for (const document of documentsIn(result, oldVersions))
+      for (const manifest of objectsIn(document, file)) inputs.push({ ...manifest, result, document })
+  }
+
+  const [objects, files] = [inputs.map(({ object }) => object), inputs.map(({ file }) => file)]
+  const plans = planFiles(objects, converters, to, crds, files)
+  const edits: (Edit & { result: FileResult })[] = []
+  for (const [index, input] of inputs.entries()) {
+    const plan = plans[index]
+    if (!plan) continue
+    const { result, document, at } = input
+    const findings = findingsOf(input, plan, versionOf(to))
+    for (const finding of findings) result.findings.push(finding)
+    if (findings.some(({ type }) => type === 'error' || !allowLoss)) result.status = 'held-back'
+    const imports = plan.imports.flatMap(({ object, from, to: path }) => {
+      const giver = inputs[object]
+      if (giver) link(result, giver.result)
+      return giver ? [{ document: giver.document, from: [...giver.at, ...from], to: path }] : []
+    })
+    edits.push({
+      result,
+      document,
+      at,
+      after: withoutInventedMetadata(plan.after, input),
+      trace: (path) => plan.trace(path),
+      imports,
+    })
+    result.objects.push({ line: input.line, from: input.object.apiVersion, after: plan.after })
+  }
+  for (const [group, inGroup] of groupBy(edits, ({ result }) => result.group)) editTogether(group, inGroup)
+  return results
+}
+
+function documentsIn(result: FileResult, oldVersions: RegExp): ParsedDocument[] {
+  const { file, text, bytes, fault } = result.source
+  try {
+    if (fault) throw fault
+    return parseDocuments(text, file)
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error
+    // UTF-16 without a byte order mark reads as ASCII with a NUL between the letters.
+    const lines = text.replaceAll('\0', '').split('\n')
+    const mentions = lines.flatMap((line, index) => {
+      const version = oldVersions.exec(line)?.[0]
+      const message = `${version} is not converted, because the file cannot be read`
+      return version ? [{ type: 'unreadable', line: index + 1, message } as const] : []
+    })
+    result.findings = [{ type: 'unreadable', line: error.line, message: error.reason }, ...mentions]
+    result.status = mentions.length > 0 || bytes.length > LIMITS.size ? 'held-back' : 'skipped'
+    return []
+  }
+}
+
+function findingsOf({ object: { kind, metadata }, lineOf }: Input, plan: FilePlan, version: string): Finding[] {
+  const object = typeof metadata.name === 'string' ? `${kind} ${formatRef({ ...metadata, name: metadata.name })}` : kind
+  if (plan.error !== undefined) return [{ type: 'error', line: lineOf([]), object, message: plan.error }]
+  const at = (path: Path): Omit<Finding, 'type' | 'message'> => ({ line: lineOf(path), object, path: formatPath(path) })
+  return [
+    ...plan.lost.map((path): Finding => ({ type: 'loss', ...at(path), message: `has no place in ${version}` })),
+    ...plan.decisions.map(({ path, message }): Finding => ({ type: 'decision', ...at(path), message })),
+  ].sort((a, b) => a.line - b.line)
+}
+
+/** `objectsIn` gives every object a `metadata`, which must not appear in a file that had none. */
+function withoutInventedMetadata(after: KubeObject, { written }: Input): Edit['after'] {
+  return written.metadata || Object.keys(after.metadata).length > 0 ? after : { ...after, metadata: written.metadata }
+}
+
+/** Puts the receiver's files before the giver's, so that a run that is killed in between has lost no value. */
+function link(receiver: FileResult, giver: FileResult): void {
+  const { group } = receiver
+  if (group === giver.group) {
+    const [from, to] = [group.indexOf(receiver), group.indexOf(giver)]
+    if (from > to) group.splice(to, 0, ...group.splice(from, 1))
+    return
+  }
+  for (const result of giver.group) {
+    group.push(result)
+    result.group = group
+  }
+}
+
+function editTogether(group: FileResult[], edits: Edit[]): void {
+  const byName = new Map(group.map((result) => [result.source.file, result]))
+  let cause = group.find(({ status }) => status === 'held-back')
+  try {
+    for (const [{ file }, text] of cause ? [] : applyEdits(edits)) {
+      const result = byName.get(file)
+      if (result && text !== result.text) Object.assign(result, { text, status: 'converted' })
+    }
+  } catch (error) {
+    if (!(error instanceof ParseError) || !(cause = byName.get(error.file))) throw error
+    cause.findings.push({ type: 'error', line: error.line, message: error.reason })
+    cause.status = 'held-back'
+  }
+  for (const result of group) {
+    if (cause && result.status !== 'held-back') {
+      const message = `waits for ${cause.source.file}, because a value moves between these files`
+      result.findings.push({ type: 'linked', line: result.objects[0]?.line ?? 1, message })
+      result.status = 'held-back'
+    }
+    if (result.status !== 'converted') result.objects = []
+  }
+}

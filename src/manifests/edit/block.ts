@@ -1,0 +1,116 @@
+import { toYaml } from '../yaml.js'
+import { arrange } from './arrange.js'
+import { flowCollection } from './flow.js'
+import { staysWithParent, type Target } from './match.js'
+import { lineStart, type Slot } from './outline.js'
+import { keepsShape, texts, type Page } from './page.js'
+
+const BLANK_LINE = /^[ \t]*\r?\n/
+
+/** The lines of a map or list in block style. */
+export function blockCollection(parent: Target, column: number, page: Page): string {
+  let [result, gap] = ['', '']
+  for (const piece of arrange(parent, page)) {
+    // The empty line that set a vanished field apart passes to whatever comes next.
+    if ('vacated' in piece && !piece.vacated.inFlow) gap ||= BLANK_LINE.test(textAbove(piece.vacated)) ? page.eol : ''
+    const lines =
+      'target' in piece ? entry(piece.target, column, page) : page.lines(page.matching.orphans(piece.vacated), column)
+    if (lines === '') continue
+    result += (BLANK_LINE.test(lines) ? '' : gap) + lines
+    gap = ''
+  }
+  return result
+}
+
+/** What follows an entry's colon or dash, and the comments that have no place there. */
+interface Body {
+  text: string
+  displaced?: string[]
+  /** The children's lines, when the first of them shares the line of the dash. */
+  isCompact?: boolean
+}
+
+function entry(target: Target, column: number, page: Page): string {
+  const { origin, key } = target
+  const old = origin?.inFlow ? undefined : origin
+  const { text, displaced = [], isCompact } = body(target, old, column, page)
+  page.define(target)
+
+  const above =
+    old && staysWithParent(target)
+      ? page.shift(`\n${textAbove(old)}`, column - old.indent).slice(1)
+      : page.lines(texts(origin?.above), column)
+  let lines: string
+  if (isCompact) lines = text.replace(new RegExp(`^( {${column}}) (?= +[^\\s#])`, 'm'), '$1-')
+  else if (typeof key === 'number') lines = `${page.pad(column)}-${text}`
+  else if (old?.key === key) lines = page.pad(column) + page.copy(old, old.start, old.mark, column) + text
+  else lines = `${page.pad(column)}${origin?.isMerge ? key : page.key(target, false)}:${text}`
+  return above + page.lines(displaced, column) + ended(lines, page)
+}
+
+function body(target: Target, old: Slot | undefined, column: number, page: Page): Body {
+  const keepsLayout = old && (old.style !== 'block' || typeof old.key === typeof target.key)
+  if (keepsLayout && page.reuse(target)) return { text: page.copy(old, old.mark, old.to, column) }
+
+  const alias = page.alias(target)
+  if (alias) return inline(target, old, alias, column, page)
+  if (target.origin?.style === 'flow' && keepsShape(target))
+    return inline(target, old, flowCollection(target, column, page), column, page)
+  if (target.children.length === 0) return inline(target, old, scalar(target, column, page), column, page)
+
+  const first = old?.children[0]
+  if (!keepsLayout || !first || !keepsShape(target)) return newCollection(target, column, page)
+  const children = blockCollection(target, first.indent + column - old.indent, page)
+  const tail = page.copy(old, old.valueEnd - 1, old.to, column).replace(/^\r?[^]/, '')
+  if (first.from === first.start && lineStart(old.syntax.text, first.start) <= old.start)
+    return { text: children + tail, isCompact: true }
+  return { text: page.copy(old, old.mark, first.from, column) + children + tail }
+}
+
+function scalar(target: Target, column: number, page: Page): string {
+  const { value, origin } = target
+  const wasQuoted = /["']/.test(origin?.syntax.text.charAt(origin.valueStart) ?? '')
+  const yaml = typeof value === 'string' && value.includes('\n') && !wasQuoted ? toYaml([value]).slice(2, -1) : ''
+  // `|+` would swallow any empty line that follows it.
+  return /^\|-?\n/.test(yaml) ? page.shift(yaml.replaceAll('\n', page.eol), column) : page.scalar(target, false)
+}
+
+function inline(target: Target, old: Slot | undefined, value: string, column: number, page: Page): Body {
+  const { origin } = target
+  // A flow collection has written the comments that were inside it.
+  const isFlow = origin?.style === 'flow' && keepsShape(target)
+  const inside = isFlow ? [] : texts(origin?.inside)
+  const displaced = isFlow ? [] : (origin?.children ?? []).flatMap((slot) => page.matching.orphans(slot))
+  const wasInline = old && old.style !== 'block' && /[^|>]/.test(old.syntax.text.charAt(old.valueStart))
+  if (wasInline && old.valueStart < old.valueEnd && !old.node?.tag && !value.startsWith('|')) {
+    const text = page.copy(old, old.mark, old.valueStart, column) + value + page.copy(old, old.valueEnd, old.to, column)
+    return { text, displaced: [...inside, ...displaced] }
+  }
+  const [comment, ...others] = [...inside, ...texts(origin?.beside)]
+  const remark = comment ? ` ${comment}` : ''
+  const text = value.startsWith('|') ? value.replace(/(?=\r?\n)/, () => remark) : value + remark
+  return { text: `${anchorOf(origin)} ${text}`, displaced: [...others, ...displaced] }
+}
+
+function newCollection(target: Target, column: number, page: Page): Body {
+  const { origin, key, value } = target
+  const comments = [...texts(origin?.inside), ...texts(origin?.beside)]
+  const step = typeof key === 'number' ? 2 : page.steps[Array.isArray(value) ? 'list' : 'map']
+  const children = blockCollection(target, column + step, page)
+  if (typeof key === 'number' && !anchorOf(origin)) return { text: children, displaced: comments, isCompact: true }
+  const [comment, ...displaced] = comments
+  return { text: anchorOf(origin) + (comment ? ` ${comment}` : '') + page.eol + children, displaced }
+}
+
+function anchorOf(slot: Slot | undefined): string {
+  return slot?.node?.anchor ? ` &${slot.node.anchor}` : ''
+}
+
+function textAbove({ syntax: { text }, from, start }: Slot): string {
+  return text.slice(from, lineStart(text, start))
+}
+
+/** The last line of a file may have no line end, and need not stay the last. */
+function ended(text: string, page: Page): string {
+  return text.endsWith('\n') ? text : text + page.eol
+}

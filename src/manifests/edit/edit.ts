@@ -1,0 +1,117 @@
+import { equal, type Json } from '../../object/json.js'
+import type { Path } from '../../object/path.js'
+import { documentsOf, type ParsedDocument } from '../parse.js'
+import { ParseError, parseSyntax, type Syntax } from '../syntax.js'
+import { blockCollection } from './block.js'
+import { flowCollection } from './flow.js'
+import { descendant, groupBy, Matching, targetOf, type Target } from './match.js'
+import { outline, type Slot } from './outline.js'
+import { isJson, Page } from './page.js'
+
+/** A new value for a document, or for an item of a `List`. */
+export interface Edit {
+  document: ParsedDocument
+  at: Path
+  after: Json
+  /** Where a path of the old value has moved to, as far as that is known. */
+  trace?: (path: Path) => Path | undefined
+  /** Values that come from another edited document, with their text. `from` is a path in that document. */
+  imports?: { document: ParsedDocument; from: Path; to: Path }[]
+}
+
+type Draft = Target & { origin: Slot }
+
+/**
+ * The new text of each file that the edits touch. Text is written anew only where its value has changed, and every
+ * comment is kept. The result is read back, and a `ParseError` is thrown rather than return text that means anything else.
+ */
+export function applyEdits(edits: Edit[]): Map<Syntax, string> {
+  const matching = new Matching()
+  const drafts = match(edits, matching)
+  const results = new Map<Syntax, string>()
+  const balance = new Map<string, number>()
+  for (const [syntax, inFile] of groupBy(drafts.values(), ({ origin }) => origin.syntax)) {
+    const text = splice(syntax, inFile, matching)
+    const written = readBack(syntax, text, inFile)
+    for (const { text: comment } of syntax.comments) balance.set(comment, (balance.get(comment) ?? 0) + 1)
+    for (const { text: comment } of written.comments) balance.set(comment, (balance.get(comment) ?? 0) - 1)
+    results.set(syntax, text)
+  }
+  for (const syntax of results.keys()) {
+    const lost = syntax.comments.find(({ text }) => balance.get(text) !== 0)
+    if (lost) throw refusal(syntax, lost.offset, 'keep this comment')
+  }
+  return results
+}
+
+function match(edits: Edit[], matching: Matching): Map<ParsedDocument, Draft> {
+  const drafts = new Map<ParsedDocument, Draft>()
+  for (const [document, changes] of groupBy(edits, (edit) => edit.document)) {
+    const draft = targetOf(replaced(document.value, changes))
+    matching.claim(draft, outline(document.source))
+    drafts.set(document, draft as Draft)
+  }
+  // An object behind an alias has no text of its own to follow.
+  const objects = edits.flatMap((edit) => {
+    const draft = drafts.get(edit.document)
+    const [target, slot] = [descendant<Target>(draft, edit.at), descendant(draft?.origin, edit.at)]
+    return draft && target && slot ? [{ ...edit, draft, target, slot }] : []
+  })
+
+  // From the surest evidence to the weakest.
+  for (const { target, slot, trace } of objects) {
+    matching.claim(target, slot)
+    if (trace) matching.follow(target, slot, trace)
+  }
+  for (const draft of drafts.values()) matching.descend(draft)
+  for (const { draft, target, imports = [] } of objects) {
+    for (const { document, from, to } of imports) {
+      const [donor, heir] = [drafts.get(document)?.origin, descendant(target, to)]
+      const isSameLanguage = donor && isJson(donor) === isJson(draft.origin)
+      if (heir && isSameLanguage && matching.claim(heir, descendant(donor, from))) matching.descend(heir)
+    }
+  }
+  for (const { target, slot } of objects) matching.infer(target, slot)
+  for (const draft of drafts.values()) matching.settle(draft)
+  return drafts
+}
+
+function replaced(value: Json, changes: Edit[], depth = 0): Json {
+  const whole = changes.find(({ at }) => at.length === depth)
+  if (whole) return whole.after
+  if (changes.length === 0 || typeof value !== 'object' || value === null) return value
+  const below = groupBy(changes, ({ at }) => at[depth])
+  const child = (key: string | number, item: Json = null): Json => replaced(item, below.get(key) ?? [], depth + 1)
+  if (Array.isArray(value)) return value.map((item, index) => child(index, item))
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, child(key, item)]))
+}
+
+function splice({ text }: Syntax, drafts: Draft[], matching: Matching): string {
+  let [result, cursor] = ['', 0]
+  for (const draft of drafts.toSorted((a, b) => a.origin.from - b.origin.from)) {
+    const { from, to, style, indent } = draft.origin
+    if (matching.isIntact(draft)) continue
+    const page = new Page(draft.origin, matching)
+    const written = (style === 'flow' ? flowCollection : blockCollection)(draft, indent, page)
+    result += text.slice(cursor, from) + (text[to - 1] === '\n' ? written : written.replace(/\r?\n$/, ''))
+    cursor = to
+  }
+  return result + text.slice(cursor)
+}
+
+function readBack(before: Syntax, text: string, drafts: Draft[]): Syntax {
+  const edited = new Map(drafts.map((draft) => [draft.origin.node, draft.value]))
+  const intended = documentsOf(before).map(({ value, source }) => edited.get(source.root) ?? value)
+  try {
+    const after = parseSyntax(text, before.file)
+    const values = documentsOf(after).map(({ value }) => value)
+    if (equal(values, intended)) return after
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error
+  }
+  throw refusal(before, drafts[0]?.origin.start ?? 0, 'keep the meaning of this YAML')
+}
+
+function refusal(syntax: Syntax, offset: number, what: string): ParseError {
+  return new ParseError(syntax.file, syntax.lineAt(offset), `an edit would not ${what}; convert the file by hand`)
+}
