@@ -57,6 +57,7 @@ test.each([
   ['deep brackets', '['.repeat(100_000), /nested more than 256 deep/],
   ['deep dashes', '- '.repeat(100_000), /nested more than 256 deep/],
   ['a template', 'a: 1\nb: {{ .Values.b }}', /^a.yaml:2: .*render it first/],
+  ['a line that ends in CR', '# a\rb: 1', /CR alone/],
   ['infinity', 'a: .inf', /put the value in quotes/],
 ])('%s is refused', (_name, text, message) => expect(() => values(text)).toThrow(message))
 

@@ -16,7 +16,7 @@ export function readPlain(text: string): ScalarValue {
   if (TRUE.test(text)) return true
   if (FALSE.test(text)) return false
   if (NOT_FINITE.test(text)) return NaN
-  if (!/^[-+.\d]/.test(text)) return text
+  if (!/^(?:[-+\d]|\.\d)/.test(text)) return text
   const digits = text.replaceAll('_', '')
   if (!INTEGER.test(digits) && !FLOAT.test(digits)) return text
   const unsigned = digits.replace(/^[-+]/, '').replace(/^0(?=[0-7]+$)/, '0o')

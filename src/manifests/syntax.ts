@@ -57,6 +57,9 @@ export function parseSyntax(text: string, file: string): Syntax {
     return countWhile(breaks, (index) => index < offset) + 1
   }
   const syntax: Syntax = { file, text, roots: [], comments: [], lineAt }
+  // The library reads a lone CR as text, and would take a whole file for one comment.
+  const loneCr = text.search(/\r(?!\n)/)
+  if (loneCr >= 0) throw new ParseError(file, lineAt(loneCr), 'a line ends in CR alone; save the file with LF or CRLF')
   for (const [start, end] of streamsOf(text)) {
     // The library looks for duplicate keys in quadratic time, and kubectl accepts them.
     const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false })

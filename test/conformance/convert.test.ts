@@ -25,7 +25,7 @@ test("Karpenter's v1beta1 examples keep their comments, and the v1 CRDs accept t
   ])
   expect(having(await convert('--check'), 'converted')).toEqual([])
   const comments = (folder: string, file: string) => readFileSync(join(folder, file), 'utf8').match(/#.*/g)?.sort()
-  for (const file of readdirSync(cwd)) expect(comments(cwd, file), file).toEqual(comments(upstreamPath(examples), file))
+  for (const file of readdirSync(cwd)) expect(comments(cwd, file)).toEqual(comments(upstreamPath(examples), file))
 
   for (const crd of upstream(crds))
     await cluster.applyCrd({ ...crd, spec: { ...crd.spec, conversion: { strategy: 'None' } } })

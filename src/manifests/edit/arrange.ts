@@ -65,7 +65,8 @@ function placeNewcomers(
   const slots = parent.origin?.children ?? []
   // A field overrides a `<<` in every reader only if it comes after it.
   const afterMerge = slots.some(({ isMerge }) => isMerge) ? slots.at(-1) : undefined
-  const gaps = slots.filter((slot) => !page.matching.isTaken(slot) && page.matching.orphans(slot).length === 0)
+  // A wholly new field most often stands in for one that is gone, so it takes that place.
+  const gaps = slots.filter((slot) => !page.matching.isTaken(slot))
   let previous: Slot | 'first' = 'first'
   return groupBy(parent.children, (target) => {
     if (target.origin && staying.has(target.origin)) {
@@ -74,8 +75,7 @@ function placeNewcomers(
     }
     let source = firstOrigin([target])
     while (source && source.parent !== parent.origin) source = source.parent
-    previous =
-      afterMerge ?? (parent.origin && source) ?? (target.children.length === 0 ? gaps.shift() : undefined) ?? previous
+    previous = afterMerge ?? (parent.origin && source) ?? gaps.shift() ?? previous
     return previous
   })
 }

@@ -181,7 +181,7 @@ describe('any document, in any style, under any edits', () => {
         const [head] = before.split(/^spec:/m)
         expect(after.slice(0, head.length)).toBe(head)
         expect(after.split(/^last:/m)[1]).toBe(before.split(/^last:/m)[1])
-        if (look.eol === '\r\n') expect(after.split('---\n')[1]).not.toMatch(/[^\r]\n/)
+        expect(new Set(after.split('---\n')[1].match(/\r?\n/g))).toEqual(new Set([look.eol]))
       }),
       options,
     )
