@@ -1,6 +1,7 @@
 import { benchMigration } from './migration.js'
+import { benchWebhook } from './webhook.js'
 
-const benchmarks: Record<string, () => Promise<void>> = { migration: benchMigration }
+const benchmarks: Record<string, () => Promise<void>> = { migration: benchMigration, webhook: benchWebhook }
 const chosen = process.argv.slice(2)
 
 for (const name of chosen.length > 0 ? chosen : Object.keys(benchmarks)) {

@@ -9,7 +9,7 @@ test("the demo tells its story without the user's cluster, and leaves nothing be
   const run = await cli(['demo'], { env: { TMPDIR: temporary, KUBECONFIG: kubeconfigFor('not a server') } })
 
   expect(run.stdout).toMatch(
-    /300 as \S+\/v1alpha1\n[^]*Refused: [^]*300 as \S+\/v1\n +storedVersions: v1\n[^]*300 of 300 read back/,
+    /300 as \S+\/v1alpha1\n[^]*"replicas":9\},"tier":"gold"[^]*Refused: [^]*300 as \S+\/v1\n +storedVersions: v1\n[^]*300 of 300 read back/,
   )
   expect(run.code).toBe(0)
   expect(readdirSync(temporary)).toEqual([])

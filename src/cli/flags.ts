@@ -67,3 +67,9 @@ export function positiveNumber(value: string): number {
   if (!(Number(value) > 0)) throw new InvalidArgumentError('Give a number above 0.')
   return Number(value)
 }
+
+export function port(value: string): number {
+  if (!/^\d+$/.test(value) || Number(value) < 1 || Number(value) > 65_535)
+    throw new InvalidArgumentError('Give a port from 1 to 65535.')
+  return Number(value)
+}

@@ -1,9 +1,12 @@
 import { createRequire } from 'node:module'
 import { Command } from '@commander-js/extra-typings'
+import { convertCommand } from './commands/convert.js'
 import { demoCommand } from './commands/demo.js'
 import { migrateCommand } from './commands/migrate.js'
 import { sandboxCommand } from './commands/sandbox.js'
+import { serveCommand } from './commands/serve.js'
 import { statusCommand } from './commands/status.js'
+import { verifyCommand } from './commands/verify.js'
 
 /** Each command imports its work only when it runs, which keeps `--help` quick. */
 export function createProgram(signal: AbortSignal): Command {
@@ -13,7 +16,15 @@ export function createProgram(signal: AbortSignal): Command {
     .version(version)
     .exitOverride()
     .addHelpText('after', '\nExit status: 0 done or safe, 1 needs attention, 2 could not run.')
-  for (const create of [statusCommand, migrateCommand, demoCommand, sandboxCommand]) {
+  for (const create of [
+    statusCommand,
+    migrateCommand,
+    convertCommand,
+    verifyCommand,
+    serveCommand,
+    demoCommand,
+    sandboxCommand,
+  ]) {
     program.addCommand(create(signal).copyInheritedSettings(program))
   }
   return program

@@ -100,7 +100,11 @@ export class Converter {
       const convertBack = (converted: KubeObject): KubeObject => this.#runLeg(back, converted, from, probe)
       object = this.#runLeg(there, source, to, { lookedUp, file, onStepError })
       const ahead = versions.get(to)
-      if (ahead) object = restore(object, ahead, source, convertBack)
+      if (ahead)
+        object = restore(object, ahead, source, {
+          there: (each) => this.#runLeg(there, each, to, probe),
+          back: convertBack,
+        })
       versions.delete(to)
       const behind = diffResource(convertBack(object), source, options.schemas?.get(from))
       if (behind) versions.set(from, behind)

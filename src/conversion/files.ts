@@ -81,7 +81,7 @@ function planOne(given: KubeObject, converter: Converter, to: string, schemas: S
     const after = schema ? prune(whole, schema) : whole
     const back = converter.applySteps(after, from, { file: { ask: () => undefined, implied: () => undefined } })
     const lost = findLosses(object, back, schemas?.get(from) ?? {}, converter.conversion.bookkeeping)
-      .filter(({ path, wasDefault }) => !wasDefault && !implied.some((prefix) => startsWith(path, prefix)))
+      .filter(({ path }) => !implied.some((prefix) => startsWith(path, prefix)))
       .map(({ path }) => path)
     const trace = (path: Path): Path | undefined => converter.tracePath(path, from, to)
     return {

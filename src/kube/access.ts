@@ -30,11 +30,11 @@ export async function requirePermissions(
 }
 
 async function isAllowed(client: Client, permission: Permission, signal: AbortSignal | undefined): Promise<boolean> {
-  const { plural, ...attributes } = permission
+  const { plural, verb, group, subresource, name } = permission
   const { body } = await client.request<{ status: { allowed: boolean } }>({
     method: 'POST',
     path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-    body: { spec: { resourceAttributes: { ...attributes, resource: plural } } },
+    body: { spec: { resourceAttributes: { verb, group, resource: plural, subresource, name } } },
     idempotent: true,
     signal,
   })

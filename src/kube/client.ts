@@ -101,6 +101,40 @@ export class Client {
     }
   }
 
+  /**
+   * Opens a watch and yields its lines, parsed. It is tried once: its caller knows where to go on from.
+   * @internal
+   */
+  async *stream<T>(request: Request & { signal: AbortSignal; timeoutMs: number }): AsyncGenerator<T> {
+    const ended = new AbortController()
+    const end = (): void => ended.abort()
+    const sources = [request.signal, this.#closed.signal]
+    for (const source of sources) source.throwIfAborted()
+    for (const source of sources) source.addEventListener('abort', end)
+    // A connection can die without a word.
+    const timer = setTimeout(end, request.timeoutMs)
+    try {
+      const credential = await this.#credentials.get(ended.signal)
+      const response = await this.#transport.send(toExchange(request, ended.signal), credential)
+      if (response.statusCode === 401) this.#credentials.reject(credential)
+      if (response.statusCode !== 200) throw new ApiError(response.statusCode ?? 0, await readText(response))
+      let partial = ''
+      for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+        const lines = chunk.split('\n')
+        lines[0] = partial + lines[0]
+        partial = lines.pop() ?? ''
+        for (const line of lines) if (line) yield this.#parse(line) as T
+      }
+    } catch (error) {
+      for (const source of sources) source.throwIfAborted()
+      throw error instanceof CrdshiftError ? error : this.#explain(error)
+    } finally {
+      end()
+      clearTimeout(timer)
+      for (const source of sources) source.removeEventListener('abort', end)
+    }
+  }
+
   async #retrying<T>(request: Request, signal: AbortSignal): Promise<Reply<T>> {
     const { pace, attempts = DEFAULT_ATTEMPTS, idempotent = request.method !== 'POST' } = request
     let reauthenticated = false

@@ -2,7 +2,7 @@ import type { Crd, CrdSpec } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import type { KubeObject, LiveObject, ObjectRef } from '../object/types.js'
 import type { Client, Request, RequestOptions } from './client.js'
-import { hasStatus } from './errors.js'
+import { ApiError, hasStatus } from './errors.js'
 
 /** A resource at one version: all that is needed to build its URLs. */
 export interface ResourceType {
@@ -46,6 +46,11 @@ export interface ApplyOptions extends ReadOptions {
 
 export interface ListOptions extends ReadOptions {
   limit?: number
+  /** Default: all namespaces. */
+  namespace?: string
+  /** With a selector, a list can get 429 for as long as one object of the resource is unconvertible. */
+  labelSelector?: string
+  fieldSelector?: string
   /** Go on from where a page ended. It holds a key, so it also serves another version of the resource. */
   cursor?: string
 }
@@ -56,11 +61,18 @@ export interface Page<T> {
   cursor: string | undefined
   /** The server's estimate of how many objects follow this page. */
   remaining: number
+  /** Where a watch can start from. */
+  resourceVersion: string
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'
+  object: T
 }
 
 interface List<T> {
   items: T[] | null
-  metadata: { continue?: string; remainingItemCount?: number }
+  metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number }
 }
 
 /** The objects of one resource, in all namespaces. */
@@ -113,13 +125,21 @@ export class Resource<T extends LiveObject = LiveObject> {
     )
   }
 
-  /** Always with a limit and no selector: any other list can get 429 for as long as one object is unconvertible. */
+  /** Always with a limit: a list without one can get 429 for as long as one object is unconvertible. */
   async page(options: ListOptions = {}): Promise<Page<T>> {
-    const { limit = 500, cursor } = options
+    const { limit = 500, cursor, namespace, labelSelector, fieldSelector } = options
     try {
-      const request = { path: this.path(), query: { limit, continue: cursor } }
+      const request = {
+        path: this.path({ namespace }),
+        query: { limit, continue: cursor, labelSelector, fieldSelector },
+      }
       const { items, metadata } = await this.#send<List<T>>(request, options, 'PartialObjectMetadataList')
-      return { items: items ?? [], cursor: metadata.continue || undefined, remaining: metadata.remainingItemCount ?? 0 }
+      return {
+        items: items ?? [],
+        cursor: metadata.continue || undefined,
+        remaining: metadata.remainingItemCount ?? 0,
+        resourceVersion: metadata.resourceVersion,
+      }
     } catch (error) {
       // The snapshot was compacted away. The server offers to go on from the same key on newer data.
       const resume = hasStatus(error, 410) ? error.status.metadata?.continue : undefined
@@ -138,17 +158,44 @@ export class Resource<T extends LiveObject = LiveObject> {
     } while (cursor)
   }
 
+  /** Changes after a resourceVersion, for some minutes. Throws a 410 if the server no longer remembers that far back. */
+  async *watch(resourceVersion: string, options: ListOptions & { signal: AbortSignal }): AsyncGenerator<WatchEvent<T>> {
+    const { namespace, labelSelector, fieldSelector, signal } = options
+    // Spread out, so that watches which began together do not all come back together.
+    const timeoutSeconds = 240 + Math.floor(Math.random() * 120)
+    const events = this.#client.stream<WatchEvent<T> | { type: 'ERROR'; object: { code: number } }>({
+      path: this.path({ namespace }),
+      query: {
+        watch: 'true',
+        allowWatchBookmarks: 'true',
+        resourceVersion,
+        labelSelector,
+        fieldSelector,
+        timeoutSeconds,
+      },
+      accept: acceptFor(options, 'PartialObjectMetadata'),
+      timeoutMs: (timeoutSeconds + 15) * 1000,
+      signal,
+    })
+    for await (const event of events) {
+      if (event.type === 'ERROR') throw new ApiError(event.object.code, JSON.stringify(event.object))
+      yield event
+    }
+  }
+
   path({ namespace, name }: Partial<ObjectRef> = {}): string {
     const scope = namespace ? `/namespaces/${segment(namespace)}` : ''
     return `${groupPath(this.type)}${scope}/${segment(this.type.plural)}${name === undefined ? '' : `/${segment(name)}`}`
   }
 
   async #send<R = T>(request: Request, options: ReadOptions, partial = 'PartialObjectMetadata'): Promise<R> {
-    const accept = options.metadataOnly
-      ? `application/json;as=${partial};g=meta.k8s.io;v=v1,application/json`
-      : undefined
+    const accept = acceptFor(options, partial)
     return (await this.#client.request<R>({ ...this.#defaults, ...options, ...request, accept })).body
   }
+}
+
+function acceptFor({ metadataOnly }: ReadOptions, partial: string): string | undefined {
+  return metadataOnly ? `application/json;as=${partial};g=meta.k8s.io;v=v1,application/json` : undefined
 }
 
 export function crdsOf(client: Client, defaults?: RequestOptions): Resource<Crd> {

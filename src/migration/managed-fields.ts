@@ -1,5 +1,7 @@
-import { isOldVersion, storageVersion, versionOf, type Crd, type Schema } from '../object/crd.js'
-import { entries, equal, isObject, own, type Json, type JsonObject } from '../object/json.js'
+import type { Converter } from '../conversion/converter.js'
+import { collapseAtomic, uniteFieldSets } from '../conversion/field-sets.js'
+import { isOldVersion, schemaOf, storageVersion, versionOf, type Crd, type Schema } from '../object/crd.js'
+import { entries, equal, isObject, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import type { LiveObject, ManagedFieldsEntry } from '../object/types.js'
 import { fieldSchema, isEnvelope, keepsUnknown } from '../schema/walk.js'
@@ -9,14 +11,19 @@ export function oldEntries(object: LiveObject, crd: Crd): ManagedFieldsEntry[] {
   return (object.metadata.managedFields ?? []).filter(({ apiVersion = '' }) => isOldVersion(crd, versionOf(apiVersion)))
 }
 
+/** With a pack's converter, ownership follows the fields that its steps move. */
+export interface Mover {
+  crd: Crd
+  converter: Converter | undefined
+}
+
 /** The object's `managedFields` with old entries moved to the storage version. Undefined if none is old. */
-export function moveEntries(object: LiveObject, crd: Crd): ManagedFieldsEntry[] | undefined {
+export function moveEntries(object: LiveObject, { crd, converter }: Mover): ManagedFieldsEntry[] | undefined {
   const old = oldEntries(object, crd)
   if (old.length === 0) return undefined
-  const apiVersion = `${crd.spec.group}/${storageVersion(crd).name}`
   const moved = new Map<string, ManagedFieldsEntry>()
   for (const original of object.metadata.managedFields ?? []) {
-    const entry = old.includes(original) ? { ...original, apiVersion } : original
+    const entry = old.includes(original) ? moveEntry(original, { crd, converter }) : original
     // Of two entries with one identity, the server would silently keep only one.
     const identity = JSON.stringify([entry.manager, entry.operation, entry.subresource, entry.apiVersion])
     const twin = moved.get(identity)
@@ -25,21 +32,19 @@ export function moveEntries(object: LiveObject, crd: Crd): ManagedFieldsEntry[] 
   return [...moved.values()]
 }
 
-function uniteEntries(a: ManagedFieldsEntry, b: ManagedFieldsEntry): ManagedFieldsEntry {
-  const newer = (a.time ?? '') > (b.time ?? '') ? a : b
-  return { ...newer, fieldsV1: uniteFields(a.fieldsV1 ?? {}, b.fieldsV1 ?? {}) }
+function moveEntry(entry: ManagedFieldsEntry, { crd, converter }: Mover): ManagedFieldsEntry {
+  const [from, storage] = [versionOf(entry.apiVersion ?? ''), storageVersion(crd)]
+  const moved = { ...entry, apiVersion: `${crd.spec.group}/${storage.name}` }
+  if (!entry.fieldsV1 || !converter?.versions.includes(from) || !converter.versions.includes(storage.name)) return moved
+  return {
+    ...moved,
+    fieldsV1: collapseAtomic(converter.convertFieldSet(entry.fieldsV1, from, storage.name), schemaOf(crd, storage)),
+  }
 }
 
-/** In a field set, `{}` owns a node itself, and so does `"."` beside the node's children. */
-function uniteFields(a: JsonObject, b: JsonObject): JsonObject {
-  const united = { ...a, ...b }
-  for (const [key, left] of entries(a)) {
-    const right = own(b, key)
-    if (!isObject(left) || !isObject(right)) continue
-    const oneIsLeaf = (Object.keys(left).length === 0) !== (Object.keys(right).length === 0)
-    united[key] = { ...(oneIsLeaf && { '.': {} }), ...uniteFields(left, right) }
-  }
-  return united
+function uniteEntries(a: ManagedFieldsEntry, b: ManagedFieldsEntry): ManagedFieldsEntry {
+  const newer = (a.time ?? '') > (b.time ?? '') ? a : b
+  return { ...newer, fieldsV1: uniteFieldSets(a.fieldsV1 ?? {}, b.fieldsV1 ?? {}) }
 }
 
 /**

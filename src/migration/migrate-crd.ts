@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { converterFor, convertersOf } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
 import { ApiError, ignoreGone } from '../kube/errors.js'
 import { crdsOf, Resource, typeOf } from '../kube/resource.js'
-import { storageVersion, storedVersions, type Crd, type CrdVersion } from '../object/crd.js'
+import { storageVersion, storedVersions, usesWebhook, type Crd, type CrdVersion } from '../object/crd.js'
 import { blockerFor, type Blocker } from './blocker.js'
 import type { MigrationEvent, MigrationResult } from './events.js'
 import { DEFAULT_SETTLE_MS, type MigrateOptions } from './options.js'
@@ -21,7 +22,11 @@ export type Prepared = { crd: Crd } & ({ plan: Plan; window: Window } | { blocke
 const MOST_STARTS = 3
 
 export async function prepare(client: Client, crd: Crd, options: MigrateOptions): Promise<Prepared> {
-  const plan = planMigration(crd)
+  // Without a webhook no field moves, whatever a pack says.
+  const converter = usesWebhook(crd)
+    ? converterFor(convertersOf(options.packs ?? []), crd.spec.group, crd.spec.names.kind)
+    : undefined
+  const plan = planMigration(crd, converter)
   if ('next' in plan) return { crd, blocker: plan }
   const window = await findWindow(client, crd, options.settleMs ?? DEFAULT_SETTLE_MS, options.signal)
   if (window) return { crd, plan, window }
@@ -112,7 +117,7 @@ function passOver(client: Client, plan: Plan, state: Pick<Pass, 'pacer' | 'tally
     plan,
     at,
     dryRun,
-    bookkeeping: [],
+    bookkeeping: bookkeepingOf(plan.crd, options),
     backup: allowLoss && ((view) => allowLoss.backup(resource, view)),
   }
   return {
@@ -121,6 +126,14 @@ function passOver(client: Client, plan: Plan, state: Pick<Pass, 'pacer' | 'tally
     versions: [plan.main, ...plan.others].map(at),
     rewrite: (object) => rewriteCustom(rewriter, object),
   }
+}
+
+function bookkeepingOf({ spec }: Crd, { packs = [], builtInPacks = [] }: MigrateOptions): string[] {
+  return [...packs, ...builtInPacks]
+    .flatMap((pack) => pack.conversions ?? [])
+    .flatMap(({ group, kind, bookkeeping = [] }) =>
+      group === spec.group && kind === spec.names.kind ? bookkeeping : [],
+    )
 }
 
 function resultOf(crd: Crd, tally: Tally, blocker: Blocker | null): MigrationResult {

@@ -1,3 +1,4 @@
+import type { Conversion } from '../conversion/steps.js'
 import type { KubeObject } from '../object/types.js'
 
 export interface MigrateOptions {
@@ -9,6 +10,10 @@ export interface MigrateOptions {
   dryRun?: boolean
   /** Accept loss. An object that would lose values is written only after `backup` has resolved for it. */
   allowLoss?: { backup(resource: string, object: KubeObject): Promise<void> }
+  /** Their steps carry `managedFields` ownership across renamed paths. Their bookkeeping annotations may be lost. */
+  packs?: readonly { conversions?: Conversion[] }[]
+  /** @internal Packs that were not asked for, of which only the bookkeeping annotations count. */
+  builtInPacks?: MigrateOptions['packs']
   /** The most objects to work on at once. Below it, concurrency follows the server's latency. Default: 32. */
   concurrency?: number
   /** The most requests for objects per second. Default: no limit. */

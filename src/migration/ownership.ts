@@ -8,11 +8,11 @@ const ATTEMPTS = 8
 
 /** Moves the `managedFields` entries that a rewrite left in an old version, and returns the object's new metadata. */
 export async function moveOwnership(scope: Scope, start: LiveObject): Promise<LiveObject> {
-  const { crd, main } = scope.plan
+  const { main } = scope.plan
   let object = start
   let hasMoved = false
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const moved = moveEntries(object, crd)
+    const moved = moveEntries(object, scope.plan)
     if (!moved) return object
     try {
       // The reply may show an entry that another client has added since we looked.
@@ -36,10 +36,10 @@ export async function moveOwnership(scope: Scope, start: LiveObject): Promise<Li
 
 /** `/status` is no way out here: it ignores `managedFields`. */
 async function throughAnotherVersion(scope: Scope, object: LiveObject, refusal: ApiError): Promise<LiveObject> {
-  const { crd, main, others } = scope.plan
+  const { main, others } = scope.plan
   const current = await scope.at(main).get(object.metadata)
   for (const version of others) {
-    const route = { version, entries: moveEntries(current, crd) }
+    const route = { version, entries: moveEntries(current, scope.plan) }
     try {
       if (lostPaths([await detour(scope, version, current)], false).length > 0) continue
       if (wereErased(current, await send(scope, route, current, true, true))) continue

@@ -1,3 +1,4 @@
+import type { Converter } from '../conversion/converter.js'
 import {
   compareVersions,
   schemaOf,
@@ -9,10 +10,10 @@ import {
 } from '../object/crd.js'
 import { holdsEverything } from '../schema/compare.js'
 import type { Blocker } from './blocker.js'
+import type { Mover } from './managed-fields.js'
 
 /** How the objects of one CRD can be rewritten safely. It holds for one generation of the CRD. */
-export interface Plan {
-  crd: Crd
+export interface Plan extends Mover {
   storage: CrdVersion
   /** The version to write through: the storage version, unless that is not served. */
   main: CrdVersion
@@ -24,7 +25,7 @@ export interface Plan {
   hidden: CrdVersion[]
 }
 
-export function planMigration(crd: Crd): Plan | Blocker {
+export function planMigration(crd: Crd, converter?: Converter): Plan | Blocker {
   const storage = storageVersion(crd)
   const isListed = ({ name }: CrdVersion): boolean => storedVersions(crd).includes(name)
   const fits = (from: CrdVersion, to: CrdVersion): boolean =>
@@ -54,6 +55,7 @@ export function planMigration(crd: Crd): Plan | Blocker {
   }
   return {
     crd,
+    converter,
     storage,
     main,
     others: served.filter((version) => version !== main),

@@ -33,7 +33,7 @@ export async function rewriteCustom(rewriter: Rewriter, listed: LiveObject): Pro
   const stored = await store(rewriter, listed).catch((error: unknown) => explain(error, listed))
   if (stored.state === 'failed' || stored.state === 'gone' || rewriter.dryRun) return stored
   const { crd, storage } = rewriter.plan
-  const moved = usesWebhook(crd) ? (moveEntries(listed, crd) ?? []) : []
+  const moved = usesWebhook(crd) && !rewriter.plan.converter ? (moveEntries(listed, rewriter.plan) ?? []) : []
   const unowned = formatPaths(moved.flatMap((entry) => ownedOutside(entry, schemaOf(crd, storage))))
   try {
     return { ...stored, unowned, object: await moveOwnership(rewriter, stored.object) }
@@ -65,7 +65,7 @@ async function store(rewriter: Rewriter, object: LiveObject): Promise<Outcome> {
     return failed(object, { cause: 'unchecked', message }, formatPaths(hidden.paths))
   }
 
-  const entries = moveEntries(object, plan.crd)
+  const entries = moveEntries(object, plan)
   if (plan.guarded.length === 0 && !usesWebhook(plan.crd)) {
     try {
       return written(object, await send(rewriter, { version: plan.main, entries }, object, dryRun, true), dryRun)

@@ -53,7 +53,7 @@ export class Tally {
         .map((path) => ({ path, objects: this.#droppedDefaults.get(path) ?? 0 })),
       notes: unowned
         ? [
-            `The storage version has no ${unowned}. Where the webhook moves such a field, it has no owner until it is next applied.`,
+            `The storage version has no ${unowned}. Where the webhook moves such a field, it has no owner until it is next applied, unless --pack describes the move.`,
           ]
         : [],
     }

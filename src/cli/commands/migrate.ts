@@ -2,7 +2,7 @@ import { Command, Option, type CommandUnknownOpts } from '@commander-js/extra-ty
 import { DEFAULT_CONCURRENCY, DEFAULT_SETTLE_MS } from '../../migration/options.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { EXIT } from '../exit.js'
-import { milliseconds, outputFlag, positiveNumber, withClient, withClusterFlags } from '../flags.js'
+import { milliseconds, outputFlag, positiveNumber, repeated, withClient, withClusterFlags } from '../flags.js'
 import { log, print, printJson } from '../output.js'
 
 export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
@@ -11,6 +11,7 @@ export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
     .description('Rewrite objects into the storage version, move their managedFields, and then trim storedVersions.')
     .argument('[resources...]', "CRDs, globs such as '*.karpenter.sh', or built-in resources")
     .option('--all', 'every CRD whose storedVersions names an old version')
+    .option('--pack <name|file>', 'a pack whose steps carry field ownership across renames (repeatable)', repeated)
     .option('--dry-run', 'check every object, store nothing')
     .option('--allow-loss', 'back up the objects that would lose values, then rewrite them')
     .option('--backup-dir <dir>', 'where backups go', 'crdshift-backup')
@@ -34,12 +35,15 @@ export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
         'name the resources to migrate, or pass --all, but not both. "crdshift status" shows which need it.',
       )
     }
-    const [{ migrate }, { Backup }, { followMigration }, { renderMigration }] = await Promise.all([
-      import('../../migration/migrate.js'),
-      import('../../upgrade/backup.js'),
-      import('../render/progress.js'),
-      import('../render/migration.js'),
-    ])
+    const [{ migrate }, { Backup }, { followMigration }, { renderMigration }, { loadPacks, builtInPacks }] =
+      await Promise.all([
+        import('../../migration/migrate.js'),
+        import('../../upgrade/backup.js'),
+        import('../render/progress.js'),
+        import('../render/migration.js'),
+        import('../../packs/load.js'),
+      ])
+    const packs = { packs: await loadPacks(flags.pack ?? []), builtInPacks: await builtInPacks() }
     await withClient(flags, async (client) => {
       const { context, server } = client
       const dryRun = flags.dryRun ?? false
@@ -51,6 +55,7 @@ export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
         concurrency: flags.concurrency,
         qps: flags.qps,
         allowLoss: flags.allowLoss && { backup: (resource, object) => backup.save(resource, object) },
+        ...packs,
         dryRun,
         signal,
       })

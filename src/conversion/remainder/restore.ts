@@ -19,13 +19,15 @@ export function restore<T extends JsonObject>(
   converted: T,
   patch: FieldsPatch,
   source: T,
-  convertBack: (object: T) => T,
+  { there, back }: Record<'there' | 'back', (object: T) => T>,
 ): T {
   let plain: T | undefined
   let trials = 0
   function isUnseen(candidate: T): boolean {
-    const seen = convertBack(candidate)
-    return equal(seen, source) || agrees(seen, source, (plain ??= convertBack(converted)))
+    const seen = back(candidate)
+    if (equal(seen, source)) return true
+    // `source` has a remainder of its own. That must not stand in the way, and must itself be restorable later.
+    return agrees(seen, source, (plain ??= back(converted))) && agrees(there(source), candidate, there(seen))
   }
   // Changes may depend on each other, so they are tried together first, and halved only when that fails.
   function accept(changes: Change[], base: T): T {

@@ -109,4 +109,10 @@ export const ec2NodeClass: Conversion = {
     },
   ],
   bookkeeping: [UBUNTU, MIGRATED],
+  stricter: [
+    {
+      path: 'spec.amiSelectorTerms',
+      reason: 'v1 refuses any term that has an id and another field; v1beta1 only if all terms do',
+    },
+  ],
 }

@@ -1,0 +1,89 @@
+import { once } from 'node:events'
+import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'node:http'
+import { CrdshiftError, messageOf } from '../object/errors.js'
+
+export interface Answer {
+  status: number
+  body: string
+  contentType?: string
+}
+
+/** A route is read with GET, or takes a POST, whose text it is given. */
+export type Route = { get(): Answer | Promise<Answer> } | { post(body: string): Answer | Promise<Answer> }
+
+export interface Address {
+  /** Default: every interface. */
+  host?: string
+  port: number
+}
+
+/** Far above etcd's limit for one object, since some API servers send a whole list in one review. */
+export const MAX_BODY_BYTES = 32 * 1024 * 1024
+
+/** Serves routes by their exact path. */
+export function router(routes: ReadonlyMap<string, Route>, isClosing: () => boolean): RequestListener {
+  return (request, response) => {
+    const send = (answer: Answer): void => respond(response, answer, isClosing())
+    const run = (handle: () => Answer | Promise<Answer>): void => {
+      const fail = (error: unknown): void => send({ status: 500, body: `${messageOf(error)}\n` })
+      try {
+        const answer = handle()
+        if (answer instanceof Promise) answer.then(send, fail)
+        else send(answer)
+      } catch (error) {
+        fail(error)
+      }
+    }
+    const route = routes.get(request.url?.split('?', 1)[0] ?? '')
+    if (!route) send({ status: 404, body: 'not found\n' })
+    else if ('get' in route !== (request.method !== 'POST')) send({ status: 405, body: 'method not allowed\n' })
+    else if ('get' in route) run(() => route.get())
+    else readBody(request, response, (body) => run(() => route.post(body)))
+  }
+}
+
+function readBody(request: IncomingMessage, response: ServerResponse, use: (body: string) => void): void {
+  let chunks: Buffer[] | undefined = []
+  let size = 0
+  const refuse = (): void => {
+    chunks = undefined
+    // The rest is read and thrown away, so that the sender gets this answer and not a reset.
+    respond(response, { status: 413, body: `the body is larger than ${MAX_BODY_BYTES} bytes\n` }, false)
+  }
+  if (Number(request.headers['content-length']) > MAX_BODY_BYTES) refuse()
+  request.on('data', (chunk: Buffer) => {
+    size += chunk.length
+    if (chunks && size > MAX_BODY_BYTES) refuse()
+    chunks?.push(chunk)
+  })
+  request.on('end', () => chunks && use(Buffer.concat(chunks).toString()))
+}
+
+function respond(
+  response: ServerResponse,
+  { status, body, contentType = 'text/plain; charset=utf-8' }: Answer,
+  close: boolean,
+): void {
+  if (close) response.setHeader('connection', 'close')
+  response.writeHead(status, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }).end(body)
+}
+
+const DRAIN_MS = 20_000
+
+/** Starts listening. Returns a function that stops, after the requests under way have been answered. */
+export async function listen(server: Server, { host, port }: Address): Promise<() => Promise<void>> {
+  // Go clients keep an idle connection for 90 s. If we closed it first, a request could be sent as it closes.
+  server.keepAliveTimeout = 120_000
+  server.requestTimeout = 30_000
+  try {
+    await once(server.listen(port, host), 'listening')
+  } catch (error) {
+    throw new CrdshiftError(`cannot listen on port ${port}: ${messageOf(error)}`, { cause: error })
+  }
+  return async () => {
+    const closed = once(server.close(), 'close')
+    // A connection that never finished its handshake is not the HTTP server's to close, so the wait has its own end.
+    await Promise.race([closed, once(AbortSignal.timeout(DRAIN_MS), 'abort')])
+    server.closeAllConnections()
+  }
+}

@@ -1,0 +1,69 @@
+import { Counter, Histogram } from 'prom-client'
+import { converterFor, schemasOf, type Converter, type ConvertOptions } from '../conversion/converter.js'
+import { groupOf, storageVersion, versionOf, type Crd } from '../object/crd.js'
+import { CrdshiftError, messageOf } from '../object/errors.js'
+import { formatRef, type KubeObject } from '../object/types.js'
+import type { Route } from '../runtime/http.js'
+import type { Informer } from '../runtime/informer.js'
+import type { Manager } from '../runtime/manager.js'
+import { conversionRoute } from '../webhook/conversion-review.js'
+import { Lookups } from './lookups.js'
+
+export function converterOf(converters: readonly Converter[], { spec }: Crd): Converter | undefined {
+  return converterFor(converters, spec.group, spec.names.kind)
+}
+
+/** The conversion webhook's route, which gives the engine each CRD's live schemas. */
+export function serveConversions(manager: Manager, converters: readonly Converter[], crds: Informer<Crd>): Route {
+  const { log, metrics } = manager
+  const lookups = new Lookups(manager.client)
+  const registers = [metrics]
+  const durations = new Histogram({
+    name: 'crdshift_conversion_duration_seconds',
+    help: 'Objects converted, and the time that each took.',
+    labelNames: ['kind'],
+    buckets: [0.0001, 0.001, 0.01, 0.1, 1],
+    registers,
+  })
+  const failures = new Counter({ name: 'crdshift_conversion_failures_total', help: 'Reviews that failed.', registers })
+  const stepErrors = new Counter({
+    name: 'crdshift_conversion_step_errors_total',
+    help: 'Function steps that threw, and were passed over.',
+    labelNames: ['kind'],
+    registers,
+  })
+
+  const live = new Map<Converter, ConvertOptions>()
+  crds.onChange((crd) => {
+    const converter = crd && converterOf(converters, crd)
+    if (converter) live.set(converter, { schemas: schemasOf(crd), storageVersion: storageVersion(crd).name })
+  })
+
+  function convert(object: KubeObject, apiVersion: string): KubeObject | Promise<KubeObject> {
+    const { kind } = object
+    const converter = converterFor(converters, groupOf(object.apiVersion), kind)
+    if (!converter || converter.conversion.group !== groupOf(apiVersion)) throw new CrdshiftError('no pack converts it')
+    const to = versionOf(apiVersion)
+    // Failing would break every list that holds this object. The remainder keeps whatever the step would have moved.
+    const onStepError = (error: unknown): void => {
+      stepErrors.inc({ kind })
+      log.error(
+        { kind, object: formatRef({ name: '', ...object.metadata }), to, error: messageOf(error) },
+        'a function step threw, and was passed over',
+      )
+    }
+    const run = (lookedUp: KubeObject | null): KubeObject => {
+      const startedAt = performance.now()
+      const converted = converter.convert(object, to, { ...live.get(converter), lookedUp, onStepError })
+      durations.observe({ kind }, (performance.now() - startedAt) / 1000)
+      return converted
+    }
+    const wanted = converter.conversion.lookup?.(object, to)
+    return wanted ? lookups.find(wanted).then(run) : run(null)
+  }
+
+  return conversionRoute(convert, (error) => {
+    failures.inc()
+    log.error({ error }, 'a conversion failed')
+  })
+}

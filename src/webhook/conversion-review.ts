@@ -1,0 +1,40 @@
+import { MAX_DEPTH } from '../conversion/remainder/annotation.js'
+import { nestsDeeperThan } from '../object/edit.js'
+import { messageOf } from '../object/errors.js'
+import { isObject, type Json, type JsonObject } from '../object/json.js'
+import { formatRef, type KubeObject } from '../object/types.js'
+import type { Route } from '../runtime/http.js'
+import { BadReview, reviewRoute } from './review.js'
+
+export type Convert = (object: KubeObject, apiVersion: string) => KubeObject | Promise<KubeObject>
+
+/** Answers ConversionReviews, v1 and v1beta1. */
+export function conversionRoute(convert: Convert, onFailure: (message: string) => void): Route {
+  return reviewRoute(
+    'ConversionReview',
+    'apiextensions.k8s.io',
+    async ({ objects, desiredAPIVersion }): Promise<JsonObject> => {
+      if (typeof desiredAPIVersion !== 'string') throw new BadReview('request.desiredAPIVersion is missing')
+      if (!Array.isArray(objects) || !objects.every(isResource))
+        throw new BadReview('request.objects must be a list of Kubernetes objects')
+      const convertedObjects: KubeObject[] = []
+      for (const object of objects) {
+        try {
+          if (nestsDeeperThan(object, MAX_DEPTH)) throw new Error(`it is nested more than ${MAX_DEPTH} levels deep`)
+          convertedObjects.push(await convert(object, desiredAPIVersion))
+        } catch (error) {
+          const message = `cannot convert ${object.kind} ${formatRef({ name: '', ...object.metadata })} to ${desiredAPIVersion}: ${messageOf(error)}`
+          onFailure(message)
+          return { result: { status: 'Failure', message } }
+        }
+      }
+      return { result: { status: 'Success' }, convertedObjects }
+    },
+  )
+}
+
+/** A fragment from server-side apply may have no metadata at all. It is given an empty one. */
+function isResource(value: Json): value is KubeObject {
+  if (!isObject(value) || typeof value.apiVersion !== 'string' || typeof value.kind !== 'string') return false
+  return isObject((value.metadata ??= {}))
+}

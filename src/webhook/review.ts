@@ -1,0 +1,36 @@
+import { isObject, parseJson, stringifyJson, type Json, type JsonObject } from '../object/json.js'
+import type { Route } from '../runtime/http.js'
+
+/** The sender is at fault, and gets a 400. */
+export class BadReview extends Error {}
+
+/** The envelope that conversion and admission share: a `request` in, and a `response` with its uid out. */
+export function reviewRoute(kind: string, group: string, respond: (request: JsonObject) => Promise<JsonObject>): Route {
+  const apiVersions: (Json | undefined)[] = [`${group}/v1`, `${group}/v1beta1`]
+  return {
+    async post(text) {
+      try {
+        const review = parse(text)
+        const { apiVersion, request } = review
+        if (review.kind !== kind || !apiVersions.includes(apiVersion))
+          throw new BadReview(`expected a ${kind} of ${group}/v1 or v1beta1`)
+        if (!isObject(request) || typeof request.uid !== 'string') throw new BadReview('request.uid is missing')
+        const response = { uid: request.uid, ...(await respond(request)) }
+        return { status: 200, contentType: 'application/json', body: stringifyJson({ apiVersion, kind, response }) }
+      } catch (error) {
+        if (error instanceof BadReview) return { status: 400, body: `${error.message}\n` }
+        throw error
+      }
+    },
+  }
+}
+
+function parse(text: string): JsonObject {
+  try {
+    const review = parseJson(text)
+    return isObject(review) ? review : {}
+  } catch {
+    // The parser's message would quote the body.
+    throw new BadReview('the body is not JSON, or is nested too deeply')
+  }
+}
