@@ -1,13 +1,19 @@
 import { z } from 'zod'
+import { ruleFault, ruleShape } from '../admission/declaration.js'
+import type { AdmissionRule } from '../admission/rule.js'
 import { conversionFaults, conversionShape, type Fault } from '../conversion/declaration.js'
 import type { Conversion } from '../conversion/steps.js'
 import { CrdshiftError } from '../object/errors.js'
 import { formatPath } from '../object/path.js'
+import type { Manager } from '../runtime/manager.js'
 
 /** All that crdshift knows about one project. */
 export interface Pack {
   name: string
   conversions?: Conversion[]
+  admission?: AdmissionRule[]
+  /** Sets up informers and queues. `serve` calls it once, before it starts them. */
+  controllers?: (manager: Manager) => void
 }
 
 /**
@@ -23,7 +29,12 @@ export interface Pack {
  */
 export function definePack(pack: Pack): Pack {
   const fault = findFault(
-    z.strictObject({ name: packName, conversions: z.array(conversionShape(true)).optional() }),
+    z.strictObject({
+      name: packName,
+      conversions: z.array(conversionShape(true)).optional(),
+      admission: z.array(ruleShape).optional(),
+      controllers: z.custom((value) => typeof value === 'function', 'expected a function').optional(),
+    }),
     pack,
   )
   if (fault) throw new CrdshiftError(describeFault(fault))
@@ -51,7 +62,7 @@ export function findFault(shape: z.ZodType, pack: unknown): Fault | undefined {
     const path = [...issue.path, ...(issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : [])]
     return { path: path.map((step) => (typeof step === 'number' ? step : String(step))), message: issue.message }
   }
-  const { conversions = [] } = pack as Pack
+  const { name, conversions = [], admission = [] } = pack as Pack
   for (const [index, conversion] of conversions.entries()) {
     const { group, kind } = conversion
     if (conversions.findIndex((other) => other.group === group && other.kind === kind) < index) {
@@ -60,7 +71,29 @@ export function findFault(shape: z.ZodType, pack: unknown): Fault | undefined {
     for (const { path, message } of conversionFaults(conversion))
       return { path: ['conversions', index, ...path], message }
   }
+  if (admission.length > 0 && !/^[a-z0-9]+([-.][a-z0-9]+)*$/.test(name))
+    return { path: ['name'], message: 'it names a webhook configuration, so expected a-z, 0-9, "-" and "." only' }
+  for (const [index, rule] of admission.entries()) {
+    const message = ruleFault(rule, admission.slice(0, index))
+    if (message) return { path: ['admission', index], message }
+  }
   return undefined
+}
+
+/** The admission rules of all packs. Throws if they cannot be served together. */
+export function rulesOf(packs: readonly Pack[]): AdmissionRule[] {
+  const rules: AdmissionRule[] = []
+  const guarding = packs.filter(({ admission }) => admission?.length)
+  for (const [index, { name, admission = [] }] of guarding.entries()) {
+    if (guarding.findIndex((other) => other.name === name) < index)
+      throw new CrdshiftError(`two packs with admission rules are named ${name}. Use one of them.`)
+    for (const rule of admission) {
+      const fault = ruleFault(rule, rules)
+      if (fault) throw new CrdshiftError(`the pack ${name} cannot be used with the others: ${fault}`)
+      rules.push(rule)
+    }
+  }
+  return rules
 }
 
 export function describeFault({ path, message }: Fault): string {
