@@ -6,6 +6,7 @@ import { migrateCommand } from './commands/migrate.js'
 import { sandboxCommand } from './commands/sandbox.js'
 import { serveCommand } from './commands/serve.js'
 import { statusCommand } from './commands/status.js'
+import { validateCommand } from './commands/validate.js'
 import { verifyCommand } from './commands/verify.js'
 
 /** Each command imports its work only when it runs, which keeps `--help` quick. */
@@ -20,6 +21,7 @@ export function createProgram(signal: AbortSignal): Command {
     statusCommand,
     migrateCommand,
     convertCommand,
+    validateCommand,
     verifyCommand,
     serveCommand,
     demoCommand,

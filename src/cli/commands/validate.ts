@@ -1,0 +1,26 @@
+import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { EXIT } from '../exit.js'
+import { outputFlag, repeated } from '../flags.js'
+import { print, printJson } from '../output.js'
+
+export function validateCommand(): CommandUnknownOpts {
+  return new Command('validate')
+    .summary("run packs' admission rules on files")
+    .description("Run packs' admission rules on manifests, as if each object were being created. Needs no cluster.")
+    .requiredOption('-f, --filename <path>', 'a file, a folder, or - for standard input (repeatable)', repeated)
+    .requiredOption('--pack <name|file>', 'a built-in pack, or a TypeScript or JavaScript file (repeatable)', repeated)
+    .addOption(outputFlag)
+    .action(async ({ filename, pack, output }) => {
+      const [{ validateManifests }, { readObjects }, { loadPacks }, { renderValidation }] = await Promise.all([
+        import('../../serve/admission-files.js'),
+        import('../../manifests/read.js'),
+        import('../../packs/load.js'),
+        import('../render/validate.js'),
+      ])
+      const packs = await loadPacks(pack)
+      const report = await validateManifests(await readObjects(filename), packs)
+      if (output === 'json') printJson(report)
+      else print(...renderValidation(report))
+      if (!report.passed) process.exitCode = EXIT.needsAttention
+    })
+}
