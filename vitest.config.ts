@@ -2,17 +2,23 @@ import { defineConfig } from 'vitest/config'
 
 const slow = { testTimeout: 120_000, hookTimeout: 180_000, globalSetup: ['test/support/fetch-programs.ts'] }
 
+const { CRDSHIFT_HELM, CRDSHIFT_UPSTREAM } = process.env
+const exclude = ['**/chart.test.ts']
+const chartTests = ['test/chart.test.ts', ...(CRDSHIFT_UPSTREAM ? ['test/conformance/chart.test.ts'] : [])]
+
 export default defineConfig({
   test: {
     // Each story file runs a control plane, and mostly waits for it.
     maxWorkers: 2,
     projects: [
       { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: 60_000 } },
-      { test: { name: 'stories', include: ['test/*.test.ts'], ...slow } },
+      { test: { name: 'stories', include: ['test/*.test.ts'], exclude, ...slow } },
       // The conformance suite needs upstream projects' files, which a clone does not have.
-      ...(process.env.CRDSHIFT_UPSTREAM
-        ? [{ test: { name: 'conformance', include: ['test/conformance/*.test.ts'], ...slow } }]
+      ...(CRDSHIFT_UPSTREAM
+        ? [{ test: { name: 'conformance', include: ['test/conformance/*.test.ts'], exclude, ...slow } }]
         : []),
+      // The chart's tests need helm, whose path this variable gives.
+      ...(CRDSHIFT_HELM ? [{ test: { name: 'chart', include: chartTests, ...slow } }] : []),
     ],
   },
 })

@@ -18,6 +18,7 @@ jobs:
         with:
           node-version: 20
           cache: npm
+      - uses: azure/setup-helm@v4
       - uses: actions/cache@v4
         with:
           path: ~/.cache/crdshift

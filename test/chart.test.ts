@@ -1,0 +1,150 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { builtInPacks } from '../src/packs/load.js'
+import { until } from './support/cli.js'
+import { useCluster } from './support/cluster.js'
+import { CHART, helm, helmRelease, render, template } from './support/helm.js'
+import { readYaml, storing } from './support/serve.js'
+import type { Loose } from './support/servers.js'
+import { widgets } from './support/widgets.js'
+
+const WIDGETS = 'widgets.example.com'
+const customPacks = { widgets: { source: readFileSync('examples/widgets/pack.yaml', 'utf8'), converts: [WIDGETS] } }
+const everything = {
+  serve: { packs: ['karpenter', 'kanister'], customPacks, migrate: ['gadgets.example.com'] },
+  job: { enabled: true, crds: [WIDGETS] },
+}
+const ofKind = (objects: Loose[], ...kinds: string[]) => objects.filter(({ kind }) => kinds.includes(kind))
+const rulesIn = (objects: Loose[]) => ofKind(objects, 'Role', 'ClusterRole').flatMap(({ rules }) => rules)
+
+describe('the templates', () => {
+  test('pass helm lint', async () => {
+    expect(await helm(['lint', CHART])).toMatchObject({ code: 0 })
+    expect(await helm(['lint', '--strict', CHART], everything)).toMatchObject({ code: 0, stderr: '' })
+  })
+
+  test('know this version, and every built-in pack', async () => {
+    expect(readYaml(join(CHART, 'Chart.yaml')).appVersion).toBe(readYaml('package.json').version)
+    const table = readYaml(join(CHART, 'files/built-in-packs.yaml'))
+    const packs = await builtInPacks()
+    expect(Object.keys(table).sort()).toEqual(packs.map(({ name }) => name).sort())
+    for (const { name, conversions = [], admission = [] } of packs) {
+      const { converts = [], validates = [], mutates = [] } = table[name]
+      expect(converts).toHaveLength(conversions.length)
+      const guarded = admission.map(({ plural, group }) => `${plural}.${group}`)
+      expect(new Set([...validates, ...mutates])).toEqual(new Set(guarded))
+    }
+  })
+
+  test.for<[string, Loose]>([
+    ['takeover', { serve: { takeover: true } }],
+    ['replicas', { serve: { replicas: 0 } }],
+    ['settle', { serve: { settle: 60 } }],
+    ['migrate', { serve: { migrate: ['*.karpenter.sh'] } }],
+    ['source', { serve: { customPacks: { widgets: { converts: [WIDGETS] } } } }],
+    ['"carpenter" is not a built-in pack', { serve: { packs: ['carpenter'] } }],
+    ['Rename yours', { serve: { packs: ['karpenter'], customPacks: { karpenter: customPacks.widgets } } }],
+    ['nothing to serve', {}],
+    ['nothing to do', { serve: { enabled: false }, job: { enabled: true } }],
+    ['Set image.repository', { ...everything, image: {} }],
+  ])('refuse bad values: %s', async ([message, values]) => {
+    expect(await template(values)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) })
+  })
+
+  test('grant no wildcard, and name each object that could give more power', async () => {
+    const rules = rulesIn(await render(everything))
+    expect(JSON.stringify(rules)).not.toContain('*')
+    const unnamed = rules
+      .filter(({ resourceNames, resources }) => !resourceNames?.length && !/^(ec2|node|.+dgets)/.test(resources[0]))
+      .map(({ resources, verbs }) => `${verbs} ${resources}`)
+    expect(unnamed.sort()).toEqual(['create blueprints', 'create events', 'list,watch customresourcedefinitions'])
+  })
+
+  test('give no webhook, certificate or right to edit a CRD to a release that only migrates', async () => {
+    const objects = await render({ serve: { migrate: [WIDGETS] } })
+    expect(ofKind(objects, 'Secret', 'Job')).toEqual([])
+    const patched = rulesIn(objects).flatMap<string>(({ verbs, resources }) =>
+      verbs.includes('patch') ? resources : [],
+    )
+    expect(patched.sort()).toEqual(['customresourcedefinitions/status', 'leases', 'widgets', 'widgets/status'])
+  })
+
+  test('mount an existing certificate, and then grant no Secret', async () => {
+    const objects = await render({ serve: { packs: ['karpenter'], tls: { existingSecret: 'issued' } } })
+    const { containers, volumes } = ofKind(objects, 'Deployment')[0].spec.template.spec
+    expect(volumes).toEqual([{ name: 'tls', secret: { secretName: 'issued' } }])
+    expect(containers[0].args).toContain(`--cert-dir=${containers[0].volumeMounts[0].mountPath}`)
+    expect(rulesIn(objects).flatMap(({ resources }) => resources)).not.toContain('secrets')
+  })
+})
+
+describe('on a cluster', () => {
+  const cluster = useCluster()
+
+  test('every pod meets the restricted Pod Security Standard', async () => {
+    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' }
+    await cluster
+      .resource('v1', 'namespaces')
+      .create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'restricted', labels } })
+    const workloads = ofKind(await render(everything), 'Deployment', 'Job')
+    expect(workloads).toHaveLength(3)
+    for (const { metadata, spec } of workloads.map((workload) => workload.spec.template)) {
+      const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, namespace: 'restricted', name: 'p' }, spec }
+      await cluster.resource('v1', 'pods').create(pod, { dryRun: true })
+    }
+  })
+
+  test('the Job migrates under its own account, before the upgrade that enables it', async () => {
+    const crd = await widgets(cluster).switched(3)
+    const release = await helmRelease(cluster, 'hook')
+    await release.install({ serve: { enabled: false } })
+    const job = { enabled: true, crds: [crd.name], args: ['migrate', crd.name, '--settle=0s'] }
+    const upgraded = release.upgrade({ serve: { enabled: false }, job })
+    expect(await release.runJob('crdshift-job')).toMatchObject({ code: 0 })
+    expect(await upgraded).toMatchObject({ code: 0 })
+    expect([await crd.inEtcd(), await crd.storedVersions()]).toEqual([{ v2: 3 }, ['v2']])
+    await expect(release.get('v1', 'serviceaccounts', 'crdshift-job')).rejects.toThrow('not found')
+  })
+
+  test('a release without packs migrates the CRDs that it names', async () => {
+    const crd = await widgets(cluster).switched(3)
+    const release = await helmRelease(cluster, 'migrator')
+    await release.install({ serve: { migrate: [crd.name], settle: '0s' } })
+    await (await release.startReplica()).printed('migration finished')
+    expect([await crd.inEtcd(), await crd.storedVersions()]).toEqual([{ v2: 3 }, ['v2']])
+  })
+
+  test('a pack from values is served, and cannot be uninstalled while its CRD needs it', async () => {
+    const crd = readYaml('examples/widgets/crd.yaml')
+    await cluster.applyCrd(crd)
+    const widget = readYaml('examples/widgets/widget.yaml')
+    widget.metadata.namespace = 'default'
+    await cluster.resource('example.com/v1alpha1', 'widgets').create(widget)
+    const release = await helmRelease(cluster, 'custom')
+    await release.install({ serve: { customPacks, settle: '0s' } })
+    const replica = await release.startReplica()
+    await cluster.applyCrd(storing(crd, 'v1'))
+    await until(
+      async () => String(await cluster.storedVersions(WIDGETS)) === 'v1',
+      () => `the trim: ${replica.output.stderr}`,
+    )
+    expect(await cluster.sandbox.stored(WIDGETS)).toMatchObject([{ spec: { scale: { replicas: 3 } } }])
+
+    const refused = release.uninstall()
+    expect(await release.runJob('crdshift-uninstall')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`${WIDGETS} still converts through custom/crdshift`),
+    })
+    expect(await refused).toMatchObject({ code: 1 })
+    await release.get('apps/v1', 'deployments')
+
+    const { spec } = storing(crd, 'v1')
+    await cluster.applyCrd({ ...crd, spec: { ...spec, versions: spec.versions.slice(1) } })
+    await replica.printed('removed the conversion webhook')
+    const uninstalled = release.uninstall()
+    expect(await release.runJob('crdshift-uninstall')).toMatchObject({ code: 0, stderr: '' })
+    expect(await uninstalled).toMatchObject({ code: 0 })
+    await expect(release.get('apps/v1', 'deployments')).rejects.toThrow('not found')
+  })
+})
