@@ -10,7 +10,8 @@ import { startSandbox } from '../src/testing.js'
 import { createAuthority, issue } from '../src/webhook/x509.js'
 import { compare, CRDSHIFT, type Contender } from './measure.js'
 
-const REVIEWS = 3000
+// Short turns, so that both servers meet the same noise.
+const REVIEWS = 300
 
 /** A Widget of 2 KB, as the API server would send it. */
 function review() {
@@ -97,8 +98,8 @@ export async function benchWebhook() {
     const [bare, ours] = [caller(barePort), caller(ourPort)]
     deepStrictEqual(await firstAnswer(ours), await firstAnswer(bare))
     const contenders = [contender('bare node:https', bare), contender('crdshift serve', ours)]
-    for (const each of [...contenders, ...contenders]) await each.run()
-    await compare('One-object ConversionReviews of 2 KB', 'reviews/s', 11, contenders)
+    for (let warming = 0; warming < 20; warming++) for (const each of contenders) await each.run()
+    await compare('One-object ConversionReviews of 2 KB', 'reviews/s', 41, contenders)
   } finally {
     await Promise.all(servers.map((server) => server.kill() && once(server, 'exit')))
     await sandbox.stop()

@@ -1,26 +1,15 @@
-import { writeFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
 import { parseJson } from '../src/object/json.js'
 import { freePort } from '../src/sandbox/launch.js'
-import { scratch, until } from './support/cli.js'
+import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
-import { readYaml, startServe, storing } from './support/serve.js'
+import { packFor, readYaml, startServe, storing } from './support/serve.js'
 import { conversionWebhook, gateway, type Loose } from './support/servers.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
 const REMAINDER = 'crdshift.dev/remainder'
-
-function packFor(group: string, steps: string) {
-  const file = join(scratch(), 'pack.ts')
-  writeFileSync(
-    file,
-    `export default { name: '${group}', conversions: [{ group: '${group}', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps: [${steps}] }] }] }`,
-  )
-  return file
-}
 
 test("the YAML example's whole life: old and new clients share objects, and ownership follows the renames", async () => {
   const [crd, pack] = [readYaml('examples/widgets/crd.yaml'), 'examples/widgets/pack.yaml']
@@ -101,12 +90,10 @@ test('odd objects break no list and lose nothing: a step that throws, a damaged 
   const steps = `{ forward({ spec }) { if (spec?.size === 13) throw new Error('unlucky') }, backward() {} }, { move: { from: 'spec.size', to: 'spec.replicas' } }`
   await w.store('v1')
   await w.apply('v1', 'unlucky', { size: 13 })
-  await w
-    .at('v1')
-    .create({
-      ...w.manifest('v1', '', { size: 1 }),
-      metadata: { ...w.ref('damaged'), annotations: { [REMAINDER]: '{"format":1,"pruned":7' } },
-    })
+  await w.at('v1').create({
+    ...w.manifest('v1', '', { size: 1 }),
+    metadata: { ...w.ref('damaged'), annotations: { [REMAINDER]: '{"format":1,"pruned":7' } },
+  })
   await w.store('v2')
   const serve = await startServe(cluster, ['--pack', packFor(w.group, steps)])
   await until(async () => ((await w.at('v2').get(w.ref('damaged'))).spec as Loose).replicas === 1)

@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command, type OptionValues } from '@commander-js/extra-typings'
 import type { Client } from '../kube/client.js'
+import { DEFAULT_SETTLE_MS } from '../migration/options.js'
 import { parseDuration } from '../object/units.js'
 
 export interface ClusterFlags extends OptionValues {
@@ -40,6 +41,13 @@ export async function withClient<T>(flags: ClusterFlags, use: (client: Client) =
 export const outputFlag = new Option('-o, --output <format>', 'the format of the result')
   .choices(['text', 'json'])
   .default('text' as const)
+
+export const settleFlag = new Option(
+  '--settle <duration>',
+  'how long after a storage switch an old write may still land',
+)
+  .argParser(milliseconds)
+  .default(DEFAULT_SETTLE_MS, '60s')
 
 export const kubernetesVersionFlag = new Option(
   '--kubernetes-version <version>',

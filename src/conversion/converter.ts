@@ -1,4 +1,5 @@
 import { schemaOf, versionOf, type CrdSpec, type Schema } from '../object/crd.js'
+import { setIn } from '../object/edit.js'
 import { CrdshiftError } from '../object/errors.js'
 import { entries, equal, isObject, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
@@ -117,9 +118,12 @@ export class Converter {
   #runLeg(operations: Operation[], object: KubeObject, version: string, context: RunContext): KubeObject {
     const { metadata, kind } = object
     // managedFields can be most of an object, and function steps work on a copy.
-    const input = metadata.managedFields ? { ...object, metadata: { ...metadata, managedFields: undefined } } : object
+    const input = hasCalls(operations) ? setIn(object, ['metadata', 'managedFields'], undefined) : object
     const output = run(operations, input, context)
-    const result: KubeObject = { ...output, apiVersion: `${this.conversion.group}/${version}`, kind, metadata }
+    const result = { ...output } as KubeObject
+    result.apiVersion = `${this.conversion.group}/${version}`
+    result.kind = kind
+    result.metadata = metadata
     if (output.metadata === input.metadata) return result
     const changed = isObject(output.metadata) ? output.metadata : {}
     for (const [key, valid] of [

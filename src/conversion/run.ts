@@ -19,10 +19,14 @@ export function run(
   let object = input
   for (const operation of operations) object = runOne(operation, object, context)
   for (const operation of operations) {
-    if (operation.op === 'move' || operation.op === 'wrap' || operation.op === 'unwrap') {
+    if (
+      (operation.op === 'move' || operation.op === 'wrap' || operation.op === 'unwrap') &&
+      operation.from.length > 1
+    ) {
       // `spec` and its like stay, unless a value really left them.
-      const keep = isRoot && getIn(input, operation.from) === undefined ? 1 : 0
-      object = withoutVacated(object, operation.from, Math.max(keep, sharedLength(operation.from, operation.to)))
+      const keep =
+        sharedLength(operation.from, operation.to) || Number(isRoot && getIn(input, operation.from) === undefined)
+      object = withoutVacated(object, operation.from, keep)
     }
   }
   return object
@@ -38,6 +42,7 @@ function runOne(operation: Operation, object: JsonObject, context: RunContext): 
       return relocate(object, operation, (value) => (Array.isArray(value) ? value[0] : value))
     case 'add': {
       const { path, fallback } = operation
+      if (fallback === undefined) return object
       // Like a schema's default, it fills in a field and never invents the field's parent.
       const applies = getIn(object, path) === undefined && isObject(getIn(object, path.slice(0, -1)))
       return applies ? setIn(object, path, fallback) : object
@@ -80,10 +85,14 @@ function relocate(
 ): JsonObject {
   const value = getIn(object, from)
   if (value === undefined) return object
-  let rest = setIn(object, from, undefined)
-  // Hoisting `a.b` to `a` replaces the parent, and `a` to `a.b` needs it out of the way.
-  if (sharedLength(from, to) === to.length) rest = setIn(rest, to, undefined)
-  return setIn(rest, to, change(value))
+  // Both edits are made inside the paths' common parent, which is then put back once.
+  const shared = sharedLength(from, to)
+  const depth = Math.min(shared, from.length - 1, to.length - 1)
+  const parentPath = from.slice(0, depth)
+  let parent = setIn(getIn(object, parentPath), from, undefined, depth)
+  // Hoisting `a.b` to `a` replaces the parent.
+  if (shared === to.length) parent = setIn(parent, to, undefined, depth)
+  return setIn(object, parentPath, setIn(parent, to, change(value), depth))
 }
 
 /** Removes the empty parents of a path, down to a depth. They exist only in the other version. */
@@ -97,8 +106,9 @@ function withoutVacated(input: JsonObject, path: Path, keep: number): JsonObject
 }
 
 function sharedLength(a: Path, b: Path): number {
-  const index = a.findIndex((step, at) => step !== b[at])
-  return index === -1 ? a.length : index
+  let length = 0
+  while (length < a.length && a[length] === b[length]) length++
+  return length
 }
 
 function isPlaceholder(value: Json): boolean {

@@ -3,13 +3,15 @@ import { CrdshiftError } from '../object/errors.js'
 import type { Client } from './client.js'
 import { resourceName } from './resource.js'
 
-/** One verb on one resource, in all namespaces. */
+/** One verb on one resource. */
 export interface Permission {
   verb: string
   group: string
   plural: string
   subresource?: string
   name?: string
+  /** Default: all namespaces. */
+  namespace?: string
 }
 
 /** Throws one error that names every permission which the user lacks. */
@@ -20,21 +22,25 @@ export async function requirePermissions(
 ): Promise<void> {
   const allowed = await pMap(permissions, (permission) => isAllowed(client, permission, signal), { concurrency: 8 })
   const verbs = new Map<string, string[]>()
-  for (const { verb, subresource, name, ...type } of permissions.filter((_, index) => !allowed[index])) {
-    const what = resourceName(type) + (subresource ? `/${subresource}` : '') + (name ? ` named ${name}` : '')
+  for (const { verb, subresource, name, namespace, ...type } of permissions.filter((_, index) => !allowed[index])) {
+    const what =
+      resourceName(type) +
+      (subresource ? `/${subresource}` : '') +
+      (name ? ` named ${name}` : '') +
+      (namespace ? ` in ${namespace}` : '')
     verbs.set(what, [...(verbs.get(what) ?? []), verb])
   }
   if (verbs.size === 0) return
   const missing = [...verbs].map(([what, needed]) => `${needed.join(', ')} on ${what}`).join('; ')
-  throw new CrdshiftError(`missing permissions: ${missing}. Grant them with a ClusterRole. Nothing was changed.`)
+  throw new CrdshiftError(`missing permissions: ${missing}. Grant them through RBAC. Nothing was changed.`)
 }
 
 async function isAllowed(client: Client, permission: Permission, signal: AbortSignal | undefined): Promise<boolean> {
-  const { plural, verb, group, subresource, name } = permission
+  const { plural, verb, group, subresource, name, namespace } = permission
   const { body } = await client.request<{ status: { allowed: boolean } }>({
     method: 'POST',
     path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-    body: { spec: { resourceAttributes: { verb, group, resource: plural, subresource, name } } },
+    body: { spec: { resourceAttributes: { verb, group, resource: plural, subresource, name, namespace } } },
     idempotent: true,
     signal,
   })

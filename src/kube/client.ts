@@ -59,6 +59,8 @@ export class Client {
   readonly context: string
   /** The API server's address, without credentials. */
   readonly server: string
+  /** @internal The context's namespace, or the pod's. */
+  readonly namespace: string
   readonly #closed = new AbortController()
   readonly #credentials: Credentials
   readonly #transport: Transport
@@ -67,6 +69,7 @@ export class Client {
   /** @internal */
   constructor(connection: Connection) {
     this.context = connection.context
+    this.namespace = connection.namespace
     this.server = connection.server.origin + connection.server.pathname.replace(/\/$/, '')
     setMaxListeners(0, this.#closed.signal)
     this.#credentials = new Credentials(connection, this.#closed.signal)

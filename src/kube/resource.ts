@@ -2,7 +2,7 @@ import type { Crd, CrdSpec } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import type { KubeObject, LiveObject, ObjectRef } from '../object/types.js'
 import type { Client, Request, RequestOptions } from './client.js'
-import { ApiError, hasStatus } from './errors.js'
+import { ApiError, hasStatus, ignoreGone } from './errors.js'
 
 /** A resource at one version: all that is needed to build its URLs. */
 export interface ResourceType {
@@ -71,6 +71,8 @@ export interface WatchEvent<T> {
 }
 
 interface List<T> {
+  apiVersion?: string
+  kind?: string
   items: T[] | null
   metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number }
 }
@@ -81,6 +83,7 @@ export class Resource<T extends LiveObject = LiveObject> {
   readonly #client: Client
   readonly #defaults: RequestOptions
 
+  /** @internal */
   constructor(client: Client, type: ResourceType, defaults: RequestOptions = {}) {
     this.type = type
     this.#client = client
@@ -110,6 +113,15 @@ export class Resource<T extends LiveObject = LiveObject> {
     )
   }
 
+  /** Deletes an object, provided that it still has the `uid` and `resourceVersion` given. False if it was already gone. */
+  async delete(
+    { uid, resourceVersion, ...ref }: ObjectRef & { uid?: string; resourceVersion?: string },
+    options: RequestOptions & { dryRun?: boolean } = {},
+  ): Promise<boolean> {
+    const body = { preconditions: { uid, resourceVersion }, dryRun: options.dryRun ? ['All'] : undefined }
+    return (await this.#send({ method: 'DELETE', path: this.path(ref), body }, options).catch(ignoreGone)) !== undefined
+  }
+
   /** Server-side apply. */
   apply(object: KubeObject, options: ApplyOptions): Promise<T> {
     const { namespace, name = '' } = object.metadata
@@ -133,9 +145,16 @@ export class Resource<T extends LiveObject = LiveObject> {
         path: this.path({ namespace }),
         query: { limit, continue: cursor, labelSelector, fieldSelector },
       }
-      const { items, metadata } = await this.#send<List<T>>(request, options, 'PartialObjectMetadataList')
+      const {
+        apiVersion,
+        kind = '',
+        items,
+        metadata,
+      } = await this.#send<List<T>>(request, options, 'PartialObjectMetadataList')
+      // The items of a built-in resource's list do not say what they are.
+      const type = options.metadataOnly ? {} : { apiVersion, kind: kind.replace(/List$/, '') }
       return {
-        items: items ?? [],
+        items: (items ?? []).map((item) => (item.kind ? item : { ...item, ...type })),
         cursor: metadata.continue || undefined,
         remaining: metadata.remainingItemCount ?? 0,
         resourceVersion: metadata.resourceVersion,

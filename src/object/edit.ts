@@ -3,31 +3,41 @@ import type { Path } from './path.js'
 
 export function getIn(root: Json | undefined, path: Path): Json | undefined {
   let value = root
-  for (const step of path) {
-    if (typeof step === 'number') value = Array.isArray(value) ? value[step] : undefined
-    else value = isObject(value) ? own(value, step) : undefined
-  }
+  for (const step of path) value = child(value, step)
   return value
+}
+
+function child(parent: Json | undefined, step: string | number): Json | undefined {
+  if (typeof step === 'number') return Array.isArray(parent) ? parent[step] : undefined
+  return isObject(parent) ? own(parent, step) : undefined
 }
 
 /**
  * A copy with the value at `path` set, or removed if it is undefined. Missing objects on the way are created, and all
  * that is off the path is shared. Where something other than an object is in the way, `root` itself comes back.
+ * With `depth`, `root` is what lies that far along the path.
  */
 export function setIn<T extends Json | undefined>(root: T, path: Path, value: Json | undefined, depth: number = 0): T {
   const step = path[depth]
   if (step === undefined) return value as T
-  const current = getIn(root, [step])
-  const child = setIn(current, path, value, depth + 1)
-  if (child === current) return root
+  const current = child(root, step)
+  const next = setIn(current, path, value, depth + 1)
+  if (next === current) return root
   if (typeof step === 'number') {
     if (!Array.isArray(root) || current === undefined) return root
-    return (child === undefined ? root.toSpliced(step, 1) : root.with(step, child)) as T
+    return (next === undefined ? root.toSpliced(step, 1) : root.with(step, next)) as T
   }
   if (root !== undefined && !isObject(root)) return root
-  if (child !== undefined) return { ...(root as JsonObject), [step]: child } as T
-  const { [step]: _removed, ...rest } = root as JsonObject
-  return rest as T
+  // Every conversion runs through here, and a spread with a computed key is several times as slow.
+  const result: JsonObject = next === undefined ? {} : { ...(root as JsonObject) }
+  if (next !== undefined) put(result, step, next)
+  else for (const key in root) if (key !== step) put(result, key, root[key] as Json)
+  return result as T
+}
+
+function put(object: JsonObject, key: string, value: Json): void {
+  if (key !== '__proto__') object[key] = value
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true })
 }
 
 /** A deep copy. `structuredClone` takes several times as long. */
@@ -54,5 +64,8 @@ export function sorted(value: Json | undefined): Json | undefined {
 /** Whether lists and objects nest more than `limit` deep. It never recurses further than that. */
 export function nestsDeeperThan(value: Json | undefined, limit: number): boolean {
   if (typeof value !== 'object' || value === null) return false
-  return limit === 0 || Object.values(value).some((child) => nestsDeeperThan(child, limit - 1))
+  if (limit === 0) return true
+  if (Array.isArray(value)) return value.some((item) => nestsDeeperThan(item, limit - 1))
+  for (const key in value) if (nestsDeeperThan(value[key], limit - 1)) return true
+  return false
 }

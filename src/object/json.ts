@@ -10,12 +10,14 @@ export interface JsonObject {
 // Long integers cross the native parser and serializer as strings with a prefix that no input can guess.
 const MARK = `int-${randomUUID()}:`
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g')
+// Spelt out, since V8 can then skip through the text, which it cannot for \d{16}.
+const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16))
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 
 /** `JSON.parse`, keeping integers above 2^53 exact. */
 export function parseJson(text: string): Json {
   const plain = JSON.parse(text) as Json
-  if (!/\d{16}/.test(text)) return plain
+  if (!SIXTEEN_DIGITS.test(text)) return plain
   let found = false
   const marked = text.replace(STRING_OR_NUMBER, (token) => {
     if (!/^-?\d{16,}$/.test(token) || Number.isSafeInteger(Number(token))) return token
@@ -57,8 +59,9 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]))
   if (isObject(a) && isObject(b)) {
-    const fields = entries(a)
-    return fields.length === entries(b).length && fields.every(([key, value]) => equal(value, own(b, key)))
+    for (const key in a) if (!equal(a[key], own(b, key))) return false
+    for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false
+    return true
   }
   if (typeof a === 'number' && typeof b === 'bigint') return Number.isInteger(a) && BigInt(a) === b
   return typeof a === 'bigint' && typeof b === 'number' && equal(b, a)

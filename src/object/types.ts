@@ -10,14 +10,26 @@ export type ManagedFieldsEntry = {
   fieldsV1?: JsonObject
 }
 
+export type OwnerReference = {
+  apiVersion: string
+  kind: string
+  name: string
+  uid: string
+  controller?: boolean
+  blockOwnerDeletion?: boolean
+}
+
 export type Metadata = {
   name?: string
+  generateName?: string
   namespace?: string
   uid?: string
   resourceVersion?: string
   generation?: number
   creationTimestamp?: string
   deletionTimestamp?: string
+  finalizers?: string[]
+  ownerReferences?: OwnerReference[]
   labels?: Record<string, string>
   annotations?: Record<string, string>
   managedFields?: ManagedFieldsEntry[]

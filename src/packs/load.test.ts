@@ -37,6 +37,7 @@ test.each([
   ['to: v1\n', 'to: v1alpha1\n', 9, 'to itself'],
   ['hops:\n', 'hops:\n      - { from: v2, to: v3, steps: [] }\n', 10, 'no hop links v1alpha1 with v2'],
   ['hops:\n', 'hops:\n      - { from: v1, to: v1alpha1, steps: [] }\n', 10, 'already link'],
+  ['- add: { path: protocol }', '  move: { from: a, to: b }', 21, '"move" is given twice'],
   ['kind: Pack', 'kind: Widget', 3, 'expected "Pack"'],
 ])('a faulty pack is refused with its line and cause: %j as %j', async (right, wrong, line, cause) => {
   const error = await load('pack.yaml', example.replace(right, wrong)).catch(String)

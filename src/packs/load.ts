@@ -1,13 +1,15 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
+import { visit, type ParsedNode } from 'yaml'
 import * as crdshift from '../index.js'
-import { parseDocuments } from '../manifests/parse.js'
+import { parseDocuments, type ParsedDocument } from '../manifests/parse.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
 import { decodeText, nearest } from '../object/text.js'
 import { definePack, describeFault, findFault, packDocument, type Pack } from '../serve/pack.js'
 
 const BUILT_IN = new Map<string, () => Promise<{ default: Pack }>>([
+  ['kanister', () => import('./kanister/index.js')],
   ['karpenter', () => import('./karpenter/index.js')],
 ])
 
@@ -47,6 +49,7 @@ async function loadYaml(file: string): Promise<Pack[]> {
   const documents = parseDocuments(decodeText(bytes), file)
   if (documents.length === 0) throw new CrdshiftError(`${file}:1: it holds no pack`)
   return documents.map((document) => {
+    refuseRepeatedKeys(document)
     const fault = findFault(packDocument, document.value)
     if (fault) throw new CrdshiftError(`${file}:${document.lineOf(fault.path)}: ${describeFault(fault)}`)
     const { metadata, conversions } = document.value as unknown as Pack & { metadata: { name: string } }
@@ -54,11 +57,25 @@ async function loadYaml(file: string): Promise<Pack[]> {
   })
 }
 
+/** kubectl lets the last one win. In a pack, a forgotten dash would then silently drop a step. */
+function refuseRepeatedKeys({ source: { root, syntax } }: ParsedDocument): void {
+  visit(root, {
+    Map(_key, { items }) {
+      const names = items.map(({ key }) => String(key))
+      const repeat = items.find((_, index) => names.indexOf(names[index] ?? '') < index)?.key as ParsedNode | undefined
+      if (repeat)
+        throw new CrdshiftError(
+          `${syntax.file}:${syntax.lineAt(repeat.range[0])}: "${repeat.toString()}" is given twice`,
+        )
+    },
+  })
+}
+
 async function loadCode(file: string): Promise<Pack> {
-  const { createJiti } = await import('jiti')
+  const [{ createJiti }, kanister] = await Promise.all([import('jiti'), import('./kanister/index.js')])
   // The pack's `import 'crdshift'` gets this very copy, even under a global install. Nothing is cached, as a pod's disk is read-only.
   const jiti = createJiti(import.meta.url, {
-    virtualModules: { crdshift },
+    virtualModules: { crdshift, 'crdshift/packs/kanister': kanister },
     fsCache: false,
     moduleCache: false,
     tryNative: false,

@@ -43,6 +43,7 @@ export function router(routes: ReadonlyMap<string, Route>, isClosing: () => bool
 }
 
 function readBody(request: IncomingMessage, response: ServerResponse, use: (body: string) => void): void {
+  const declared = Number(request.headers['content-length'])
   let chunks: Buffer[] | undefined = []
   let size = 0
   const refuse = (): void => {
@@ -50,13 +51,19 @@ function readBody(request: IncomingMessage, response: ServerResponse, use: (body
     // The rest is read and thrown away, so that the sender gets this answer and not a reset.
     respond(response, { status: 413, body: `the body is larger than ${MAX_BODY_BYTES} bytes\n` }, false)
   }
-  if (Number(request.headers['content-length']) > MAX_BODY_BYTES) refuse()
-  request.on('data', (chunk: Buffer) => {
+  const finish = (): void => {
+    const body = chunks?.length === 1 ? chunks[0] : chunks && Buffer.concat(chunks)
+    chunks = undefined
+    if (body) use(body.toString())
+  }
+  if (declared > MAX_BODY_BYTES) refuse()
+  request.on('end', finish).on('data', (chunk: Buffer) => {
     size += chunk.length
     if (chunks && size > MAX_BODY_BYTES) refuse()
     chunks?.push(chunk)
+    // The API server converts a list one object after another, so even the wait for 'end' adds up.
+    if (size === declared) finish()
   })
-  request.on('end', () => chunks && use(Buffer.concat(chunks).toString()))
 }
 
 function respond(

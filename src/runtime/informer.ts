@@ -26,6 +26,9 @@ export class Informer<T extends LiveObject = LiveObject> {
   /** Where the next watch starts. Undefined when a list must come first. */
   #resourceVersion: string | undefined
   #isServed = false
+  #markSynced = (): void => undefined
+  /** @internal Resolves after the first list. */
+  readonly synced: Promise<void> = new Promise((resolve) => (this.#markSynced = resolve))
 
   /** @internal */
   constructor(resource: Resource<T>, options: InformerOptions<T>, log: Logger) {
@@ -76,6 +79,7 @@ export class Informer<T extends LiveObject = LiveObject> {
     this.#resourceVersion = resourceVersion
     this.#isServed = resourceVersion !== undefined
     for (const key of new Set([...this.#objects.keys(), ...listed.keys()])) this.#put(key, listed.get(key))
+    this.#markSynced()
   }
 
   /**

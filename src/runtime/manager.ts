@@ -1,11 +1,13 @@
 import { setMaxListeners } from 'node:events'
-import { collectDefaultMetrics, Counter, Registry } from 'prom-client'
+import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client'
 import type { Client } from '../kube/client.js'
 import { Resource, type ResourceType } from '../kube/resource.js'
 import { messageOf } from '../object/errors.js'
 import type { LiveObject } from '../object/types.js'
+import { eventFor, EVENTS } from './events.js'
 import type { Route } from './http.js'
 import { Informer, type InformerOptions } from './informer.js'
+import { Election } from './lease.js'
 import type { Logger } from './log.js'
 import { WorkQueue, type QueueOptions } from './queue.js'
 import { untilAborted } from './wait.js'
@@ -13,13 +15,35 @@ import { untilAborted } from './wait.js'
 /** Whatever runs for long: it ends when its signal aborts. If it throws, the whole process stops. */
 export type Task = (signal: AbortSignal) => Promise<void>
 
-/** Runs informers, queues and other tasks together, and reports on them. */
+/**
+ * What a pack's controllers are built from. Informers run in every replica. Controllers run only in the leader, once
+ * every informer has listed.
+ *
+ * @example
+ * definePack({
+ *   name: 'greeter',
+ *   controllers(manager) {
+ *     const type = { group: '', version: 'v1', plural: 'namespaces' }
+ *     const queue = manager.controller('greet', {
+ *       async reconcile(name, signal) {
+ *         await manager.resource(type).patch({ name }, { metadata: { labels: { greeted: 'true' } } }, { signal })
+ *       },
+ *     })
+ *     manager.informer(type).onChange((namespace) => namespace && queue.add(namespace.metadata.name))
+ *   },
+ * })
+ */
 export class Manager {
-  readonly client: Client
   readonly log: Logger
   /** @internal */
+  readonly client: Client
+  /** @internal */
   readonly metrics: Registry = new Registry()
+  readonly #lease: { namespace: string; name: string }
+  readonly #informers: Pick<Informer, 'synced' | 'run'>[] = []
   readonly #tasks: Task[] = []
+  readonly #controllers: WorkQueue[] = []
+  readonly #onElected: (() => void)[] = []
   readonly #checks: (() => string | undefined)[] = []
   readonly #errors = new Counter({
     name: 'crdshift_reconcile_errors_total',
@@ -27,30 +51,63 @@ export class Manager {
     labelNames: ['queue'],
     registers: [this.metrics],
   })
+  readonly #leading = new Gauge({
+    name: 'crdshift_leader',
+    help: '1 in the replica that runs the controllers.',
+    registers: [this.metrics],
+  })
   #phase: 'starting' | 'running' | 'stopping' = 'starting'
+  #term: AbortSignal | undefined
 
   /** @internal */
-  constructor(client: Client, log: Logger) {
+  constructor(client: Client, log: Logger, lease: { namespace: string; name: string }) {
     this.client = client
     this.log = log
+    this.#lease = lease
     collectDefaultMetrics({ register: this.metrics })
   }
 
+  /** Reads and writes objects. Pass each call the signal that `reconcile` was given: that is what stops a deposed leader. */
+  resource<T extends LiveObject = LiveObject>(type: ResourceType): Resource<T> {
+    return new Resource<T>(this.client, type)
+  }
+
   informer<T extends LiveObject = LiveObject>(type: ResourceType, options: InformerOptions<T> = {}): Informer<T> {
-    const informer = new Informer(new Resource<T>(this.client, type), options, this.log)
-    this.add((signal) => informer.run(signal))
+    const informer = new Informer(this.resource<T>(type), options, this.log)
+    this.#informers.push(informer)
     return informer
   }
 
+  /** A queue that the leader works on. */
+  controller(name: string, options: QueueOptions): WorkQueue {
+    const queue = this.#newQueue(name, options)
+    this.#controllers.push(queue)
+    return queue
+  }
+
+  /** Records a Kubernetes Event about an object. A failure to do so is only logged. */
+  async event(object: LiveObject, type: 'Normal' | 'Warning', reason: string, message: string): Promise<void> {
+    await this.resource(EVENTS)
+      .create(eventFor(object, type, reason, message), { attempts: 2, timeoutMs: 5000 })
+      .catch((error: unknown) => this.log.warn({ reason, error: messageOf(error) }, 'cannot record an event'))
+  }
+
+  /** @internal */
+  get isLeader(): boolean {
+    return this.#term?.aborted === false
+  }
+
+  /** @internal */
+  onElected(handler: () => void): void {
+    this.#onElected.push(handler)
+  }
+
   /**
-   * A queue that is worked on by every replica.
+   * A queue that every replica works on.
    * @internal
    */
   queue(name: string, options: QueueOptions): WorkQueue {
-    const queue = new WorkQueue(options, (key, error) => {
-      this.#errors.inc({ queue: name })
-      this.log.error({ queue: name, key, error: messageOf(error) }, 'failed, and will be retried')
-    })
+    const queue = this.#newQueue(name, options)
     this.add((signal) => queue.run(signal))
     return queue
   }
@@ -87,7 +144,7 @@ export class Manager {
   }
 
   /**
-   * Runs every task until the signal aborts or one of them fails, and waits for them all to end.
+   * Runs everything until the signal aborts or a task fails, and waits for it all to end.
    * @internal
    */
   async run(given: AbortSignal): Promise<void> {
@@ -95,12 +152,37 @@ export class Manager {
     const signal = AbortSignal.any([given, failure.signal])
     setMaxListeners(0, signal)
     this.#phase = 'running'
-    const running = this.#tasks.map((task) =>
-      task(signal).catch((error: unknown) => signal.aborted || failure.abort(error)),
-    )
+    const elect: Task = () => new Election(this.client, this.#lease, this.log).run((term) => this.#lead(term), signal)
+    const tasks = [
+      ...this.#informers.map(
+        (informer): Task =>
+          () =>
+            informer.run(signal),
+      ),
+      ...this.#tasks,
+      elect,
+    ]
+    const running = tasks.map((task) => task(signal).catch((error: unknown) => signal.aborted || failure.abort(error)))
     await untilAborted(signal)
     this.#phase = 'stopping'
     await Promise.all(running)
     failure.signal.throwIfAborted()
+  }
+
+  async #lead(term: AbortSignal): Promise<void> {
+    this.#term = term
+    this.#leading.set(1)
+    for (const handler of this.#onElected) handler()
+    // A controller that saw an empty cache would take it for an empty cluster.
+    await Promise.race([untilAborted(term), Promise.all(this.#informers.map((informer) => informer.synced))])
+    await Promise.all([untilAborted(term), ...this.#controllers.map((queue) => queue.run(term))])
+    this.#leading.set(0)
+  }
+
+  #newQueue(name: string, options: QueueOptions): WorkQueue {
+    return new WorkQueue(options, (key, error) => {
+      this.#errors.inc({ queue: name })
+      this.log.error({ queue: name, key, error: messageOf(error) }, 'failed, and will be retried')
+    })
   }
 }

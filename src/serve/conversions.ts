@@ -53,8 +53,14 @@ export function serveConversions(manager: Manager, converters: readonly Converte
       )
     }
     const run = (lookedUp: KubeObject | null): KubeObject => {
+      const crd = live.get(converter)
       const startedAt = performance.now()
-      const converted = converter.convert(object, to, { ...live.get(converter), lookedUp, onStepError })
+      const converted = converter.convert(object, to, {
+        schemas: crd?.schemas,
+        storageVersion: crd?.storageVersion,
+        lookedUp,
+        onStepError,
+      })
       durations.observe({ kind }, (performance.now() - startedAt) / 1000)
       return converted
     }

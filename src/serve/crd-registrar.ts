@@ -1,78 +1,106 @@
 import type { Converter } from '../conversion/converter.js'
 import { hasStatus } from '../kube/errors.js'
 import { crdsOf } from '../kube/resource.js'
-import type { Crd, WebhookClientConfig } from '../object/crd.js'
+import type { Crd } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
-import { equal } from '../object/json.js'
+import { equal, stringifyJson } from '../object/json.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
-import { isOurs, register, registeredIn, unregister } from '../webhook/crd-registration.js'
-import { describeClientConfig } from '../webhook/endpoint.js'
+import { Contest } from '../webhook/contest.js'
+import { CONVERSION_PATH, isOurs, register, registeredIn, unregister } from '../webhook/crd-registration.js'
+import { describeClientConfig, type Endpoint } from '../webhook/endpoint.js'
+import type { Identity } from '../webhook/identity.js'
 import { converterOf } from './conversions.js'
 
 export interface RegistrarOptions {
   converters: readonly Converter[]
   crds: Informer<Crd>
-  clientConfig(): WebhookClientConfig
   takeOver: boolean
 }
 
-/** Keeps our webhook in each CRD that a pack converts. Throws, with nothing written, if one of them is not ours to take. */
-export function keepRegistered(manager: Manager, options: RegistrarOptions): void {
-  const { converters, crds } = options
-  const ours = (): Crd[] => crds.list().filter((crd) => converterOf(converters, crd))
-  const obstacles = ours().flatMap((crd) => obstacleIn(crd, options) ?? [])
+/** Throws if a CRD that a pack converts is not ours to take, or has a version that the pack does not know. */
+export function checkRegistrable(options: RegistrarOptions): void {
+  const obstacles = options.crds.list().flatMap((crd) => obstacleIn(crd, options) ?? [])
   if (obstacles.length > 0) throw new CrdshiftError(obstacles.join(' '))
-  for (const converter of converters.filter((each) => !ours().some((crd) => converterOf([each], crd)))) {
-    const { group, kind } = converter.conversion
-    manager.log.warn({ group, kind }, 'the cluster has no CRD for this kind yet')
+}
+
+/** Keeps our webhook in each CRD that a pack converts. */
+export function keepRegistered(
+  manager: Manager,
+  options: RegistrarOptions,
+  endpoint: Endpoint,
+  identity: Identity,
+): void {
+  const { converters, crds } = options
+  const { log } = manager
+  const ours = (): string[] => crds.list().flatMap((crd) => (converterOf(converters, crd) ? [crd.metadata.name] : []))
+  for (const converter of converters.filter((each) => !crds.list().some((crd) => converterOf([each], crd)))) {
+    log.warn(
+      { group: converter.conversion.group, kind: converter.conversion.kind },
+      'the cluster has no CRD for this kind yet',
+    )
+  }
+  // Only the CRDs present at the start hold up readiness: a replica that left its Service later would break the others.
+  const starting = new Set(ours())
+  manager.addReadinessCheck(() => (starting.size > 0 ? `not yet registered in ${[...starting].join(', ')}` : undefined))
+  const contest = new Contest(manager, 'conversion webhook')
+  /** By CRD: the generation that we last restored it from, so that retrying one write counts once. */
+  const counted = new Map<string, number | undefined>()
+
+  async function reconcile(crd: Crd, signal: AbortSignal): Promise<void> {
+    const { name, generation, uid } = crd.metadata
+    const [api, current, wanted] = [
+      crdsOf(manager.client, { signal }),
+      registeredIn(crd),
+      endpoint.clientConfig(CONVERSION_PATH, identity.ca),
+    ]
+    const obstacle = obstacleIn(crd, options)
+    if (obstacle) return log.error({ crd: name, error: obstacle }, 'not registering the conversion webhook')
+    if (crd.spec.versions.length === 1) {
+      if (!current || !isOurs(current)) return
+      await unregister(api, crd)
+      return log.info({ crd: name }, 'removed the conversion webhook, since one version is left')
+    }
+    if (equal(current, wanted)) return
+    if (!starting.has(name)) {
+      // Replicas may differ in their address, and for a while in their authority. The leader's stand.
+      if (current && isOurs(current) && !manager.isLeader) return
+      // Another replica may have begun a rotation that we have not seen yet.
+      await identity.refresh(signal).catch(() => undefined)
+      if (endpoint.clientConfig(CONVERSION_PATH, identity.ca).caBundle !== wanted.caBundle) return
+      // A new release of the CRD, or a new authority, is no sign of a rival.
+      const subject = stringifyJson([uid, wanted, crd.spec.versions.map((version) => [version.name, version.storage])])
+      if (counted.get(name) !== generation && !contest.allows(name, subject)) return
+      counted.set(name, generation)
+    }
+    await register(api, crd, wanted)
+    log.info({ crd: name }, 'registered the conversion webhook')
   }
 
-  // Only the CRDs present at the start hold up readiness: a replica that left its Service later would break the others.
-  const pending = new Set(ours().map((crd) => crd.metadata.name))
-  manager.addReadinessCheck(() => (pending.size > 0 ? `not yet registered in ${[...pending].join(', ')}` : undefined))
-
   const queue = manager.queue('conversion-registration', {
+    workers: 4,
     async reconcile(name, signal) {
       const crd = crds.get({ name })
       try {
-        if (crd) await reconcile(manager, crd, options, signal)
+        if (crd) await reconcile(crd, signal)
       } catch (error) {
         if (hasStatus(error, 409)) return { againInMs: 100 }
         throw error
       }
-      pending.delete(name)
+      starting.delete(name)
       return undefined
     },
   })
+  const checkAll = (): void => ours().forEach((name) => queue.add(name))
   crds.onChange((crd) => crd && converterOf(converters, crd) && queue.add(crd.metadata.name))
-}
-
-async function reconcile(
-  { client, log }: Manager,
-  crd: Crd,
-  options: RegistrarOptions,
-  signal: AbortSignal,
-): Promise<void> {
-  const { name } = crd.metadata
-  const [api, current, wanted] = [crdsOf(client, { signal }), registeredIn(crd), options.clientConfig()]
-  const obstacle = obstacleIn(crd, options)
-  if (obstacle) {
-    log.error({ crd: name, error: obstacle }, 'not registering the conversion webhook')
-  } else if (crd.spec.versions.length === 1) {
-    if (!current || !isOurs(current)) return
-    await unregister(api, crd)
-    log.info({ crd: name }, 'removed the conversion webhook, since one version is left')
-  } else if (!equal(current, wanted)) {
-    await register(api, crd, wanted)
-    log.info({ crd: name }, 'registered the conversion webhook')
-  }
+  identity.onChange(checkAll)
+  manager.onElected(checkAll)
 }
 
 function obstacleIn(crd: Crd, { converters, takeOver }: RegistrarOptions): string | undefined {
   const { name } = crd.metadata
-  if (crd.spec.versions.length === 1) return undefined
-  const known = converterOf(converters, crd)?.versions ?? []
+  const known = converterOf(converters, crd)?.versions
+  if (!known || crd.spec.versions.length === 1) return undefined
   const unknown = crd.spec.versions.map((version) => version.name).filter((version) => !known.includes(version))
   if (unknown.length > 0)
     return `${name} has ${unknown.join(' and ')}, which the pack cannot convert. Add a hop for it.`

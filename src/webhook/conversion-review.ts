@@ -21,7 +21,8 @@ export function conversionRoute(convert: Convert, onFailure: (message: string) =
       for (const object of objects) {
         try {
           if (nestsDeeperThan(object, MAX_DEPTH)) throw new Error(`it is nested more than ${MAX_DEPTH} levels deep`)
-          convertedObjects.push(await convert(object, desiredAPIVersion))
+          const converted = convert(object, desiredAPIVersion)
+          convertedObjects.push(converted instanceof Promise ? await converted : converted)
         } catch (error) {
           const message = `cannot convert ${object.kind} ${formatRef({ name: '', ...object.metadata })} to ${desiredAPIVersion}: ${messageOf(error)}`
           onFailure(message)

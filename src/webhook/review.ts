@@ -15,7 +15,8 @@ export function reviewRoute(kind: string, group: string, respond: (request: Json
         if (review.kind !== kind || !apiVersions.includes(apiVersion))
           throw new BadReview(`expected a ${kind} of ${group}/v1 or v1beta1`)
         if (!isObject(request) || typeof request.uid !== 'string') throw new BadReview('request.uid is missing')
-        const response = { uid: request.uid, ...(await respond(request)) }
+        const response = await respond(request)
+        response.uid = request.uid
         return { status: 200, contentType: 'application/json', body: stringifyJson({ apiVersion, kind, response }) }
       } catch (error) {
         if (error instanceof BadReview) return { status: 400, body: `${error.message}\n` }

@@ -1,9 +1,11 @@
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import https from 'node:https'
+import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
+import { onTestFinished } from 'vitest'
 import { parse } from 'yaml'
 import { freePort } from '../../src/sandbox/launch.js'
-import { until, type RunOptions } from './cli.js'
+import { scratch, until, type RunOptions } from './cli.js'
 import type { Cluster } from './cluster.js'
 import type { Loose } from './servers.js'
 
@@ -12,6 +14,8 @@ export async function startServe(cluster: Cluster, args: string[], options?: Run
   const [port, healthPort] = [await freePort(), await freePort()]
   const address = args.some((arg) => /^--(url|service)/.test(arg)) ? [] : [`--url=https://127.0.0.1:${port}`]
   const run = cluster.startCli(['serve', ...address, ...args, `--health-port=${healthPort}`], options)
+  const agent = new https.Agent({ keepAlive: true })
+  onTestFinished(() => agent.destroy())
   const probe = (path: string) => fetch(`http://127.0.0.1:${healthPort}${path}`)
   await until(
     async () => run.child.exitCode !== null || (await probe('/readyz').catch(() => undefined))?.ok,
@@ -32,7 +36,7 @@ export async function startServe(cluster: Cluster, args: string[], options?: Run
           path,
           method: body === undefined ? 'GET' : 'POST',
           rejectUnauthorized: false,
-          agent: false,
+          agent,
         }
         https
           .request(request, (reply) =>
@@ -42,6 +46,16 @@ export async function startServe(cluster: Cluster, args: string[], options?: Run
           .end(body)
       }),
   }
+}
+
+/** A pack file for the Widgets of a group, with steps given as source text. */
+export function packFor(group: string, steps: string) {
+  const file = join(scratch(), 'pack.ts')
+  writeFileSync(
+    file,
+    `export default { name: '${group}', conversions: [{ group: '${group}', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps: [${steps}] }] }] }`,
+  )
+  return file
 }
 
 export const readYaml = (file: string): Loose => parse(readFileSync(file, 'utf8'))

@@ -1,8 +1,8 @@
-import { Command, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
-import { DEFAULT_CONCURRENCY, DEFAULT_SETTLE_MS } from '../../migration/options.js'
+import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { DEFAULT_CONCURRENCY } from '../../migration/options.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { EXIT } from '../exit.js'
-import { milliseconds, outputFlag, positiveNumber, repeated, withClient, withClusterFlags } from '../flags.js'
+import { outputFlag, positiveNumber, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 import { log, print, printJson } from '../output.js'
 
 export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
@@ -15,11 +15,7 @@ export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
     .option('--dry-run', 'check every object, store nothing')
     .option('--allow-loss', 'back up the objects that would lose values, then rewrite them')
     .option('--backup-dir <dir>', 'where backups go', 'crdshift-backup')
-    .addOption(
-      new Option('--settle <duration>', 'how long after a storage switch an old write may still land')
-        .argParser(milliseconds)
-        .default(DEFAULT_SETTLE_MS, '60s'),
-    )
+    .addOption(settleFlag)
     .option(
       '--concurrency <n>',
       'the most objects at once; latency decides below that',

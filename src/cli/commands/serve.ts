@@ -1,26 +1,45 @@
-import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
-import { port, repeated, withClient, withClusterFlags } from '../flags.js'
+import { Command, InvalidArgumentError, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { CrdshiftError } from '../../object/errors.js'
+import { milliseconds, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 
 export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('serve')
-    .summary("run packs' webhooks")
-    .description("Run packs' conversion webhooks, and register them in their CRDs.")
-    .requiredOption('--pack <name|file>', 'a built-in pack or a pack file (repeatable)', repeated)
-    .requiredOption('--url <url>', 'how the API server reaches this process; it listens on that port')
-    .option('--health-port <port>', 'serve /healthz, /readyz and /metrics over plain HTTP too', port)
+    .summary('run webhooks and controllers')
+    .description("Run packs' webhooks and controllers, and migrate CRDs when their storage version changes.")
+    .option('--pack <name|file>', 'a built-in pack or a pack file (repeatable)', repeated)
+    .option('--migrate <glob>', "CRDs to migrate, beside the packs' own (repeatable)", repeated)
+    .addOption(settleFlag)
+    .option('--namespace <name>', "where its Lease and Secret live (default: the pod's or the context's)")
+    .option('--name <name>', 'names its Lease and Secret (default: from --pack and --migrate)', dnsName)
+    .option('--health-port <port>', 'serve /healthz, /readyz and /metrics over plain HTTP', port)
+    .optionsGroup('Webhooks:')
+    .addOption(new Option('--url <url>', 'how the API server reaches this process').conflicts('service'))
+    .option('--service <namespace/name[:port]>', 'or the Service by which it does (default port: 9443)')
+    .option('--listen <[host]:port>', 'where to listen (default: the port of --url or --service)', address)
     .option('--take-over', "replace a CRD's conversion webhook that someone else registered")
+    .option('--cert-dir <dir>', 'take tls.crt, tls.key and ca.crt from here, and reload them')
+    .addOption(
+      new Option('--cert-validity <duration>', 'how long its own certificates last (default: 8760h)')
+        .argParser(validity)
+        .conflicts('certDir'),
+    )
 
   return withClusterFlags(command).action(async (flags) => {
-    const [{ serve }, { loadPacks }, { urlEndpoint }, { jsonLogger }] = await Promise.all([
-      import('../../serve/serve.js'),
-      import('../../packs/load.js'),
-      import('../../webhook/endpoint.js'),
-      import('../../runtime/log.js'),
-    ])
+    if (!flags.pack && !flags.migrate) throw new CrdshiftError('there is nothing to serve. Pass --pack or --migrate.')
+    const [{ serve }, { loadPacks, builtInPacks }, { serviceEndpoint, urlEndpoint }, { jsonLogger }] =
+      await Promise.all([
+        import('../../serve/serve.js'),
+        import('../../packs/load.js'),
+        import('../../webhook/endpoint.js'),
+        import('../../runtime/log.js'),
+      ])
     const options = {
       ...flags,
-      endpoint: urlEndpoint(flags.url),
-      packs: await loadPacks(flags.pack),
+      endpoint: flags.url ? urlEndpoint(flags.url) : flags.service ? serviceEndpoint(flags.service) : undefined,
+      packs: await loadPacks(flags.pack ?? []),
+      builtInPacks: await builtInPacks(),
+      settleMs: flags.settle,
+      certValidityMs: flags.certValidity,
       log: jsonLogger(),
     }
     await withClient(flags, (client) => {
@@ -28,4 +47,21 @@ export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
       return serve(client, options, signal)
     })
   })
+}
+
+function address(value: string): { host?: string; port: number } {
+  const [, host, digits] = /^\[?(.*?)\]?:(\d+)$/.exec(value) ?? []
+  if (!digits) throw new InvalidArgumentError('Give an address such as :9443 or 127.0.0.1:9443.')
+  return { host: host || undefined, port: port(digits) }
+}
+
+function validity(value: string): number {
+  if (milliseconds(value) < 10_000) throw new InvalidArgumentError('Give 10s or more.')
+  return milliseconds(value)
+}
+
+function dnsName(value: string): string {
+  if (!/^[a-z0-9]([-a-z0-9.]{0,240}[a-z0-9])?$/.test(value))
+    throw new InvalidArgumentError('Use lower-case letters, digits and dashes.')
+  return value
 }

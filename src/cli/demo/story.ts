@@ -73,7 +73,7 @@ export async function tellStory(sandbox: Sandbox, signal: AbortSignal): Promise<
   const quiet = { info: (): void => undefined, warn: (): void => undefined, error: (): void => undefined }
   const serving = serve(
     client,
-    { packs, endpoint: urlEndpoint(`https://127.0.0.1:${await freePort()}`), log: quiet },
+    { packs, endpoint: urlEndpoint(`https://127.0.0.1:${await freePort()}`), log: quiet, migrates: false },
     stop.signal,
   )
   try {

@@ -1,4 +1,4 @@
-import { nestsDeeperThan, setIn, sorted } from '../../object/edit.js'
+import { getIn, nestsDeeperThan, setIn, sorted } from '../../object/edit.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { entries, isObject, parseJson, stringifyJson, type Json } from '../../object/json.js'
 import type { KubeObject } from '../../object/types.js'
@@ -24,8 +24,8 @@ const ANNOTATION_BYTES = 256 * 1024
 
 /** Takes the remainder off an object. Whatever part of the annotation is damaged counts as absent. */
 export function detach(object: KubeObject): { bare: KubeObject; remainder: Remainder } {
-  const text = object.metadata.annotations?.[REMAINDER_ANNOTATION]
-  if (text === undefined) return { bare: object, remainder: { versions: new Map() } }
+  const text = getIn(object, PATH)
+  if (typeof text !== 'string') return { bare: object, remainder: { versions: new Map() } }
   if (text === TOO_LARGE) {
     throw new CrdshiftError(
       `${object.apiVersion} cannot hold all of it, even in an annotation. Write it through another version`,

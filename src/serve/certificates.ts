@@ -1,0 +1,38 @@
+import { Gauge } from 'prom-client'
+import { messageOf } from '../object/errors.js'
+import type { Manager } from '../runtime/manager.js'
+import { pause } from '../runtime/wait.js'
+import type { CertificateSource } from '../webhook/certificate-sources.js'
+import { expiryOf, Identity } from '../webhook/identity.js'
+
+/** Loads the certificates, and keeps them current. After the first load, a failure leaves the last good ones in use. */
+export async function followCertificates(
+  manager: Manager,
+  source: CertificateSource,
+  starting: AbortSignal,
+): Promise<Identity> {
+  const identity = new Identity(await source.load(starting), (signal) => source.load(signal))
+  const expiry = new Gauge({
+    name: 'crdshift_certificate_expiry_timestamp_seconds',
+    help: 'When the serving certificate expires.',
+    registers: [manager.metrics],
+  })
+  let cert = identity.pair.cert
+  expiry.set(expiryOf(cert) / 1000)
+  identity.onChange(() => {
+    if (identity.pair.cert === cert) return
+    cert = identity.pair.cert
+    expiry.set(expiryOf(cert) / 1000)
+    manager.log.info({ expires: new Date(expiryOf(cert)).toISOString() }, 'certificate rotated')
+  })
+  manager.add(async (signal) => {
+    for (await pause(source.intervalMs, signal); !signal.aborted; await pause(source.intervalMs, signal)) {
+      try {
+        await identity.refresh(signal)
+      } catch (error) {
+        if (!signal.aborted) manager.log.warn({ error: messageOf(error) }, 'cannot refresh the certificate')
+      }
+    }
+  })
+  return identity
+}

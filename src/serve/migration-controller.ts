@@ -1,0 +1,109 @@
+import { Counter, Gauge } from 'prom-client'
+import type { MigrationResult } from '../migration/events.js'
+import { migrate } from '../migration/migrate.js'
+import type { MigrateOptions } from '../migration/options.js'
+import { needsTrim } from '../migration/trim.js'
+import { storageVersion, storedVersions, type Crd } from '../object/crd.js'
+import { CrdshiftError, messageOf } from '../object/errors.js'
+import { equal } from '../object/json.js'
+import { count } from '../object/text.js'
+import { formatRef } from '../object/types.js'
+import type { Informer } from '../runtime/informer.js'
+import type { Manager } from '../runtime/manager.js'
+
+export interface ControllerOptions extends Pick<MigrateOptions, 'packs' | 'builtInPacks' | 'settleMs'> {
+  /** The CRDs to look after. */
+  crds: Informer<Crd>
+  /** Why a CRD must not be migrated yet, if there is a reason. Any change to the CRD asks again. */
+  waitsFor(crd: Crd): string | undefined
+}
+
+/** Migrates a CRD whenever its `storedVersions` holds more than its storage version. It never accepts loss. */
+export function addMigrationController(manager: Manager, options: ControllerOptions): void {
+  const { crds, packs, builtInPacks, settleMs } = options
+  const metrics = migrationMetrics(manager)
+
+  async function reconcile(name: string, signal: AbortSignal): Promise<void> {
+    const crd = crds.get({ name })
+    if (!crd || !needsTrim(crd) || crd.metadata.deletionTimestamp) return metrics.blocked.remove({ crd: name })
+    const reason = options.waitsFor(crd)
+    if (reason) return manager.log.info({ crd: name, reason }, 'migration is waiting')
+
+    const to = storageVersion(crd).name
+    manager.log.info({ crd: name, storedVersions: storedVersions(crd), to }, 'migration started')
+    await manager.event(crd, 'Normal', 'MigrationStarted', `Rewriting objects as ${to}`)
+    try {
+      for await (const event of migrate(manager.client, { resources: [name], packs, builtInPacks, settleMs, signal })) {
+        if (event.type !== 'finished') continue
+        const { objects, ok } = event.result
+        metrics.rewritten.inc({ crd: name }, objects.rewritten)
+        metrics.blocked.set({ crd: name }, event.result.failures.length)
+        if (!ok) throw new CrdshiftError(describeBlock(event.result))
+        manager.log.info({ crd: name, ...objects }, 'migration finished')
+        await manager.event(
+          crd,
+          'Normal',
+          'MigrationFinished',
+          `${count(objects.total, 'object')} stored as ${event.result.storageVersion}; storedVersions is trimmed`,
+        )
+      }
+      metrics.runs.inc({ crd: name, result: 'finished' })
+    } catch (error) {
+      signal.throwIfAborted()
+      metrics.runs.inc({ crd: name, result: 'blocked' })
+      await manager.event(crd, 'Warning', 'MigrationBlocked', messageOf(error))
+      throw error
+    }
+  }
+
+  // Several at once, so that their settle windows overlap. A retry goes over every object, so it is not hurried.
+  const queue = manager.controller('migration', {
+    reconcile,
+    workers: 8,
+    backoff: { firstMs: 5000, longestMs: 30 * 60_000 },
+  })
+  crds.onChange((crd, previous) => {
+    const name = (crd ?? previous)?.metadata.name ?? ''
+    if (crd) metrics.pending.set({ crd: name }, Number(needsTrim(crd)))
+    else metrics.pending.remove({ crd: name })
+    // Status conditions and labels change nothing for us, and must not cut a backoff short.
+    const relevant = (each: Crd | undefined): (string | number)[] | undefined =>
+      each && [each.metadata.uid, each.metadata.generation ?? 0, options.waitsFor(each) ?? '', ...storedVersions(each)]
+    if (!equal(relevant(crd), relevant(previous))) queue.add(name)
+  })
+}
+
+function describeBlock({ blocker, failures, resource }: MigrationResult): string {
+  if (blocker) return `${blocker.message}. Next: ${blocker.next}`
+  const examples = failures.slice(0, 3).map((failure) => `${formatRef(failure)}: ${failure.message}`)
+  return `${count(failures.length, 'object')} left; "crdshift migrate ${resource} --dry-run" lists them. ${examples.join('; ')}`
+}
+
+function migrationMetrics({
+  metrics,
+}: Manager): Record<'pending' | 'blocked', Gauge> & Record<'rewritten' | 'runs', Counter> {
+  const shared = { labelNames: ['crd'], registers: [metrics] }
+  return {
+    pending: new Gauge({
+      ...shared,
+      name: 'crdshift_migration_pending',
+      help: '1 while storedVersions holds an old version.',
+    }),
+    blocked: new Gauge({
+      ...shared,
+      name: 'crdshift_migration_blocked_objects',
+      help: 'Objects that the last run left.',
+    }),
+    rewritten: new Counter({
+      ...shared,
+      name: 'crdshift_migration_rewritten_objects_total',
+      help: 'Objects stored anew.',
+    }),
+    runs: new Counter({
+      ...shared,
+      name: 'crdshift_migration_runs_total',
+      help: 'Migrations, by result.',
+      labelNames: ['crd', 'result'],
+    }),
+  }
+}

@@ -1,0 +1,225 @@
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { crdsOf } from '../src/kube/resource.js'
+import { createAuthority, issue } from '../src/webhook/x509.js'
+import { scratch, until } from './support/cli.js'
+import { useCluster } from './support/cluster.js'
+import { packFor, startServe } from './support/serve.js'
+import { gateway, isWrite, type Loose } from './support/servers.js'
+import { integer, object, text, widgets } from './support/widgets.js'
+
+const cluster = useCluster()
+const leases = () => cluster.resource('coordination.k8s.io/v1', 'leases')
+const eventsOf = async (name: string) =>
+  (
+    (await cluster.resource('v1', 'events').page({ fieldSelector: `involvedObject.name=${name}` })).items as Loose[]
+  ).map(({ reason, message }) => `${reason}: ${message}`)
+
+describe('the migration controller', () => {
+  test('follows a switch and a rollback, leaves other CRDs alone, and is then idle', async () => {
+    const [w, other] = [widgets(cluster), await widgets(cluster).switched(1)]
+    const { seen, kubeconfig } = await gateway(cluster)
+    const serve = await startServe(cluster, [
+      `--migrate=*.${w.group}`,
+      '--settle=1s',
+      '--name=follows',
+      '--kubeconfig',
+      kubeconfig,
+    ])
+
+    await w.switched(3)
+    await until(async () => String(await w.storedVersions()) === 'v2')
+    expect(await w.inEtcd()).toEqual({ v2: 3 })
+    await w.store('v1')
+    await until(async () =>
+      (await eventsOf(w.name)).includes('MigrationFinished: 3 objects stored as v1; storedVersions is trimmed'),
+    )
+    expect([await w.inEtcd(), await w.storedVersions(), await other.inEtcd()]).toEqual([{ v1: 3 }, ['v1'], { v1: 1 }])
+    expect(await serve.metrics()).toContain(`crdshift_migration_rewritten_objects_total{crd="${w.name}"} 6`)
+
+    seen.length = 0
+    await until(() => seen.filter(isWrite).length >= 2)
+    expect(seen.filter(({ url }) => !url.includes('/leases/'))).toEqual([])
+
+    serve.child.kill('SIGTERM')
+    expect((await serve.done).code).toBe(0)
+    expect((await leases().get({ namespace: 'default', name: 'follows' })).spec).not.toHaveProperty('holderIdentity')
+    for (const line of serve.output.stderr.trim().split('\n')) expect(JSON.parse(line)).toHaveProperty('msg')
+  })
+
+  test('never accepts loss, says what blocks it, and finishes once that is mended', async () => {
+    const specs = { v1: object({ size: integer, legacy: text }), v2: object({ size: integer }) }
+    const w = await widgets(cluster, { specs }).switched({ lossy: { legacy: 'x' } })
+    const serve = await startServe(cluster, [`--migrate=${w.name}`, '--settle=0s'])
+
+    await until(async () =>
+      (await eventsOf(w.name)).some((event) => /^MigrationBlocked: .*default\/lossy: .*spec\.legacy/.test(event)),
+    )
+    expect(await serve.metrics()).toContain(`crdshift_migration_blocked_objects{crd="${w.name}"} 1`)
+    expect(await w.inEtcd()).toEqual({ v1: 1 })
+
+    await w.at('v1').patch(w.ref('lossy'), { spec: { legacy: null } })
+    await until(async () => String(await w.storedVersions()) === 'v2')
+  })
+
+  test.each(['is taken', 'cannot be renewed'])('stops writing when its Lease %s', async (fate) => {
+    const w = await widgets(cluster).switched(3)
+    const name = `deposed-${w.group}`
+    const held = { reached: false, released: false }
+    const { seen, kubeconfig } = await gateway(cluster, async (request) => {
+      if (held.reached && fate !== 'is taken' && request.url.includes('/leases/')) return { status: 500, body: 'down' }
+      if (!isWrite(request) || !request.url.includes('/widgets/')) return undefined
+      held.reached = true
+      await until(() => held.released)
+      return undefined
+    })
+    const serve = await startServe(cluster, [
+      `--migrate=${w.name}`,
+      '--settle=0s',
+      `--name=${name}`,
+      '--kubeconfig',
+      kubeconfig,
+    ])
+    await until(() => held.reached)
+
+    if (fate === 'is taken')
+      await leases().patch(
+        { namespace: 'default', name },
+        { spec: { holderIdentity: 'rival', leaseDurationSeconds: 3600 } },
+      )
+    await serve.printed('lost the lease')
+    seen.length = 0
+    held.released = true
+
+    await until(() => seen.length >= 1)
+    expect(seen.filter(isWrite)).toEqual([])
+    expect(await w.storedVersions()).toEqual(['v1', 'v2'])
+  })
+})
+
+describe('certificates', () => {
+  const rename = "{ move: { from: 'spec.size', to: 'spec.replicas' } }"
+  async function converted() {
+    const w = widgets(cluster, { specs: { v1: object({ size: integer }), v2: object({ replicas: integer }) } })
+    await w.store('v1')
+    await w.apply('v1', 'a', { size: 1 })
+    const crds = crdsOf(cluster.client)
+    return {
+      pack: packFor(w.group, rename),
+      works: () =>
+        w
+          .at('v2')
+          .get(w.ref('a'))
+          .then(
+            ({ spec }) => (spec as Loose).replicas === 1,
+            () => false,
+          ),
+      bundle: async () =>
+        Buffer.from(
+          (await crds.get({ name: w.name })).spec.conversion?.webhook?.clientConfig.caBundle ?? '',
+          'base64',
+        ).toString(),
+      overwrite: (ca: string) =>
+        crds.patch(
+          { name: w.name },
+          { spec: { conversion: { webhook: { clientConfig: { caBundle: Buffer.from(ca).toString('base64') } } } } },
+        ),
+    }
+  }
+  const authority = () => createAuthority(new Date(Date.now() + 3_600_000))
+
+  test('replicas that start at the same moment share one, and either can serve', async () => {
+    const { pack, works, bundle } = await converted()
+    let waiting = 0
+    // Both find no Secret, and both try to create it.
+    const { kubeconfig } = await gateway(cluster, async ({ method, url }) => {
+      if (method === 'POST' && url.endsWith('/secrets') && ++waiting) await until(() => waiting === 2)
+    })
+    const replicas = await Promise.all(
+      [1, 2].map(() => startServe(cluster, ['--pack', pack, '--name=twins', '--kubeconfig', kubeconfig])),
+    )
+    const secret: Loose = await cluster.resource('v1', 'secrets').get({ namespace: 'default', name: 'twins-tls' })
+    expect(await bundle()).toBe(Buffer.from(secret.data['ca.crt'], 'base64').toString())
+
+    await until(() => replicas.some(({ output }) => output.stderr.includes('elected leader')))
+    const leader = replicas.find(({ output }) => output.stderr.includes('elected leader'))
+    await until(works)
+    leader?.child.kill('SIGTERM')
+    await leader?.done
+    await until(works)
+    expect(await bundle()).toBe(Buffer.from(secret.data['ca.crt'], 'base64').toString())
+  })
+
+  test('an overwritten caBundle is restored, until that keeps happening', async () => {
+    const { pack, bundle, overwrite } = await converted()
+    const serve = await startServe(cluster, ['--pack', pack])
+    const [ours, theirs] = [await bundle(), (await authority()).cert]
+
+    const hasGivenWay = () => serve.output.stderr.includes('no longer restoring it')
+    let restored = 0
+    for (let round = 0; round < 20 && !hasGivenWay(); round++) {
+      await overwrite(theirs)
+      await until(async () => hasGivenWay() || (await bundle()) === ours)
+      if (!hasGivenWay()) restored += 1
+    }
+
+    expect([restored >= 5, hasGivenWay(), await bundle()]).toEqual([true, true, theirs])
+  })
+
+  test('--cert-dir is reloaded', async () => {
+    const [{ pack, works, bundle }, folder] = [await converted(), scratch()]
+    async function reissue() {
+      const ca = await authority()
+      const { cert, key } = await issue(ca, ['127.0.0.1'])
+      for (const [file, pem] of Object.entries({ 'ca.crt': ca.cert, 'tls.crt': cert, 'tls.key': key }))
+        writeFileSync(join(folder, file), pem)
+      return ca.cert
+    }
+    const first = await reissue()
+    await startServe(cluster, ['--pack', pack, '--cert-dir', folder])
+    expect(await bundle()).toBe(first)
+
+    const second = await reissue()
+
+    await until(async () => (await bundle()) === second && (await works()))
+  })
+})
+
+test("a pack's controller follows a resource that comes, goes and comes again, and an API server restart", async () => {
+  const w = widgets(cluster)
+  const pack = join(scratch(), 'pack.ts')
+  writeFileSync(
+    pack,
+    `import { definePack } from 'crdshift'
+    export default definePack({ name: 'greeter', controllers(manager) {
+      const type = { group: '${w.group}', version: 'v1', plural: 'widgets' }
+      const queue = manager.controller('greet', { async reconcile(name, signal) {
+        await manager.resource(type).patch({ namespace: 'default', name }, { spec: { note: 'hello' } }, { signal })
+      } })
+      manager.informer(type).onChange((widget, gone) => widget ? queue.add(widget.metadata.name) : manager.log.info({}, 'gone ' + gone.metadata.name))
+    } })`,
+  )
+  const serve = await startServe(cluster, ['--pack', pack])
+  async function expectGreeted(id: string) {
+    await until(() => w.apply('v1', id, { size: 1 }).catch(() => false))
+    await expect.poll(async () => (await w.stored(id))?.spec, { timeout: 60_000 }).toEqual({ size: 1, note: 'hello' })
+  }
+
+  await w.store('v1')
+  await expectGreeted('first')
+  await crdsOf(cluster.client).delete({ name: w.name })
+  await serve.printed('gone first')
+  await until(() =>
+    crdsOf(cluster.client)
+      .get({ name: w.name })
+      .then(
+        () => false,
+        () => true,
+      ),
+  )
+  await w.store('v1')
+  await expectGreeted('second')
+  await cluster.sandbox.restartApiServer()
+  await expectGreeted('third')
+})
