@@ -2,6 +2,7 @@ import { InvalidArgumentError, Option, type Command, type OptionValues } from '@
 import type { Client } from '../kube/client.js'
 import { DEFAULT_SETTLE_MS } from '../migration/options.js'
 import { parseDuration } from '../object/units.js'
+import type { Pack } from '../serve/pack.js'
 
 export interface ClusterFlags extends OptionValues {
   kubeconfig?: string
@@ -21,6 +22,37 @@ export function withClusterFlags<Args extends unknown[], Flags extends OptionVal
     .option('--as <user>', 'a user to impersonate', nonEmpty)
     .option('--as-group <group>', 'a group to impersonate (repeatable)', repeated)
   return command as Command<Args, Flags & ClusterFlags>
+}
+
+export interface PlanFlags extends OptionValues {
+  pack?: string[]
+  yes?: boolean
+  dryRun?: boolean
+  allowLoss?: boolean
+  backupDir: string
+  settle: number
+  output: 'text' | 'json'
+}
+
+/** Adds the flags of a command that shows a plan, asks, and rewrites objects. */
+export function withPlanFlags<Args extends unknown[], Flags extends OptionValues>(
+  command: Command<Args, Flags>,
+): Command<Args, Flags & PlanFlags> {
+  command
+    .option('--pack <name|file>', 'a built-in pack or a pack file (repeatable)', repeated)
+    .option('--yes', 'do not ask')
+    .option('--dry-run', 'show the plan, and store nothing')
+    .option('--allow-loss', 'give up the values that were reported, after backing them up')
+    .option('--backup-dir <dir>', 'where backups go', 'crdshift-backup')
+    .addOption(settleFlag)
+    .addOption(outputFlag)
+  return command as Command<Args, Flags & PlanFlags>
+}
+
+/** The packs that `--pack` names, and the built-in ones, which have a say in some things unasked. */
+export async function packsFrom(flags: { pack?: string[] }): Promise<{ packs: Pack[]; builtInPacks: Pack[] }> {
+  const { loadPacks, builtInPacks } = await import('../packs/load.js')
+  return { packs: await loadPacks(flags.pack ?? []), builtInPacks: await builtInPacks() }
 }
 
 export async function withClient<T>(flags: ClusterFlags, use: (client: Client) => Promise<T>): Promise<T> {

@@ -86,6 +86,10 @@ export class Converter {
     return convertFieldSet(this.#operations(from, to), fields)
   }
 
+  hasSteps(from: string, to: string): boolean {
+    return this.#operations(from, to).length > 0
+  }
+
   hasFunctions(from: string, to: string): boolean {
     return hasCalls(this.#operations(from, to))
   }

@@ -49,6 +49,17 @@ export async function resolveTargets(
   return [...targets.values()]
 }
 
+export async function namedCrds(
+  client: Client,
+  names: readonly string[],
+  signal: AbortSignal | undefined,
+): Promise<Crd[]> {
+  return (await resolveTargets(client, names, signal)).map((target) => {
+    if ('crd' in target) return target.crd
+    throw new CrdshiftError(`${target.name} is built in, and only a CRD has stored versions to report`)
+  })
+}
+
 /** Every CRD. Pages are small, since one CRD can take a megabyte. */
 export async function* allCrds(client: Client, signal?: AbortSignal): AsyncGenerator<Crd> {
   try {
@@ -58,9 +69,9 @@ export async function* allCrds(client: Client, signal?: AbortSignal): AsyncGener
   }
 }
 
-function explainForbidden(error: unknown): unknown {
+export function explainForbidden(error: unknown): unknown {
   if (!hasStatus(error, 403)) return error
-  return new CrdshiftError(`missing permissions: ${error.message}. Grant that with a ClusterRole.`, { cause: error })
+  return new CrdshiftError(`missing permissions: ${error.message}. Grant that through RBAC.`, { cause: error })
 }
 
 function isGlob(name: string): boolean {

@@ -36,6 +36,8 @@ export interface PatchOptions extends ReadOptions {
   type?: 'merge' | 'json'
   subresource?: 'status'
   dryRun?: boolean
+  /** The name of our `managedFields` entry. Default: `crdshift`. */
+  manager?: string
 }
 
 export interface ApplyOptions extends ReadOptions {
@@ -98,7 +100,7 @@ export class Resource<T extends LiveObject = LiveObject> {
   patch(ref: ObjectRef, patch: unknown, options: PatchOptions = {}): Promise<T> {
     const { type = 'merge', subresource, dryRun } = options
     const path = this.path(ref) + (subresource ? `/${subresource}` : '')
-    const query = { dryRun: dryRun ? 'All' : undefined }
+    const query = { dryRun: dryRun ? 'All' : undefined, fieldManager: options.manager }
     return this.#send(
       { method: 'PATCH', path, query, body: patch, contentType: `application/${type}-patch+json` },
       options,
@@ -120,6 +122,11 @@ export class Resource<T extends LiveObject = LiveObject> {
   ): Promise<boolean> {
     const body = { preconditions: { uid, resourceVersion }, dryRun: options.dryRun ? ['All'] : undefined }
     return (await this.#send({ method: 'DELETE', path: this.path(ref), body }, options).catch(ignoreGone)) !== undefined
+  }
+
+  /** Replaces an object, provided that it still has the resourceVersion given. */
+  replace(object: KubeObject, options: ReadOptions = {}): Promise<T> {
+    return this.#send({ method: 'PUT', path: this.path(object.metadata), body: object }, options)
   }
 
   /** Server-side apply. */

@@ -7,10 +7,15 @@ export interface Blocker {
 }
 
 /** Advice on an error that the server gave for a resource as a whole. */
-export function blockerFor({ message }: ApiError): Blocker {
-  const removed = /from an invalid group\/version: \S+\/([a-z0-9-]+)/.exec(message)?.[1]
-  if (removed)
-    return { message, next: `Objects are still stored as ${removed}. Put it back into the CRD, with its own schema.` }
-  if (message.includes('conversion webhook')) return { message, next: 'Repair the conversion webhook.' }
+export function blockerFor(error: ApiError, resource: string): Blocker {
+  const { message } = error
+  if (removedVersionIn(error)) return { message, next: `crdshift rescue ${resource}` }
+  if (message.includes('conversion webhook'))
+    return { message, next: `Repair the conversion webhook, or if it is gone for good: crdshift rescue ${resource}` }
   return { message, next: "Look into the server's error, and try again." }
+}
+
+/** The version that an object is stored in, if the error says that the CRD no longer has it. */
+export function removedVersionIn({ message }: ApiError): string | undefined {
+  return /from an invalid group\/version: [^\s/]+\/([a-z0-9-]+)/.exec(message)?.[1]
 }

@@ -1,10 +1,11 @@
 import type { Converter } from '../conversion/converter.js'
 import { collapseAtomic, uniteFieldSets } from '../conversion/field-sets.js'
-import { isOldVersion, schemaOf, storageVersion, versionOf, type Crd, type Schema } from '../object/crd.js'
+import { isOldVersion, schemaOf, storageVersion, usesWebhook, versionOf, type Crd, type Schema } from '../object/crd.js'
 import { entries, equal, isObject, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import type { LiveObject, ManagedFieldsEntry } from '../object/types.js'
 import { fieldSchema, isEnvelope, keepsUnknown } from '../schema/walk.js'
+import { workInProgress } from './marks.js'
 
 /** The entries that name an old version. Once that version is removed, they break server-side apply. */
 export function oldEntries(object: LiveObject, crd: Crd): ManagedFieldsEntry[] {
@@ -35,7 +36,11 @@ export function moveEntries(object: LiveObject, { crd, converter }: Mover): Mana
 function moveEntry(entry: ManagedFieldsEntry, { crd, converter }: Mover): ManagedFieldsEntry {
   const [from, storage] = [versionOf(entry.apiVersion ?? ''), storageVersion(crd)]
   const moved = { ...entry, apiVersion: `${crd.spec.group}/${storage.name}` }
-  if (!entry.fieldsV1 || !converter?.versions.includes(from) || !converter.versions.includes(storage.name)) return moved
+  // Under strategy None no field moves, whatever a pack says, unless a rescue has run the pack itself.
+  const hasMoved =
+    usesWebhook(crd) || workInProgress(crd) === 'rescue' || !crd.spec.versions.some(({ name }) => name === from)
+  if (!hasMoved || !entry.fieldsV1 || !converter?.versions.includes(from) || !converter.versions.includes(storage.name))
+    return moved
   return {
     ...moved,
     fieldsV1: collapseAtomic(converter.convertFieldSet(entry.fieldsV1, from, storage.name), schemaOf(crd, storage)),

@@ -4,10 +4,10 @@ import { converterFor, convertersOf } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
 import { ApiError, ignoreGone } from '../kube/errors.js'
 import { crdsOf, Resource, typeOf } from '../kube/resource.js'
-import { storageVersion, storedVersions, usesWebhook, type Crd, type CrdVersion } from '../object/crd.js'
+import { storageVersion, storedVersions, type Crd, type CrdVersion } from '../object/crd.js'
 import { blockerFor, type Blocker } from './blocker.js'
 import type { MigrationEvent, MigrationResult } from './events.js'
-import { DEFAULT_SETTLE_MS, type MigrateOptions } from './options.js'
+import { bookkeepingOf, DEFAULT_SETTLE_MS, type MigrateOptions } from './options.js'
 import type { Pacer } from './pacer.js'
 import { runPass, type Pass } from './pass.js'
 import { planMigration, type Plan } from './plan.js'
@@ -22,10 +22,7 @@ export type Prepared = { crd: Crd } & ({ plan: Plan; window: Window } | { blocke
 const MOST_STARTS = 3
 
 export async function prepare(client: Client, crd: Crd, options: MigrateOptions): Promise<Prepared> {
-  // Without a webhook no field moves, whatever a pack says.
-  const converter = usesWebhook(crd)
-    ? converterFor(convertersOf(options.packs ?? []), crd.spec.group, crd.spec.names.kind)
-    : undefined
+  const converter = converterFor(convertersOf(options.packs ?? []), crd.spec.group, crd.spec.names.kind)
   const plan = planMigration(crd, converter)
   if ('next' in plan) return { crd, blocker: plan }
   const window = await findWindow(client, crd, options.settleMs ?? DEFAULT_SETTLE_MS, options.signal)
@@ -100,7 +97,7 @@ async function* migrateGeneration(
   } catch (error) {
     options.signal?.throwIfAborted()
     if (stop.signal.aborted) return undefined
-    if (error instanceof ApiError) return resultOf(crd, pass.tally, blockerFor(error))
+    if (error instanceof ApiError) return resultOf(crd, pass.tally, blockerFor(error, crd.metadata.name))
     throw error
   } finally {
     stop.abort()
@@ -126,14 +123,6 @@ function passOver(client: Client, plan: Plan, state: Pick<Pass, 'pacer' | 'tally
     versions: [plan.main, ...plan.others].map(at),
     rewrite: (object) => rewriteCustom(rewriter, object),
   }
-}
-
-function bookkeepingOf({ spec }: Crd, { packs = [], builtInPacks = [] }: MigrateOptions): string[] {
-  return [...packs, ...builtInPacks]
-    .flatMap((pack) => pack.conversions ?? [])
-    .flatMap(({ group, kind, bookkeeping = [] }) =>
-      group === spec.group && kind === spec.names.kind ? bookkeeping : [],
-    )
 }
 
 function resultOf(crd: Crd, tally: Tally, blocker: Blocker | null): MigrationResult {

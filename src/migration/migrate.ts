@@ -107,7 +107,7 @@ async function* migrateBuiltIn(
     })
   } catch (error) {
     if (!(error instanceof ApiError)) throw error
-    blocker = blockerFor(error)
+    blocker = blockerFor(error, resource)
   }
   const summary = tally.summary()
   return {

@@ -1,4 +1,5 @@
 import type { Conversion } from '../conversion/steps.js'
+import type { Crd } from '../object/crd.js'
 import type { KubeObject } from '../object/types.js'
 
 export interface MigrateOptions {
@@ -23,3 +24,14 @@ export interface MigrateOptions {
 
 export const DEFAULT_SETTLE_MS = 60_000
 export const DEFAULT_CONCURRENCY = 32
+
+export function bookkeepingOf(
+  { spec }: Crd,
+  { packs = [], builtInPacks = [] }: Pick<MigrateOptions, 'packs' | 'builtInPacks'>,
+): string[] {
+  return [...packs, ...builtInPacks]
+    .flatMap((pack) => pack.conversions ?? [])
+    .flatMap(({ group, kind, bookkeeping = [] }) =>
+      group === spec.group && kind === spec.names.kind ? bookkeeping : [],
+    )
+}

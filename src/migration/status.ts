@@ -1,13 +1,13 @@
 import pMap, { pMapIterable } from 'p-map'
 import type { Client } from '../kube/client.js'
 import { ApiError, hasStatus, ignoreGone } from '../kube/errors.js'
-import { allCrds, resolveTargets } from '../kube/resolve.js'
+import { allCrds, namedCrds } from '../kube/resolve.js'
 import { Resource, typeOf } from '../kube/resource.js'
 import { compareVersions, storageVersion, storedVersions, usesWebhook, versionOf, type Crd } from '../object/crd.js'
-import { CrdshiftError } from '../object/errors.js'
 import type { LiveObject } from '../object/types.js'
 import { blockerFor } from './blocker.js'
 import { oldEntries } from './managed-fields.js'
+import { workInProgress } from './marks.js'
 import { planMigration } from './plan.js'
 import { needsTrim } from './trim.js'
 
@@ -64,13 +64,6 @@ export async function status(client: Client, { crds: names = [], signal }: Statu
   return report
 }
 
-async function namedCrds(client: Client, names: readonly string[], signal: AbortSignal | undefined): Promise<Crd[]> {
-  return (await resolveTargets(client, names, signal)).map((target) => {
-    if ('crd' in target) return target.crd
-    throw new CrdshiftError(`${target.name} is built in, and only a CRD has stored versions to report`)
-  })
-}
-
 interface Census {
   objects: number
   writers: Map<string, CrdStatus['oldWriters'][number]>
@@ -93,7 +86,7 @@ async function inspect(client: Client, crd: Crd, signal: AbortSignal | undefined
   const errors = readings.flatMap(({ reading }) => (reading instanceof ApiError ? [reading] : []))
   const [census] = readings.flatMap(({ reading }) => (reading instanceof ApiError || !reading ? [] : [reading]))
   const oldWriters = [...(census?.writers ?? [])].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, writer]) => writer)
-  const next = nextSteps(crd, errors, oldWriters.length > 0)
+  const next = nextSteps(crd, errors, oldWriters)
   return {
     name: crd.metadata.name,
     needsAttention: next.length > 0,
@@ -140,9 +133,22 @@ function addTo(census: Census, object: LiveObject, crd: Crd): void {
   }
 }
 
-function nextSteps(crd: Crd, errors: ApiError[], hasOldWriters: boolean): string[] {
-  const repairs = errors.filter((error) => error.code !== 403).map((error) => blockerFor(error).next)
-  if (!needsTrim(crd) && !hasOldWriters) return [...new Set(repairs)]
+function nextSteps(crd: Crd, errors: ApiError[], oldWriters: CrdStatus['oldWriters']): string[] {
+  const { name } = crd.metadata
+  const unfinished = workInProgress(crd)
+  if (unfinished)
+    return [
+      unfinished === 'rescue'
+        ? `crdshift rescue ${name}`
+        : 'An upgrade is unfinished. Run the same "crdshift upgrade" again.',
+    ]
+  const repairs = [
+    ...new Set(errors.filter((error) => error.code !== 403).map((error) => blockerFor(error, name).next)),
+  ]
+  if (repairs.length > 0) return repairs
+  if (oldWriters.some(({ version }) => !crd.spec.versions.some((each) => each.name === version)))
+    return [`crdshift rescue ${name}`]
+  if (!needsTrim(crd) && oldWriters.length === 0) return []
   const plan = planMigration(crd)
-  return [...new Set(repairs), ...('next' in plan ? [plan.next] : []), `crdshift migrate ${crd.metadata.name}`]
+  return [...('next' in plan ? [plan.next] : []), `crdshift migrate ${name}`]
 }

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
 import { CrdshiftError, messageOf } from '../object/errors.js'
 
 export interface Answer {
@@ -82,6 +83,10 @@ export async function listen(server: Server, { host, port }: Address): Promise<(
   // Go clients keep an idle connection for 90 s. If we closed it first, a request could be sent as it closes.
   server.keepAliveTimeout = 120_000
   server.requestTimeout = 30_000
+  // Go clients dial spare connections. Node does not count one as idle until it has carried a request.
+  const unused = new Set<Socket>()
+  server.on('secureConnection', (socket: Socket) => unused.add(socket.once('close', () => unused.delete(socket))))
+  server.on('request', ({ socket }: IncomingMessage) => unused.delete(socket))
   try {
     await once(server.listen(port, host), 'listening')
   } catch (error) {
@@ -89,6 +94,7 @@ export async function listen(server: Server, { host, port }: Address): Promise<(
   }
   return async () => {
     const closed = once(server.close(), 'close')
+    for (const socket of unused) if (socket.bytesRead === 0) socket.destroy()
     // A connection that never finished its handshake is not the HTTP server's to close, so the wait has its own end.
     await Promise.race([closed, once(AbortSignal.timeout(DRAIN_MS), 'abort')])
     server.closeAllConnections()

@@ -9,11 +9,21 @@ import type { LiveObject } from '../object/types.js'
 import type { Logger } from './log.js'
 import { pause } from './wait.js'
 
-interface Lease extends LiveObject {
-  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; leaseTransitions?: number }
+export interface Lease extends LiveObject {
+  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; leaseTransitions?: number; renewTime?: string }
 }
 
 export const LEASES = { group: 'coordination.k8s.io', version: 'v1', plural: 'leases' }
+
+/** By these, `upgrade` finds a running `serve`, and the kinds that it converts. */
+export const LEASE_LABELS = { 'crdshift.dev/serve': 'true' }
+export const CONVERTS_ANNOTATION = 'crdshift.dev/converts'
+
+export interface LeaseRef {
+  namespace: string
+  name: string
+  annotations: Record<string, string>
+}
 
 const DURATION_S = 15
 /** A leader that has not renewed for this long stops, well before anyone else may start. */
@@ -24,13 +34,13 @@ const RETRY_MS = 2000
 export class Election {
   readonly #identity = `${hostname()}_${randomBytes(4).toString('hex')}`
   readonly #leases: Resource<Lease>
-  readonly #ref: { namespace: string; name: string }
+  readonly #ref: LeaseRef
   readonly #log: Logger
   /** When we first saw the Lease as it now is. */
   #seen = { resourceVersion: '', at: 0 }
   #wasOurs = false
 
-  constructor(client: Client, ref: { namespace: string; name: string }, log: Logger) {
+  constructor(client: Client, ref: LeaseRef, log: Logger) {
     this.#leases = new Resource<Lease>(client, LEASES, { attempts: 1, timeoutMs: 4000 })
     this.#ref = ref
     this.#log = log
@@ -84,12 +94,10 @@ export class Election {
       const renewTime = new Date().toISOString().replace('Z', '000Z')
       const takeOver = isOurs ? {} : { acquireTime: renewTime, leaseTransitions: leaseTransitions + 1 }
       const spec = { holderIdentity: this.#identity, leaseDurationSeconds: DURATION_S, renewTime, ...takeOver }
-      if (lease) await this.#leases.patch(this.#ref, { metadata: { resourceVersion }, spec }, { signal })
+      const metadata = { ...this.#ref, labels: LEASE_LABELS }
+      if (lease) await this.#leases.patch(this.#ref, { metadata: { ...metadata, resourceVersion }, spec }, { signal })
       else
-        await this.#leases.create(
-          { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: this.#ref, spec },
-          { signal },
-        )
+        await this.#leases.create({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata, spec }, { signal })
       this.#wasOurs = true
       return 'ours'
     } catch (error) {

@@ -7,7 +7,7 @@ import type { LiveObject } from '../object/types.js'
 import { eventFor, EVENTS } from './events.js'
 import type { Route } from './http.js'
 import { Informer, type InformerOptions } from './informer.js'
-import { Election } from './lease.js'
+import { Election, type LeaseRef } from './lease.js'
 import type { Logger } from './log.js'
 import { WorkQueue, type QueueOptions } from './queue.js'
 import { untilAborted } from './wait.js'
@@ -39,7 +39,7 @@ export class Manager {
   readonly client: Client
   /** @internal */
   readonly metrics: Registry = new Registry()
-  readonly #lease: { namespace: string; name: string }
+  readonly #lease: LeaseRef
   readonly #informers: Pick<Informer, 'synced' | 'run'>[] = []
   readonly #tasks: Task[] = []
   readonly #controllers: WorkQueue[] = []
@@ -60,7 +60,7 @@ export class Manager {
   #term: AbortSignal | undefined
 
   /** @internal */
-  constructor(client: Client, log: Logger, lease: { namespace: string; name: string }) {
+  constructor(client: Client, log: Logger, lease: LeaseRef) {
     this.client = client
     this.log = log
     this.#lease = lease

@@ -67,7 +67,7 @@ export function admissionPermissions(packs: readonly Pack[], namespace: string):
     .flatMap(configurationsOf)
     .filter(({ rules }) => rules.length > 0)
     .flatMap(({ type: { group, plural }, name }) =>
-      ['get', 'list', 'watch', 'create', 'patch'].map((verb) => ({ verb, group, plural, name })),
+      ['get', 'list', 'watch', 'patch'].map((verb) => ({ verb, group, plural, name })),
     )
   const selfCheck = new Map<string, Permission>()
   for (const { group, plural, scope } of rulesOf(packs))

@@ -1,6 +1,7 @@
 import type { Converter } from '../conversion/converter.js'
 import { hasStatus } from '../kube/errors.js'
 import { crdsOf } from '../kube/resource.js'
+import { workInProgress } from '../migration/marks.js'
 import type { Crd } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal, stringifyJson } from '../object/json.js'
@@ -54,6 +55,8 @@ export function keepRegistered(
       registeredIn(crd),
       endpoint.clientConfig(CONVERSION_PATH, identity.ca),
     ]
+    // A rescue reads objects exactly as they are stored, which a webhook would prevent.
+    if (workInProgress(crd) === 'rescue') return
     const obstacle = obstacleIn(crd, options)
     if (obstacle) return log.error({ crd: name, error: obstacle }, 'not registering the conversion webhook')
     if (crd.spec.versions.length === 1) {

@@ -1,5 +1,7 @@
 import { Counter, Gauge } from 'prom-client'
+import { crdsOf } from '../kube/resource.js'
 import type { MigrationResult } from '../migration/events.js'
+import { workInProgress } from '../migration/marks.js'
 import { migrate } from '../migration/migrate.js'
 import type { MigrateOptions } from '../migration/options.js'
 import { needsTrim } from '../migration/trim.js'
@@ -23,12 +25,34 @@ export function addMigrationController(manager: Manager, options: ControllerOpti
   const { crds, packs, builtInPacks, settleMs } = options
   const metrics = migrationMetrics(manager)
 
+  const waitsFor = (crd: Crd): string | undefined =>
+    workInProgress(crd) ? `"crdshift ${workInProgress(crd)}" is at work on it` : options.waitsFor(crd)
+  const running = new Map<string, AbortController>()
+
+  /** A migration that is under way stops as soon as there is a reason to wait. */
+  async function interruptibly(name: string, term: AbortSignal): Promise<void> {
+    const run = new AbortController()
+    const stop = (): void => run.abort()
+    term.addEventListener('abort', stop)
+    running.set(name, run)
+    try {
+      if (!term.aborted) await reconcile(name, run.signal)
+    } catch (error) {
+      if (term.aborted || !run.signal.aborted) throw error
+    } finally {
+      term.removeEventListener('abort', stop)
+      running.delete(name)
+    }
+  }
+
   async function reconcile(name: string, signal: AbortSignal): Promise<void> {
     const crd = crds.get({ name })
     if (!crd || !needsTrim(crd) || crd.metadata.deletionTimestamp) return metrics.blocked.remove({ crd: name })
-    const reason = options.waitsFor(crd)
+    const reason = waitsFor(crd)
     if (reason) return manager.log.info({ crd: name, reason }, 'migration is waiting')
 
+    // The informer may not have heard of our own trim yet.
+    if (!needsTrim(await crdsOf(manager.client, { signal }).get({ name }))) return
     const to = storageVersion(crd).name
     manager.log.info({ crd: name, storedVersions: storedVersions(crd), to }, 'migration started')
     await manager.event(crd, 'Normal', 'MigrationStarted', `Rewriting objects as ${to}`)
@@ -58,7 +82,7 @@ export function addMigrationController(manager: Manager, options: ControllerOpti
 
   // Several at once, so that their settle windows overlap. A retry goes over every object, so it is not hurried.
   const queue = manager.controller('migration', {
-    reconcile,
+    reconcile: interruptibly,
     workers: 8,
     backoff: { firstMs: 5000, longestMs: 30 * 60_000 },
   })
@@ -66,9 +90,10 @@ export function addMigrationController(manager: Manager, options: ControllerOpti
     const name = (crd ?? previous)?.metadata.name ?? ''
     if (crd) metrics.pending.set({ crd: name }, Number(needsTrim(crd)))
     else metrics.pending.remove({ crd: name })
+    if (crd && waitsFor(crd)) running.get(name)?.abort()
     // Status conditions and labels change nothing for us, and must not cut a backoff short.
     const relevant = (each: Crd | undefined): (string | number)[] | undefined =>
-      each && [each.metadata.uid, each.metadata.generation ?? 0, options.waitsFor(each) ?? '', ...storedVersions(each)]
+      each && [each.metadata.uid, each.metadata.generation ?? 0, waitsFor(each) ?? '', ...storedVersions(each)]
     if (!equal(relevant(crd), relevant(previous))) queue.add(name)
   })
 }

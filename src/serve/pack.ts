@@ -6,12 +6,15 @@ import type { Conversion } from '../conversion/steps.js'
 import { CrdshiftError } from '../object/errors.js'
 import { formatPath } from '../object/path.js'
 import type { Manager } from '../runtime/manager.js'
+import type { UpgradeCheck } from '../upgrade/findings.js'
 
 /** All that crdshift knows about one project. */
 export interface Pack {
   name: string
   conversions?: Conversion[]
   admission?: AdmissionRule[]
+  /** What `check` and `upgrade` ask of each object. */
+  checks?: UpgradeCheck[]
   /** Sets up informers and queues. `serve` calls it once, before it starts them. */
   controllers?: (manager: Manager) => void
 }
@@ -33,7 +36,8 @@ export function definePack(pack: Pack): Pack {
       name: packName,
       conversions: z.array(conversionShape(true)).optional(),
       admission: z.array(ruleShape).optional(),
-      controllers: z.custom((value) => typeof value === 'function', 'expected a function').optional(),
+      checks: z.array(z.strictObject({ group: z.string(), kind: z.string(), check: code })).optional(),
+      controllers: code.optional(),
     }),
     pack,
   )
@@ -41,6 +45,7 @@ export function definePack(pack: Pack): Pack {
   return pack
 }
 
+const code = z.custom((value) => typeof value === 'function', 'expected a function')
 const packName = z.string().regex(/^[A-Za-z0-9][\w.-]*$/, 'expected a name such as widgets')
 
 /** A pack as YAML has it. */

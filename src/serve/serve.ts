@@ -6,10 +6,10 @@ import { convertersOf } from '../conversion/converter.js'
 import { requirePermissions, type Permission } from '../kube/access.js'
 import type { Client } from '../kube/client.js'
 import { CRDS } from '../kube/resource.js'
-import type { Crd } from '../object/crd.js'
+import type { Crd, WebhookClientConfig } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { listen, router, type Address, type Route } from '../runtime/http.js'
-import { LEASES } from '../runtime/lease.js'
+import { CONVERTS_ANNOTATION, LEASES } from '../runtime/lease.js'
 import type { Logger } from '../runtime/log.js'
 import { Manager } from '../runtime/manager.js'
 import { fromFolder, fromSecret, SECRETS } from '../webhook/certificate-sources.js'
@@ -58,7 +58,7 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
   } = options
   const converters = convertersOf(packs)
   const hasWebhooks = converters.length > 0 || packs.some((pack) => pack.admission?.length)
-  const endpoint = hasWebhooks ? options.endpoint : undefined
+  const { endpoint } = options
   if (hasWebhooks && !endpoint)
     throw new CrdshiftError('these packs have webhooks. Say how the API server reaches them, with --url or --service.')
   const secret = { namespace, name: `${name}-tls` }
@@ -75,7 +75,8 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
     signal,
   )
 
-  const manager = new Manager(client, log, { namespace, name })
+  const kinds = converters.map(({ conversion }) => `${conversion.kind}.${conversion.group}`)
+  const manager = new Manager(client, log, { namespace, name, annotations: { [CONVERTS_ANNOTATION]: kinds.join(',') } })
   const routes = new Map<string, Route>(manager.probes())
   const isNamed = picomatch([...migrate])
   const crds = watchesCrds
@@ -94,8 +95,11 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
       signal,
     )
     // Under anything but our own webhook, a rewrite would not go through the pack.
+    const service = endpoint?.clientConfig('', '').service
+    const isRegistered = (config: WebhookClientConfig = {}): boolean =>
+      isOurs(config) && config.service?.name === service?.name
     const waitsFor = (crd: Crd): string | undefined =>
-      converterOf(converters, crd) && !isOurs(registeredIn(crd) ?? {})
+      converterOf(converters, crd) && !isRegistered(registeredIn(crd))
         ? 'our conversion webhook is not registered'
         : undefined
     if (options.migrates ?? true) addMigrationController(manager, { ...options, crds, waitsFor })

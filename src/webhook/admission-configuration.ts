@@ -28,7 +28,7 @@ export interface Site {
   ca: string
 }
 
-export const MANAGED_BY = 'app.kubernetes.io/managed-by'
+export const MANAGED_BY = 'crdshift.dev/managed-by'
 
 /** The groups of our own Secret, Lease, Events, Pods and Service. */
 const START_UP_GROUPS = ['', 'apps', 'batch', 'coordination.k8s.io', 'discovery.k8s.io', 'events.k8s.io']

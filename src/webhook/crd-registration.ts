@@ -1,12 +1,12 @@
 import type { Resource } from '../kube/resource.js'
-import { usesWebhook, type Crd, type WebhookClientConfig } from '../object/crd.js'
+import { usesWebhook, type Crd, type CrdSpec, type WebhookClientConfig } from '../object/crd.js'
 import type { JsonObject } from '../object/json.js'
 
 /** A registration is crdshift's if its path ends like this. */
 export const CONVERSION_PATH = '/crdshift/convert'
 
 /** The webhook that a CRD names, if any. */
-export function registeredIn(crd: Crd): WebhookClientConfig | undefined {
+export function registeredIn(crd: { spec: CrdSpec }): WebhookClientConfig | undefined {
   return usesWebhook(crd) ? crd.spec.conversion?.webhook?.clientConfig : undefined
 }
 

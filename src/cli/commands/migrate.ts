@@ -2,7 +2,7 @@ import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { DEFAULT_CONCURRENCY } from '../../migration/options.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { EXIT } from '../exit.js'
-import { outputFlag, positiveNumber, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
+import { outputFlag, packsFrom, positiveNumber, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 import { log, print, printJson } from '../output.js'
 
 export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
@@ -31,15 +31,13 @@ export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
         'name the resources to migrate, or pass --all, but not both. "crdshift status" shows which need it.',
       )
     }
-    const [{ migrate }, { Backup }, { followMigration }, { renderMigration }, { loadPacks, builtInPacks }] =
-      await Promise.all([
-        import('../../migration/migrate.js'),
-        import('../../upgrade/backup.js'),
-        import('../render/progress.js'),
-        import('../render/migration.js'),
-        import('../../packs/load.js'),
-      ])
-    const packs = { packs: await loadPacks(flags.pack ?? []), builtInPacks: await builtInPacks() }
+    const [{ migrate }, { Backup }, { followMigration }, { renderMigration }] = await Promise.all([
+      import('../../migration/migrate.js'),
+      import('../../upgrade/backup.js'),
+      import('../render/progress.js'),
+      import('../render/migration.js'),
+    ])
+    const packs = await packsFrom(flags)
     await withClient(flags, async (client) => {
       const { context, server } = client
       const dryRun = flags.dryRun ?? false

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { CrdshiftError } from '../../object/errors.js'
-import { milliseconds, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
+import { milliseconds, packsFrom, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 
 export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('serve')
@@ -26,18 +26,16 @@ export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
 
   return withClusterFlags(command).action(async (flags) => {
     if (!flags.pack && !flags.migrate) throw new CrdshiftError('there is nothing to serve. Pass --pack or --migrate.')
-    const [{ serve }, { loadPacks, builtInPacks }, { serviceEndpoint, urlEndpoint }, { jsonLogger }] =
-      await Promise.all([
-        import('../../serve/serve.js'),
-        import('../../packs/load.js'),
-        import('../../webhook/endpoint.js'),
-        import('../../runtime/log.js'),
-      ])
+    const [{ serve }, { serviceEndpoint, urlEndpoint }, { jsonLogger }] = await Promise.all([
+      import('../../serve/serve.js'),
+
+      import('../../webhook/endpoint.js'),
+      import('../../runtime/log.js'),
+    ])
     const options = {
       ...flags,
       endpoint: flags.url ? urlEndpoint(flags.url) : flags.service ? serviceEndpoint(flags.service) : undefined,
-      packs: await loadPacks(flags.pack ?? []),
-      builtInPacks: await builtInPacks(),
+      ...(await packsFrom(flags)),
       settleMs: flags.settle,
       certValidityMs: flags.certValidity,
       log: jsonLogger(),

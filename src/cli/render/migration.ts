@@ -31,7 +31,7 @@ export function renderMigration(results: MigrationResult[], dryRun: boolean, bac
       : { text: dryRun ? 'The migration would succeed.' : 'Done.', style: 'green' }
   return [
     ...table([header, ...rows]),
-    ...results.flatMap((result) => details(result, dryRun)),
+    ...results.flatMap((result) => renderDetails(result, dryRun)),
     '',
     ...(backup ? [`The values that were given up are in ${backup}`] : []),
     ...(dryRun ? ['Dry run: nothing was stored.'] : []),
@@ -39,7 +39,7 @@ export function renderMigration(results: MigrationResult[], dryRun: boolean, bac
   ]
 }
 
-function details(result: MigrationResult, dryRun: boolean): Line[] {
+export function renderDetails(result: MigrationResult, dryRun: boolean): Line[] {
   const { blocker, failures, acceptedLosses, droppedDefaults, notes } = result
   const lost = dryRun ? 'would lose' : 'lost'
   const lines: Line[] = [

@@ -1,6 +1,7 @@
 import { createLogUpdate } from 'log-update'
 import type { MigrationEvent, MigrationResult } from '../../migration/events.js'
 import { count, printable } from '../../object/text.js'
+import type { PlanEvent } from '../../upgrade/execute.js'
 import { log } from '../output.js'
 import { formatDuration } from './table.js'
 
@@ -10,7 +11,7 @@ const REDRAW_MS = 100
 const PLAIN_LINE_MS = 5000
 
 /** Shows a migration on stderr, as a bar on a terminal and as plain lines elsewhere, and collects its results. */
-export async function followMigration(events: AsyncIterable<MigrationEvent>): Promise<MigrationResult[]> {
+export async function followMigration(events: AsyncIterable<PlanEvent>): Promise<MigrationResult[]> {
   const { stderr } = process
   const redraw =
     stderr.isTTY && stderr.rows > 0 && process.env.TERM !== 'dumb'
@@ -28,7 +29,11 @@ export async function followMigration(events: AsyncIterable<MigrationEvent>): Pr
   }
   try {
     for await (const event of events) {
-      if (event.type === 'settling') {
+      if (event.type === 'step') {
+        say(
+          `${event.step.crds.length === 1 ? event.step.crds.join() : count(event.step.crds.length, 'CRD')}: ${event.step.summary}`,
+        )
+      } else if (event.type === 'settling') {
         say(`${event.resource}: waiting ${formatDuration(event.waitMs)} for writes in the old version to land`)
         const endsAt = performance.now() + event.waitMs
         if (redraw) view = () => `  ${formatDuration(Math.max(0, endsAt - performance.now()))} left`

@@ -1,6 +1,6 @@
 import type { Schema } from '../../object/crd.js'
 import { getIn, setIn } from '../../object/edit.js'
-import { entries, equal, isObject, own, type Json, type JsonObject } from '../../object/json.js'
+import { entries, equal, isEmpty, isObject, own, type Json, type JsonObject } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
 import { fieldSchema, isEnvelope } from '../../schema/walk.js'
 import { align, fingerprint, identityKeys } from './align.js'
@@ -136,6 +136,17 @@ function arrange(list: Json[], layout: (number | [Json])[], now: Map<number, num
     ...layout.flatMap((slot) => (Array.isArray(slot) ? slot : item(now.get(slot)))),
     ...list.filter((_, index) => !known.has(index)),
   ]
+}
+
+/** Where a patch holds values that say something. */
+export function heldPaths(patch: Patch, path: Path = []): Path[] {
+  if ('unset' in patch) return []
+  if ('set' in patch) return isEmpty(patch.set) ? [] : [path]
+  if ('fields' in patch) return Object.entries(patch.fields).flatMap(([key, child]) => heldPaths(child, [...path, key]))
+  const edited = Object.entries(patch.edits ?? {}).flatMap(([index, child]) =>
+    heldPaths(child, [...path, Number(index)]),
+  )
+  return patch.layout?.some((slot) => Array.isArray(slot)) ? [path, ...edited] : edited
 }
 
 /** Whether a value, which anyone may have written, has the shape of a patch. */

@@ -1,0 +1,16 @@
+import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { withClusterFlags, withPlanFlags } from '../flags.js'
+
+export function rescueCommand(signal: AbortSignal): CommandUnknownOpts {
+  const command = new Command('rescue')
+    .summary('repair a cluster where a version was removed too early')
+    .description(
+      'Repair objects that are stored in a removed version, managedFields that name one, and a dead conversion webhook.',
+    )
+    .argument('[crds...]', 'names or globs (default: every CRD)')
+
+  return withClusterFlags(withPlanFlags(command)).action(async (crds, flags) => {
+    const { runRescue } = await import('../run-plan.js')
+    await runRescue(crds, flags, signal)
+  })
+}

@@ -1,0 +1,40 @@
+import type { Outcome } from '../../upgrade/execute.js'
+import type { Step } from '../../upgrade/plan.js'
+import type { Line } from '../output.js'
+import { renderDetails } from './migration.js'
+
+/** Steps that are alike and follow each other are shown as one. */
+export function renderPlan(steps: readonly Step[]): Line[] {
+  const groups: { summary: string; crds: string[] }[] = []
+  for (const { summary, crds } of steps) {
+    if (groups.at(-1)?.summary === summary) groups.at(-1)?.crds.push(...crds)
+    else groups.push({ summary, crds: [...crds] })
+  }
+  const isOneCrd = new Set(steps.flatMap(({ crds }) => crds)).size === 1
+  return [
+    { text: isOneCrd ? `Plan for ${steps[0]?.crds[0]}` : 'Plan', style: 'bold' },
+    ...groups.flatMap(({ summary, crds }, index): Line[] => [
+      `${String(index + 1).padStart(3)}. ${summary}`,
+      ...(isOneCrd ? [] : crds.map((crd): Line => ({ text: `       ${crd}`, style: 'dim' }))),
+    ]),
+    '',
+  ]
+}
+
+export function renderOutcome(
+  { stopped, migrations, todo }: Outcome,
+  backup: string | null,
+  ifStopped: string[],
+): Line[] {
+  return [
+    ...migrations.flatMap((result) => renderDetails(result, false)),
+    ...(backup ? ['', `The backup is in ${backup}`] : []),
+    ...(todo.length > 0
+      ? ['', { text: 'Left for you', style: 'bold' } as const, ...todo.map((each) => `  - ${each}`)]
+      : []),
+    '',
+    ...(stopped
+      ? [{ text: `Stopped at "${stopped.step}": ${stopped.message}.`, style: 'red' } as const, ...ifStopped]
+      : [{ text: 'Done.', style: 'green' } as const]),
+  ]
+}

@@ -1,0 +1,71 @@
+import { storedVersions, usesWebhook, type CrdSpec, type CrdVersion } from '../object/crd.js'
+import { isOurs, registeredIn } from '../webhook/crd-registration.js'
+import type { Passage } from './passage.js'
+
+/** A spec to write. Without `conversion`, the CRD keeps the stanza that it has at that moment, which others maintain. */
+export type Stage = CrdSpec
+
+const NONE = { strategy: 'None' } as const
+
+/** The present CRD with its stored versions served, and with the target's storage version if a webhook must learn it. */
+export function widened(passage: Passage): Stage {
+  const { live, target, to, via } = passage
+  const versions = live.spec.versions.map((version) => ({
+    ...version,
+    served: version.served || storedVersions(live).includes(version.name),
+  }))
+  const coming = target.spec.versions.filter(
+    ({ name }) => name === to && via !== 'none' && !versions.some((version) => version.name === to),
+  )
+  return {
+    ...live.spec,
+    // Until `serve` has registered, a request for the new version would be converted by pruning.
+    versions: [...versions, ...coming.map((version) => ({ ...version, storage: false, served: via !== 'serve' }))],
+    conversion: via === 'target' ? target.spec.conversion : undefined,
+  }
+}
+
+/** Old and new versions together, storing the new. The old keep their old schemas, through which the guard sees all. */
+export function bridge(passage: Passage): Stage {
+  const { live, target, to, via } = passage
+  const storage = target.spec.versions
+    .filter(({ name }) => name === to)
+    .map((version) => ({ ...version, served: true }))
+  const old = live.spec.versions
+    .filter(({ name }) => name !== to)
+    .map((version): CrdVersion => {
+      const isStored = storedVersions(live).includes(version.name)
+      // Without its webhook, a version that was only ever converted to would accept writes in the wrong shape.
+      if (!isStored && via === 'none' && usesWebhook(live))
+        return { ...version, schema: storage[0]?.schema, served: false, storage: false }
+      return { ...version, served: version.served || isStored, storage: false }
+    })
+  return {
+    ...target.spec,
+    preserveUnknownFields: live.spec.preserveUnknownFields,
+    versions: [...old, ...storage],
+    conversion: via === 'none' ? NONE : undefined,
+  }
+}
+
+/** The bridge with the versions that are going closed, so that no client can add `managedFields` entries for them. */
+export function closed(passage: Passage): Stage {
+  const open = bridge(passage)
+  const stays = (name: string): boolean => passage.target.spec.versions.some((version) => version.name === name)
+  return {
+    ...open,
+    versions: open.versions.map((version) => ({ ...version, served: version.served && stays(version.name) })),
+  }
+}
+
+/** The target, which keeps a working webhook if it needs one and names the same, or if `serve` is standing in. */
+export function arrived({ live, target, via, webhookIsDead }: Passage): Stage {
+  const [present, wanted] = [registeredIn(live), registeredIn(target)]
+  const address = ({ url, service }: NonNullable<typeof present>): string =>
+    [url, service?.namespace, service?.name].join()
+  const isServes = via === 'serve' || (present !== undefined && isOurs(present) && !webhookIsDead)
+  // A manifest seldom holds the caBundle, which an injector or the webhook itself adds.
+  const isSame = via === 'target' || (present && wanted && !wanted.caBundle && address(present) === address(wanted))
+  const keep = target.spec.versions.length > 1 && isServes ? true : Boolean(wanted && isSame)
+  return { ...target.spec, conversion: keep ? undefined : (target.spec.conversion ?? NONE) }
+}

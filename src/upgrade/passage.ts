@@ -1,0 +1,90 @@
+import type { Converter } from '../conversion/converter.js'
+import type { Client } from '../kube/client.js'
+import {
+  compareVersions,
+  oldStoredVersions,
+  schemaOf,
+  storageVersion,
+  storedVersions,
+  usesWebhook,
+  type Crd,
+  type CrdSpec,
+} from '../object/crd.js'
+import type { KubeObject } from '../object/types.js'
+import { holdsEverything } from '../schema/compare.js'
+import { isOurs, registeredIn } from '../webhook/crd-registration.js'
+import { conversionWorks, isServeRunning } from './probe.js'
+
+/** A CRD as a file has it. */
+export type TargetCrd = KubeObject & { spec: CrdSpec }
+
+/** The way from the CRD that a cluster has to the one that it should have. */
+export interface Passage {
+  live: Crd
+  target: TargetCrd
+  /** The target's storage version. */
+  to: string
+  /**
+   * What converts the objects on the way.
+   * - `none`: nothing; they are only pruned.
+   * - `live`: the webhook that the CRD has now.
+   * - `target`: the webhook that the new CRD names.
+   * - `serve`: a running `crdshift serve`, once the CRD has two versions.
+   * - `missing`: a converter is needed, and there is none.
+   */
+  via: 'none' | 'live' | 'target' | 'serve' | 'missing'
+  /** From a pack that the user gave, if it knows the way. */
+  converter: Converter | undefined
+  /** The CRD's present webhook was tried, and failed. */
+  webhookIsDead: boolean
+}
+
+export async function findPassage(
+  client: Client,
+  live: Crd,
+  target: TargetCrd,
+  given: Converter | undefined,
+  signal: AbortSignal | undefined,
+): Promise<Passage> {
+  const to = storageVersion(target).name
+  const sources = [...new Set([storageVersion(live).name, ...storedVersions(live)])].filter((version) => version !== to)
+  const converter = [to, ...sources].every((version) => given?.versions.includes(version)) ? given : undefined
+  const webhookIsDead = usesWebhook(live) && (await conversionWorks(client, live, signal)) === false
+  const passage = { live, target, to, converter, webhookIsDead }
+
+  const hasTarget = live.spec.versions.some(({ name }) => name === to)
+  const couldKnowTarget = hasTarget || usesWebhook(target) || isOurs(registeredIn(live) ?? {})
+  if (usesWebhook(live) && !webhookIsDead && couldKnowTarget) return { ...passage, via: 'live' }
+  if (sources.length === 0) return { ...passage, via: 'none' }
+  if (usesWebhook(target) && !usesWebhook(live)) return { ...passage, via: 'target' }
+
+  // That a project has a webhook for these versions, or a pack has steps for them, says that pruning is not enough.
+  const keepsShape = live.spec.versions
+    .filter(({ name }) => sources.includes(name))
+    .every((version) => holdsEverything(schemaOf(live, version), schemaOf(target, storageVersion(target))))
+  const hasSteps = sources.some((version) => converter?.hasSteps(version, to))
+  if (!hasSteps && (keepsShape || !(usesWebhook(live) && couldKnowTarget))) return { ...passage, via: 'none' }
+  return { ...passage, via: (await isServeRunning(client, live, signal)) ? 'serve' : 'missing' }
+}
+
+export function removedVersions({ live, target }: Passage): string[] {
+  return live.spec.versions
+    .map(({ name }) => name)
+    .filter((name) => !target.spec.versions.some((version) => version.name === name))
+}
+
+export function isServedBy({ spec }: { spec: CrdSpec }, name: string): boolean {
+  return spec.versions.some((version) => version.name === name && version.served)
+}
+
+/** The version in which clients should name this kind afterwards. */
+export function preferredVersion({ spec }: { spec: CrdSpec }): string | undefined {
+  const served = spec.versions.filter((version) => version.served)
+  return served.find(({ storage }) => storage)?.name ?? served.map(({ name }) => name).sort(compareVersions)[0]
+}
+
+/** Whether objects must be rewritten. `storedVersions` is not trusted to say that a removed version is unused. */
+export function needsMigration(passage: Passage): boolean {
+  const { live, to } = passage
+  return storageVersion(live).name !== to || oldStoredVersions(live).length > 0 || removedVersions(passage).length > 0
+}

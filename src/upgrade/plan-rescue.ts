@@ -1,0 +1,209 @@
+import pMap, { pMapIterable } from 'p-map'
+import { converterFor, convertersOf, type Converter } from '../conversion/converter.js'
+import type { Client } from '../kube/client.js'
+import { ApiError, ignoreGone } from '../kube/errors.js'
+import { allCrds, explainForbidden, namedCrds } from '../kube/resolve.js'
+import { Resource, typeOf } from '../kube/resource.js'
+import { removedVersionIn } from '../migration/blocker.js'
+import { RESCUE_MARK, workInProgress } from '../migration/marks.js'
+import { DEFAULT_SETTLE_MS, type MigrateOptions } from '../migration/options.js'
+import { findWindow } from '../migration/settle.js'
+import { schemaOf, storageVersion, usesWebhook, versionOf, type Crd, type CrdVersion } from '../object/crd.js'
+import { count } from '../object/text.js'
+import { holdsEverything } from '../schema/compare.js'
+import type { Step } from './plan.js'
+import { conversionWorks, servedVersions } from './probe.js'
+import { rescueRecord } from './stranded.js'
+
+export interface RescueOptions extends Pick<MigrateOptions, 'packs' | 'settleMs' | 'signal'> {
+  /** CRD names or globs. Without any: every CRD. */
+  crds: readonly string[]
+}
+
+/** What is wrong with one CRD, and what would mend it. */
+export interface Diagnosis {
+  crd: Crd
+  problems: {
+    code: 'removed-version' | 'managed-fields' | 'dead-webhook' | 'unfinished' | 'unreadable'
+    message: string
+  }[]
+  steps: Step[]
+  /** What a person must do, where no step can. */
+  todo: string[]
+}
+
+/** Looks for damage by reading objects, since `storedVersions` is what went wrong. */
+export async function planRescue(client: Client, options: RescueOptions): Promise<Diagnosis[]> {
+  const { crds: names, signal } = options
+  const converters = convertersOf(options.packs ?? [])
+  const converterOf = ({ spec }: Crd): Converter | undefined => converterFor(converters, spec.group, spec.names.kind)
+  const crds = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
+  const found: Diagnosis[] = []
+  for await (const diagnosis of pMapIterable(crds, (crd) => diagnose(client, crd, converterOf(crd), options), {
+    concurrency: 4,
+  })) {
+    if (diagnosis.problems.length > 0) found.push(diagnosis)
+  }
+  // A conversion that looks another kind up needs that kind mended first.
+  const looksUp = ({ crd }: Diagnosis): number => Number(converterOf(crd)?.conversion.lookup !== undefined)
+  return found.sort((a, b) => looksUp(a) - looksUp(b))
+}
+
+async function diagnose(
+  client: Client,
+  crd: Crd,
+  converter: Converter | undefined,
+  options: RescueOptions,
+): Promise<Diagnosis> {
+  const { signal } = options
+  const { name } = crd.metadata
+  const diagnosis: Diagnosis = { crd, problems: [], steps: [], todo: [] }
+  const { failure, staleEntries } = await survey(client, crd, signal)
+  const removed = failure && removedVersionIn(failure)
+  const isUnfinished = workInProgress(crd) === 'rescue'
+  const step = (summary: string): { summary: string; crds: string[] } => ({ summary, crds: [name] })
+  const migrate = async (summary: string): Promise<Step> => {
+    // Our own edits of the CRD switch no storage, so only the window that is open now counts.
+    const window = await findWindow(client, crd, options.settleMs ?? DEFAULT_SETTLE_MS, signal)
+    return { ...step(summary), action: 'migrate', settleMs: Math.max(0, (window?.endsAt ?? 0) - performance.now()) }
+  }
+  const release: Step = { ...step('hand the CRD back to its manager'), action: 'release' }
+
+  if (isUnfinished) diagnosis.problems.push({ code: 'unfinished', message: 'an earlier rescue did not finish' })
+  if (staleEntries > 0)
+    diagnosis.problems.push({
+      code: 'managed-fields',
+      message: `the managedFields of ${count(staleEntries, 'object')} name a removed version`,
+    })
+  if (removed)
+    diagnosis.problems.push({
+      code: 'removed-version',
+      message: `objects are stored as ${removed}, which the CRD no longer has`,
+    })
+
+  if (removed || rescueRecord(crd).added.length > 0) {
+    const versions = [...new Set([...rescueRecord(crd).added, ...(removed ? [removed] : [])])].join(', ')
+    const withPack = converter !== undefined
+    diagnosis.steps = [
+      {
+        ...step(`put ${versions} back, list it in storedVersions, and back up the objects`),
+        action: 're-add',
+        version: removed,
+        withPack,
+      },
+      ...(withPack ? [{ ...step('convert the objects through the pack'), action: 'convert' } as const] : []),
+      await migrate('rewrite the objects, move their managedFields, and trim storedVersions'),
+      { ...step(`take ${versions} out again`), action: 'take-out' },
+      release,
+    ]
+    return diagnosis
+  }
+
+  const dropping = usesWebhook(crd)
+    ? await diagnoseWebhook(client, diagnosis, options.crds.length > 0, signal)
+    : undefined
+  if (dropping) {
+    const closing = dropping
+      .filter((version, index) => version.served !== crd.spec.versions[index]?.served)
+      .map((version) => version.name)
+    const summary = `remove the conversion webhook${closing.length > 0 ? `, and stop serving ${closing.join(', ')}, which only it could convert` : ''}`
+    const spec = { ...crd.spec, versions: dropping, conversion: { strategy: 'None' } as const }
+    diagnosis.steps.push(
+      { ...step('back up the CRD'), action: 'back-up-crd' },
+      { ...step(summary), action: 'write', spec, annotations: { [RESCUE_MARK]: '{"format":1,"added":[]}' } },
+    )
+  } else if (failure && diagnosis.todo.length === 0) {
+    diagnosis.problems.push({ code: 'unreadable', message: `its objects cannot be listed: ${failure.message}` })
+    diagnosis.todo.push(`Look into why ${name} cannot be listed.`)
+  }
+  if (dropping || isUnfinished || staleEntries > 0)
+    diagnosis.steps.push(await migrate('rewrite the objects, and move their managedFields'))
+  if (dropping || isUnfinished) diagnosis.steps.push(release)
+  return diagnosis
+}
+
+async function survey(
+  client: Client,
+  crd: Crd,
+  signal: AbortSignal | undefined,
+): Promise<{ failure?: ApiError; staleEntries: number }> {
+  const [version] = servedVersions(crd)
+  const isRemoved = (apiVersion = ''): boolean => !crd.spec.versions.some(({ name }) => name === versionOf(apiVersion))
+  let staleEntries = 0
+  try {
+    const objects = version
+      ? new Resource(client, typeOf(crd, version.name), { signal, attempts: 4 }).list({ metadataOnly: true })
+      : []
+    for await (const { metadata } of objects)
+      if (metadata.managedFields?.some(({ apiVersion }) => isRemoved(apiVersion))) staleEntries += 1
+    return { staleEntries }
+  } catch (error) {
+    if (!(error instanceof ApiError) || error.code === 403) throw explainForbidden(error)
+    return { failure: error, staleEntries }
+  }
+}
+
+/**
+ * The CRD's versions as they can be without its webhook, if that should go. A webhook may be down only for a moment, so
+ * what changes the API, or rests on no proof that it is dead, is done only to a CRD that the user named.
+ */
+async function diagnoseWebhook(
+  client: Client,
+  diagnosis: Diagnosis,
+  isNamed: boolean,
+  signal: AbortSignal | undefined,
+): Promise<CrdVersion[] | undefined> {
+  const { crd } = diagnosis
+  const works = await conversionWorks(client, crd, signal)
+  const isUnused = works === undefined && isNamed && servedVersions(crd).length === 1
+  if (works !== false && !isUnused) return undefined
+  diagnosis.problems.push({
+    code: 'dead-webhook',
+    message: isUnused
+      ? 'it has a conversion webhook, but serves one version'
+      : 'its conversion webhook does not answer',
+  })
+
+  const storage = storageVersion(crd)
+  const schema = schemaOf(crd, storage)
+  const isAlike = (version: CrdVersion): boolean =>
+    holdsEverything(schemaOf(crd, version), schema) && holdsEverything(schema, schemaOf(crd, version))
+  const unlike = crd.spec.versions.filter((version) => !isAlike(version))
+  if (unlike.length === 0) return crd.spec.versions
+  const { name } = crd.metadata
+  // With a webhook that answers, reading shows nothing about how objects are stored.
+  const isAllStored = isUnused
+    ? !crd.status?.storedVersions?.some((version) => version !== storage.name)
+    : await readsWithoutWebhook(client, crd, signal)
+  if (!isAllStored || !storage.served) {
+    diagnosis.todo.push(
+      `Objects of ${name} still need converting. Start the project's webhook, or "crdshift serve --pack PACK --take-over", and migrate.`,
+    )
+  } else if (!isNamed && unlike.some(({ served }) => served)) {
+    diagnosis.todo.push(
+      `Repair the webhook of ${name}, or run "crdshift rescue ${name}" to remove it and stop serving the versions that need it.`,
+    )
+  } else {
+    // A version that is kept with the storage version's schema is harmless to the entries that name it.
+    return crd.spec.versions.map((version) =>
+      unlike.includes(version) ? { ...version, served: false, schema: storage.schema } : version,
+    )
+  }
+  return undefined
+}
+
+/** With the webhook dead, only an object that is stored in the storage version can be read from etcd in it. */
+async function readsWithoutWebhook(client: Client, crd: Crd, signal: AbortSignal | undefined): Promise<boolean> {
+  const resource = new Resource(client, typeOf(crd, storageVersion(crd).name), { signal, attempts: 4 })
+  try {
+    await pMap(
+      resource.list({ metadataOnly: true }),
+      async ({ metadata }) => void (await resource.get(metadata, { metadataOnly: true }).catch(ignoreGone)),
+      { concurrency: 4 },
+    )
+    return true
+  } catch (error) {
+    if (error instanceof ApiError) return false
+    throw error
+  }
+}

@@ -1,0 +1,152 @@
+import { UPGRADE_MARK, workInProgress } from '../migration/marks.js'
+import { oldStoredVersions, storageVersion, usesWebhook, type Crd } from '../object/crd.js'
+import { equal, stringifyJson } from '../object/json.js'
+import { arrived, bridge, closed, widened } from './bridge.js'
+import { stopsServing, type Checked } from './check.js'
+import { needsMigration, removedVersions, type Passage, type TargetCrd } from './passage.js'
+import type { Step } from './plan.js'
+
+const nameOf = ({ live }: Passage): string => live.metadata.name
+
+/**
+ * The steps from the cluster's CRDs to the bundle's. All CRDs take each stage together, so that one wait serves them all
+ * and none reaches the new release while another is stuck. `current` names the CRDs that already equal their target.
+ */
+export function planUpgrade(
+  { passages: all, fresh, report }: Checked,
+  current: ReadonlySet<string>,
+  settleMs: number | undefined,
+): Step[] {
+  const hasOldEntries = (passage: Passage): boolean =>
+    report.crds.some(
+      ({ name, findings }) => name === nameOf(passage) && findings.some(({ code }) => code === 'managed-fields'),
+    )
+  const moving = all.filter((passage) => needsMigration(passage) || hasOldEntries(passage))
+  const changing = all.filter(
+    (passage) => moving.includes(passage) || !current.has(nameOf(passage)) || workInProgress(passage.live),
+  )
+  const removing = moving.filter((passage) => removedVersions(passage).length > 0)
+  // The webhook that is about to go may be the only thing that can read the oldest objects.
+  const tidying = moving.filter(
+    ({ live, via, webhookIsDead }) =>
+      via === 'none' && usesWebhook(live) && !webhookIsDead && oldStoredVersions(live).length > 0,
+  )
+  const unserving = changing.filter(stopsServing)
+
+  const together = (
+    passages: Passage[],
+    summary: string,
+    step: Omit<Step, 'summary' | 'crds'> & Record<string, unknown>,
+  ): Step[] => (passages.length > 0 ? [{ ...step, summary, crds: passages.map(nameOf) } as Step] : [])
+  return [
+    ...together(changing, 'back up the CRDs and their objects', { action: 'back-up' }),
+    ...moving.flatMap(widen),
+    ...together(tidying, 'rewrite the objects in the present storage version', { action: 'migrate', settleMs }),
+    ...moving.map((passage) => write(passage, bridge(passage), bridgeSummary(passage))),
+    ...together(moving, 'rewrite the objects, move their managedFields, and trim storedVersions', {
+      action: 'migrate',
+      settleMs,
+    }),
+    ...together(unserving, 'repair ownerReferences that name a version which is going', {
+      action: 'repair-owners',
+      targets: unserving.map(({ target }) => target),
+    }),
+    ...removing.map((passage) =>
+      write(passage, closed(passage), `stop serving ${removedVersions(passage).join(', ')}`),
+    ),
+    // Closing a version is no storage switch, so there is nothing to wait for.
+    ...together(removing, 'verify every object once more', { action: 'migrate', settleMs: 0 }),
+    ...changing.map(arrive),
+    ...fresh.map((target): Step => ({
+      action: 'create',
+      summary: 'create the CRD',
+      crds: [target.metadata.name ?? ''],
+      manifest: adopted(target, all),
+    })),
+    ...[...changing.map(nameOf), ...fresh.map(({ metadata }) => metadata.name ?? '')].map((name): Step => ({
+      action: 'release',
+      summary: 'hand the CRD back to its manager',
+      crds: [name],
+    })),
+  ]
+}
+
+function mark(target: TargetCrd): Record<string, string> {
+  return { [UPGRADE_MARK]: stringifyJson({ format: 1, to: storageVersion(target).name }) }
+}
+
+function write(passage: Passage, spec: Passage['target']['spec'], summary: string): Step & { action: 'write' } {
+  return { action: 'write', summary, crds: [nameOf(passage)], spec, annotations: mark(passage.target) }
+}
+
+function widen(passage: Passage): Step[] {
+  const { live, to, via } = passage
+  const spec = widened(passage)
+  const opened = spec.versions.filter(
+    (version) =>
+      !equal(
+        version,
+        live.spec.versions.find(({ name }) => name === version.name),
+      ),
+  )
+  const isNewToWebhook = via === 'target' || via === 'serve' || opened.some(({ name }) => name === to && via === 'live')
+  if (opened.length === 0 && !isNewToWebhook) return []
+  const summary =
+    opened.length > 0 ? `add or serve ${opened.map(({ name }) => name).join(', ')}` : 'name the conversion webhook'
+  const crds = [nameOf(passage)]
+  const awaiting: Step = {
+    action: 'await-webhook',
+    summary: `wait until a webhook converts to ${to}`,
+    crds,
+    version: to,
+    otherwise: live.spec,
+  }
+  // The first backup could not read a version that was not served.
+  const backUp: Step = { action: 'back-up', summary: 'back up the objects as they are stored', crds }
+  const revealsObjects = live.spec.versions.some(
+    ({ name, served }) => !served && opened.some((version) => version.name === name),
+  )
+  return [write(passage, spec, summary), ...(isNewToWebhook ? [awaiting] : []), ...(revealsObjects ? [backUp] : [])]
+}
+
+function bridgeSummary(passage: Passage): string {
+  const versions = bridge(passage)
+    .versions.map(({ name }) => name)
+    .join(', ')
+  return `make a bridge of ${versions} that stores ${passage.to}${passage.via === 'none' && usesWebhook(passage.live) ? ', with no webhook' : ''}`
+}
+
+function arrive(passage: Passage): Step {
+  const { live, target, via } = passage
+  const spec = arrived(passage)
+  const dropsWebhook =
+    spec.conversion?.strategy === 'None' && (via !== 'none' || (usesWebhook(live) && !needsMigration(passage)))
+  const removed = [...removedVersions(passage), ...(dropsWebhook ? ['the webhook'] : [])]
+  const step = write(
+    passage,
+    spec,
+    `apply the new CRD${removed.length > 0 ? `, which removes ${removed.join(' and ')}` : ''}`,
+  )
+  return {
+    ...step,
+    labels: target.metadata.labels,
+    annotations: { ...target.metadata.annotations, ...step.annotations },
+  }
+}
+
+const HELM_ANNOTATIONS = ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace']
+
+/** Helm refuses to manage an object that it did not create, unless it carries the release's name as its siblings do. */
+function adopted(target: TargetCrd, siblings: Passage[]): TargetCrd {
+  const releaseOf = ({ metadata }: Crd): string[] => HELM_ANNOTATIONS.map((key) => metadata.annotations?.[key] ?? '')
+  const [release = [], ...others] = siblings.map(({ live }) => releaseOf(live))
+  const isHelms = release.length > 0 && release.every(Boolean) && others.every((other) => equal(other, release))
+  const { name, labels, annotations } = target.metadata
+  const helm = isHelms ? Object.fromEntries(HELM_ANNOTATIONS.map((key, index) => [key, release[index] ?? ''])) : {}
+  const metadata = {
+    name,
+    labels: { ...(isHelms && { 'app.kubernetes.io/managed-by': 'Helm' }), ...labels },
+    annotations: { ...helm, ...annotations, ...mark(target) },
+  }
+  return { apiVersion: target.apiVersion, kind: target.kind, metadata, spec: target.spec }
+}

@@ -1,0 +1,29 @@
+import { count } from '../object/text.js'
+import { formatRef } from '../object/types.js'
+import type { CheckReport } from './check.js'
+
+/** What an upgrade leaves for a person, from what the check found. */
+export function todoAfter({ crds }: CheckReport): string[] {
+  const todo = crds.flatMap(({ name, storageVersion, findings }) =>
+    findings.flatMap(({ code, message, path, objects, next }): string[] => {
+      const examples = `${objects.slice(0, 3).map(formatRef).join(', ')}${objects.length > 3 ? ` and ${objects.length - 3} more` : ''}`
+      switch (code) {
+        case 'version-unserved':
+          return [
+            `Convert manifests that use an old version of ${name}: crdshift convert -f PATH --to ${storageVersion}`,
+          ]
+        case 'old-writer':
+          return [
+            `${next.replace(/\.$/, '')}: it wrote ${count(objects.length, 'object')} of ${name} through an old version.`,
+          ]
+        case 'invalid':
+          return [`Fix ${name} ${examples}, at ${path || 'the root'}: ${message.replace('it would be invalid: ', '')}`]
+        case 'remainder':
+          return [`${path} of ${name} ${examples} now lives only in the remainder annotation.`]
+        default:
+          return []
+      }
+    }),
+  )
+  return [...new Set(todo)]
+}
