@@ -154,7 +154,10 @@ function* schemaFindings(passage: Passage): Generator<Cause> {
     const [was, is] = [before, after].map((schema) =>
       schema?.default === undefined ? 'none' : stringifyJson(schema.default),
     )
-    const next = 'Set it in manifests that rely on the old default.'
+    const next =
+      before?.default === undefined
+        ? 'Set it in manifests that should not get that value.'
+        : 'Set it in manifests that rely on the old default.'
     yield {
       code: 'default-changed',
       severity: 'warning',

@@ -1,4 +1,4 @@
-import { schemasOf } from '../conversion/converter.js'
+import { schemasOf, type Converter } from '../conversion/converter.js'
 import { detach } from '../conversion/remainder/annotation.js'
 import { heldPaths } from '../conversion/remainder/patch.js'
 import type { Client } from '../kube/client.js'
@@ -33,6 +33,8 @@ export interface Inspection {
   client: Client
   passage: Passage
   checks: UpgradeCheck[]
+  /** A built-in pack's, which shows objects to `checks` when nothing else can convert them yet. */
+  builtIn: Converter | undefined
   bookkeeping: string[]
   lookups: Lookups
   findings: Findings
@@ -40,6 +42,13 @@ export interface Inspection {
 }
 
 type Report = (cause: Cause) => void
+
+const UNCHECKED: Cause = {
+  code: 'unpredictable',
+  severity: 'warning',
+  message: "the pack's own checks were not run, as no pack converts the object",
+  next: 'Pass a --pack that has the conversion.',
+}
 
 /** Predicts what becomes of each object, a page at a time. Returns how many there are, if they could be listed. */
 export async function checkObjects(inspection: Inspection): Promise<number | null> {
@@ -107,7 +116,7 @@ function judgeAt(
   version: CrdVersion,
   isFirst: boolean,
 ): (object: LiveObject, report: Report) => Promise<void> {
-  const { passage, bookkeeping, lookups } = inspection
+  const { passage, checks, builtIn, bookkeeping, lookups } = inspection
   const { live, target, to, via, converter } = passage
   const [source, destination] = [schemaOf(live, version), storageSchema(passage)]
   const schemas = new Map([...schemasOf(live), [to, destination]])
@@ -118,17 +127,23 @@ function judgeAt(
       ? schemasOf(target).get(version.name)
       : undefined
 
+  async function convert(through: Converter, object: LiveObject): Promise<KubeObject> {
+    const wanted = through.conversion.lookup?.(object, to)
+    const lookedUp = wanted ? await lookups.find(wanted).catch(() => undefined) : null
+    return through.convert(object, to, { schemas, lookedUp })
+  }
+
   return async (object, report) => {
     if (isFirst) checkManagers(passage, object, report)
-    if (converts && !converter) return
+    if (converts && !converter) {
+      if (checks.length === 0) return
+      const converted = builtIn && (await convert(builtIn, object).catch(() => undefined))
+      return converted ? runChecks(inspection, applyDefaults(converted, destination), report) : report(UNCHECKED)
+    }
     let stored: KubeObject
     if (converts && converter) {
       try {
-        const wanted = converter.conversion.lookup?.(object, to)
-        stored = converter.convert(object, to, {
-          schemas,
-          lookedUp: wanted ? await lookups.find(wanted).catch(() => undefined) : null,
-        })
+        stored = await convert(converter, object)
       } catch (error) {
         return report({
           code: 'unconvertible',
@@ -185,8 +200,8 @@ function checkManagers({ live, target, to }: Passage, object: LiveObject, report
       report({
         code: 'old-writer',
         severity: 'warning',
-        message: `${manager} has written through ${version}, which will no longer be served`,
-        next: `Move ${manager} to ${to}.`,
+        message: `field manager "${manager}" has written through ${version}, which will no longer be served`,
+        next: `Make "${manager}" use ${to}.`,
       })
     }
     if (!target.spec.versions.some(({ name }) => name === version)) {
@@ -198,11 +213,12 @@ function checkManagers({ live, target, to }: Passage, object: LiveObject, report
 
 /** Looks at an object as it will be stored. */
 function checkStored(
-  { passage, checks }: Inspection,
+  inspection: Inspection,
   stored: KubeObject,
   now: { object: LiveObject; source: Schema },
   report: Report,
 ): void {
+  const { passage } = inspection
   const schema = storageSchema(passage)
   const defaulted = applyDefaults(stored, schema)
   for (const path of additions(stored, defaulted, [])) {
@@ -249,8 +265,12 @@ function checkStored(
     })
   }
 
+  runChecks(inspection, defaulted, report)
+}
+
+function runChecks({ passage, checks }: Inspection, object: KubeObject, report: Report): void {
   const versions = passage.target.spec.versions.map(({ name }) => name)
-  for (const { severity = 'error', ...found } of checks.flatMap((check) => check.check(defaulted, { versions }))) {
+  for (const { severity = 'error', ...found } of checks.flatMap((check) => check.check(object, { versions }))) {
     report({ code: 'pack', severity, upgrade: severity === 'error' ? 'blocked' : 'proceeds', ...found })
   }
 }

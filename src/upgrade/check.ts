@@ -82,6 +82,7 @@ export async function check(client: Client, options: CheckOptions): Promise<Chec
         client,
         passage,
         checks,
+        builtIn: converterFor(convertersOf(builtInPacks), group, names.kind),
         bookkeeping: bookkeepingOf(live, options),
         lookups,
         findings,
@@ -166,12 +167,10 @@ async function checkOwners(
   if (unlisted.length === 0) return
   const message = `ownerReferences were not checked in ${unlisted.slice(0, 3).join(', ')}${unlisted.length > 3 ? ` and ${unlisted.length - 3} more` : ''}, which could not be listed`
   for (const { live } of affected)
-    findings
-      .get(live.metadata.name)
-      ?.add({
-        code: 'unchecked-owners',
-        severity: 'info',
-        message,
-        next: 'Grant list on them, if they may have such owners.',
-      })
+    findings.get(live.metadata.name)?.add({
+      code: 'unchecked-owners',
+      severity: 'info',
+      message,
+      next: 'Grant list on them, if they may have such owners.',
+    })
 }

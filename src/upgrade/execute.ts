@@ -5,7 +5,7 @@ import { Resource, resourceName, typeOf } from '../kube/resource.js'
 import type { MigrationEvent, MigrationResult } from '../migration/events.js'
 import { migrate } from '../migration/migrate.js'
 import type { MigrateOptions } from '../migration/options.js'
-import { storedVersions, usesWebhook, type Crd } from '../object/crd.js'
+import { storedVersions, usesWebhook, versionOf, type Crd } from '../object/crd.js'
 import { formatRef } from '../object/types.js'
 import type { Backup } from './backup.js'
 import { CrdWriter, Stopped } from './crd-writer.js'
@@ -158,7 +158,8 @@ async function* migrateAll(run: Run, step: Step & { action: 'migrate' }): AsyncG
   const { client, backup, packs = [], builtInPacks = [], signal, outcome } = run
   for (const name of step.crds) await run.writer.read(name)
   const allowLoss: MigrateOptions['allowLoss'] = {
-    backup: (resource, object) => backup.save(`${resource}.given-up`, object),
+    // An object may be saved through several versions. In one file, restoring the last view would undo the others.
+    backup: (resource, object) => backup.save(`${resource}.${versionOf(object.apiVersion)}.given-up`, object),
   }
   const results: MigrationResult[] = []
   // A built-in pack describes its project's renames, whoever's webhook performs them.

@@ -63,8 +63,10 @@ export async function findPassage(
     .filter(({ name }) => sources.includes(name))
     .every((version) => holdsEverything(schemaOf(live, version), schemaOf(target, storageVersion(target))))
   const hasSteps = sources.some((version) => converter?.hasSteps(version, to))
-  if (!hasSteps && (keepsShape || !(usesWebhook(live) && couldKnowTarget))) return { ...passage, via: 'none' }
-  return { ...passage, via: (await isServeRunning(client, live, signal)) ? 'serve' : 'missing' }
+  if (!hasSteps && keepsShape) return { ...passage, via: 'none' }
+  // `serve` registers in the bridge whether or not this command was given its pack.
+  if (await isServeRunning(client, live, signal)) return { ...passage, via: 'serve' }
+  return { ...passage, via: hasSteps || (usesWebhook(live) && couldKnowTarget) ? 'missing' : 'none' }
 }
 
 export function removedVersions({ live, target }: Passage): string[] {

@@ -10,11 +10,11 @@ export function todoAfter({ crds }: CheckReport): string[] {
       switch (code) {
         case 'version-unserved':
           return [
-            `Convert manifests that use an old version of ${name}: crdshift convert -f PATH --to ${storageVersion}`,
+            `Convert manifests that use a version of ${name} that is no longer served: crdshift convert -f PATH --to ${storageVersion}`,
           ]
         case 'old-writer':
           return [
-            `${next.replace(/\.$/, '')}: it wrote ${count(objects.length, 'object')} of ${name} through an old version.`,
+            `${next.replace(/\.$/, '')}: it wrote ${count(objects.length, 'object')} of ${name} through a version that is no longer served.`,
           ]
         case 'invalid':
           return [`Fix ${name} ${examples}, at ${path || 'the root'}: ${message.replace('it would be invalid: ', '')}`]

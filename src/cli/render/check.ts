@@ -7,11 +7,12 @@ import type { Line } from '../output.js'
 const EXAMPLES = 3
 const STYLES = { error: 'red', warning: 'yellow', info: 'dim' } as const
 
-export function renderFindings({ crds }: CheckReport): Line[] {
+/** `isUpgrading` is for the upgrade's own report, which must not tell people to run it. */
+export function renderFindings({ crds }: CheckReport, isUpgrading: boolean = false): Line[] {
   const quiet = crds.filter(({ findings }) => findings.length === 0)
   const fresh = quiet.filter(({ storedVersions }) => !storedVersions).length
   return [
-    ...crds.filter(({ findings }) => findings.length > 0).flatMap(renderCrd),
+    ...crds.filter(({ findings }) => findings.length > 0).flatMap((crd) => renderCrd(crd, isUpgrading)),
     ...(quiet.length > 0
       ? [`Nothing found in ${count(quiet.length, 'CRD')}${fresh > 0 ? ` (${fresh} new)` : ''}.`, '']
       : []),
@@ -22,7 +23,7 @@ export function renderVerdict({ safeToApply, upgrade }: CheckReport): Line[] {
   const verdicts = {
     safe: { text: 'crdshift upgrade: can do it safely.', style: 'green' },
     'needs-allow-loss': { text: 'crdshift upgrade: would lose values, so it needs --allow-loss.', style: 'red' },
-    blocked: { text: 'crdshift upgrade: is blocked until the errors above are dealt with.', style: 'red' },
+    blocked: { text: 'crdshift upgrade: is blocked until each "blocker" above is dealt with.', style: 'red' },
   } as const
   return [
     safeToApply
@@ -32,7 +33,20 @@ export function renderVerdict({ safeToApply, upgrade }: CheckReport): Line[] {
   ]
 }
 
-function renderCrd({ name, storedVersions, storageVersion, objects, findings }: CrdReport): Line[] {
+/** What needs a person comes first, and then the error that people arrive with. */
+function urgency({ upgrade, code }: UpgradeFinding): number {
+  return [upgrade === 'blocked', upgrade === 'needs-allow-loss', code === 'stored-version-removed', true].indexOf(true)
+}
+
+function renderCrd(crd: CrdReport, isUpgrading: boolean): Line[] {
+  const { name, storedVersions, storageVersion, objects } = crd
+  const findings = crd.findings
+    .toSorted((a, b) => urgency(a) - urgency(b))
+    .map((finding) =>
+      isUpgrading
+        ? { ...finding, next: finding.next.replace('Run "crdshift upgrade", which', 'This upgrade') }
+        : finding,
+    )
   const way = `${storedVersions?.join(', ') ?? 'new'} -> ${storageVersion}${objects === null ? '' : `, ${count(objects, 'object')}`}`
   // Findings with the same next step share one line for it.
   return [
@@ -42,13 +56,16 @@ function renderCrd({ name, storedVersions, storageVersion, objects, findings }: 
   ]
 }
 
-function renderFinding({ severity, path, message, objects, next }: UpgradeFinding, withNext: boolean): Line[] {
+function renderFinding({ severity, upgrade, path, message, objects, next }: UpgradeFinding, withNext: boolean): Line[] {
   const indent = ' '.repeat(11)
   const examples = objects
     .slice(0, EXAMPLES)
     .map((object) => `${object.kind ? `${object.kind} ` : ''}${formatRef(object)}`)
   return [
-    { text: `  ${severity.padEnd(9)}${path ? `${path}: ` : ''}${message}`, style: STYLES[severity] },
+    {
+      text: `  ${(upgrade === 'blocked' ? 'blocker' : severity).padEnd(9)}${path ? `${path}: ` : ''}${message}`,
+      style: STYLES[severity],
+    },
     ...(objects.length > 0
       ? [
           `${indent}${count(objects.length, 'object')}: ${examples.join(', ')}${objects.length > EXAMPLES ? ', ...' : ''}`,
