@@ -101,7 +101,7 @@ export async function benchWebhook() {
     for (let warming = 0; warming < 20; warming++) for (const each of contenders) await each.run()
     await compare('One-object ConversionReviews of 2 KB', 'reviews/s', 41, contenders)
   } finally {
-    await Promise.all(servers.map((server) => server.kill() && once(server, 'exit')))
+    await Promise.all(servers.filter((server) => server.kill()).map((server) => once(server, 'exit')))
     await sandbox.stop()
   }
 }

@@ -174,6 +174,7 @@ describe('choosing resources', () => {
 
     expect(run.code).toBe(1)
     expect(run.json.resources[0].blocker.message).toContain(`from an invalid group/version: ${w.group}/v1`)
+    expect(run.json.resources[0].blocker.next).toBe(`crdshift rescue ${w.name}`)
     await w.store('v2')
   })
 })

@@ -29,9 +29,10 @@ export function setIn<T extends Json | undefined>(root: T, path: Path, value: Js
   }
   if (root !== undefined && !isObject(root)) return root
   // Every conversion runs through here, and a spread with a computed key is several times as slow.
-  const result: JsonObject = next === undefined ? {} : { ...(root as JsonObject) }
+  const fields = root as JsonObject
+  const result: JsonObject = next === undefined ? {} : { ...fields }
   if (next !== undefined) put(result, step, next)
-  else for (const key in root) if (key !== step) put(result, key, root[key] as Json)
+  else for (const key in fields) if (key !== step) put(result, key, fields[key] as Json)
   return result as T
 }
 

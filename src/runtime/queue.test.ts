@@ -13,7 +13,13 @@ const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms))
 
 test('a key that is added while it is worked on gets one more turn, afterwards, and holds up no other', async () => {
   const turns: string[] = []
-  const { queue } = running({ workers: 2, reconcile: async (key) => void (turns.push(key), await sleep(100)) })
+  const { queue } = running({
+    workers: 2,
+    reconcile: async (key) => {
+      turns.push(key)
+      await sleep(100)
+    },
+  })
   for (const key of ['a', 'a', 'a', 'b']) queue.add(key)
   await vi.advanceTimersByTimeAsync(50)
   expect(turns).toEqual(['a', 'b'])

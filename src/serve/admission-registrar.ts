@@ -55,8 +55,8 @@ export async function keepConfigured(
       const live = await api.get({ name }).catch(ignoreGone)
       const { ca } = identity
       const wanted = rules.flatMap((rule) => webhooksOf(rule, { endpoint, namespace, ca }))
-      const isUnusable = !live || live.webhooks?.some(({ clientConfig }) => !trusts(clientConfig.caBundle, ca))
-      const isOurTurn = registeredCa === undefined || isUnusable || manager.isLeader
+      // Replicas may differ in their address, and for a while in their authority. The leader's stand.
+      const isOurTurn = registeredCa === undefined || !live?.webhooks?.length || manager.isLeader
       if (isOurTurn && !(live && isUpToDate(live, wanted))) {
         // Starting, or following our own CA's rotation, contests nobody.
         if (registeredCa !== ca || contest.allows(`${type.plural}/${name}`)) {
@@ -73,8 +73,4 @@ export async function keepConfigured(
   identity.onChange(reconcile)
   manager.onElected(reconcile)
   reconcile()
-}
-
-function trusts(caBundle: string | undefined, ca: string): boolean {
-  return caBundle === Buffer.from(ca).toString('base64')
 }

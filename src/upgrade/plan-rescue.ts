@@ -198,7 +198,7 @@ async function readsWithoutWebhook(client: Client, crd: Crd, signal: AbortSignal
   try {
     await pMap(
       resource.list({ metadataOnly: true }),
-      async ({ metadata }) => void (await resource.get(metadata, { metadataOnly: true }).catch(ignoreGone)),
+      ({ metadata }) => resource.get(metadata, { metadataOnly: true }).then(() => undefined, ignoreGone),
       { concurrency: 4 },
     )
     return true

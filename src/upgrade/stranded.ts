@@ -78,7 +78,8 @@ async function listAsStored({ writer }: Run, name: string, versions: string[]): 
       status: { storedVersions: [...new Set([...versions, ...storedVersions(crd)])] },
     }
     try {
-      return void (await writer.api.patch({ name }, patch, { subresource: 'status', metadataOnly: true }))
+      await writer.api.patch({ name }, patch, { subresource: 'status', metadataOnly: true })
+      return
     } catch (error) {
       if (!hasStatus(error, 409) || attempt === 10) throw error
     }

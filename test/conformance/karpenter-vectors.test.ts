@@ -100,7 +100,7 @@ test('every vector is there, and every deviation is a real one', () => {
   expect(
     vectors
       .filter(differs)
-      .map(({ name }) => name)
+      .map(({ name }) => String(name))
       .sort(),
   ).toEqual(Object.keys(DEVIATIONS).sort())
 })

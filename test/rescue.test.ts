@@ -1,0 +1,161 @@
+import { readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { crdsOf } from '../src/kube/resource.js'
+import { until } from './support/cli.js'
+import { useCluster } from './support/cluster.js'
+import { crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
+import { conversionWebhook, type Loose } from './support/servers.js'
+import { integer, object, text, widgets, type Shape } from './support/widgets.js'
+
+const cluster = useCluster()
+const MENDED = { versions: ['v2'], strategy: 'None', stored: ['v2'], traces: [] }
+const rescue = (...args: string[]) => cluster.cli(['rescue', ...planFlags(), ...args])
+
+/** What the usual advice does to a cluster. */
+async function broken(objects: Loose, shape?: Shape) {
+  const w = await widgets(cluster, shape).switched(objects)
+  await cluster.trimByHand(w.name, ['v2'])
+  await w.removeOld()
+  await expect(w.at('v2').page()).rejects.toThrow('request to convert CR from an invalid group/version')
+  return w
+}
+
+describe('objects stored in a removed version', () => {
+  test('are found by status, come back whole, and the CRD is as it was', async () => {
+    const w = await broken({ a: { size: 9007199254740993n, note: 'no' }, b: { size: 2 } }, { status: true })
+    const [before, { spec }] = [
+      await cluster.sandbox.stored(w.name),
+      await crdsOf(cluster.client).get({ name: w.name }),
+    ]
+    expect((await cluster.cli(['status', '-o', 'json'])).json.crds).toMatchObject([
+      { name: w.name, next: [`crdshift rescue ${w.name}`] },
+    ])
+
+    expect(await rescue()).toMatchObject({ code: 0 })
+
+    const apiVersion = `${w.group}/v2`
+    const moved = before.map(({ metadata, ...rest }) => ({
+      ...rest,
+      apiVersion,
+      metadata: { ...metadata, managedFields: metadata.managedFields?.map((entry) => ({ ...entry, apiVersion })) },
+    }))
+    expect(await cluster.sandbox.stored(w.name)).toEqual(moved)
+    expect((await crdsOf(cluster.client).get({ name: w.name })).spec).toEqual(spec)
+    expect(await crdState(cluster, w.name)).toEqual(MENDED)
+    expect((await rescue()).json).toMatchObject({ ok: true, plan: [] })
+  })
+
+  test('in two removed versions, and in a namespace that is being deleted, can be deleted again', async () => {
+    const plain = object({ size: integer })
+    const w = widgets(cluster, { specs: { v1alpha1: plain, v1: plain, v2: plain } })
+    const namespaces = cluster.resource('v1', 'namespaces')
+    await namespaces.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'leaving' } })
+    for (const version of ['v1alpha1', 'v1']) {
+      await w.store(version)
+      await w
+        .at(version)
+        .create({ ...w.manifest(version, '', { size: 1 }), metadata: { namespace: 'leaving', name: version } })
+    }
+    await w.store('v2')
+    await cluster.trimByHand(w.name, ['v2'])
+    await w.removeOld()
+    await namespaces.delete({ name: 'leaving' })
+    // What the namespace controller sends.
+    const empty = () =>
+      cluster.client.request({ method: 'DELETE', path: w.at('v2').path({ namespace: 'leaving' }), attempts: 1 })
+    await expect(empty()).rejects.toThrow(/invalid group\/version|initializing/)
+
+    expect(await rescue(w.name)).toMatchObject({ code: 0 })
+
+    expect(await w.inEtcd()).toEqual({ v2: 2 })
+    await until(() => empty().catch(() => false))
+    expect(await w.inEtcd()).toEqual({})
+  })
+
+  test('that would lose a value keep their version in the CRD and in storedVersions, until --allow-loss', async () => {
+    const specs = { v1: object({ size: integer, legacy: text }), v2: object({ size: integer }) }
+    const w = await broken({ plain: { size: 1 }, lossy: { legacy: 'precious' } }, { specs })
+
+    const blocked = await rescue(w.name)
+
+    expect(blocked.code).toBe(1)
+    expect(blocked.json.migrations[0].failures).toMatchObject([{ name: 'lossy', paths: ['spec.legacy'] }])
+    expect(await crdState(cluster, w.name)).toMatchObject({ versions: ['v2', 'v1'], stored: ['v1', 'v2'] })
+    expect(await w.inEtcd()).toEqual({ v1: 1, v2: 1 })
+
+    const { json } = await rescue(w.name, '--allow-loss')
+    expect(await crdState(cluster, w.name)).toEqual(MENDED)
+    expect(
+      readdirSync(json.backup)
+        .map((file) => readFileSync(join(json.backup, file), 'utf8'))
+        .join(),
+    ).toContain('legacy: precious')
+  })
+
+  test('are rescued all the same if the command is killed after each of its writes to the CRD', async () => {
+    let kills = 0
+    for (let more = true; more; kills += Number(more)) {
+      const w = await broken({ a: { size: 1 } })
+      more = await killedAtCrdWrite(cluster, kills + 1, ['rescue', w.name, ...planFlags()])
+
+      expect(await rescue(w.name)).toMatchObject({ code: 0 })
+
+      expect(await crdState(cluster, w.name)).toEqual(MENDED)
+      expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v2`, spec: { size: 1 } })
+    }
+    expect(kills).toBe(5)
+  })
+})
+
+test('managedFields that name a removed version are mended, with ownership kept', async () => {
+  const w = await widgets(cluster).switched(1)
+  await w.at('v2').patch(w.ref('w0'), {})
+  await cluster.trimByHand(w.name, ['v2'])
+  await w.removeOld()
+  await expect(w.apply('v2', 'w0', { size: 5 })).rejects.toThrow('to an invalid group/version')
+  expect((await cluster.cli(['status', w.name])).stdout).toContain(`crdshift rescue ${w.name}`)
+
+  expect(await rescue(w.name)).toMatchObject({ code: 0 })
+
+  await expect(w.apply('v2', 'w0', { size: 5 }, 'rival')).rejects.toThrow('conflict with "owner"')
+})
+
+describe('a dead webhook', () => {
+  async function dead(v2: Loose, storage: string) {
+    const webhook = await conversionWebhook(() => undefined)
+    const w = widgets(cluster, { conversion: webhook.conversion, specs: { v1: object({ size: integer }), v2 } })
+    await w.store(storage)
+    await w.apply(storage, 'a', {})
+    await w.store('v2')
+    webhook.close()
+    expect((await cluster.cli(['status', w.name])).stdout).toContain(`crdshift rescue ${w.name}`)
+    return w
+  }
+
+  test('between versions of one shape is removed', async () => {
+    const w = await dead(object({ size: integer }), 'v1')
+    expect(await rescue(w.name)).toMatchObject({ code: 0 })
+    expect(await crdState(cluster, w.name)).toEqual({ ...MENDED, versions: ['v1', 'v2'] })
+    expect(await w.inEtcd()).toEqual({ v2: 1 })
+  })
+
+  test('that only an old served version needs is removed if the CRD is named, and that version closed', async () => {
+    const w = await dead(object({ replicas: integer }), 'v2')
+    expect((await rescue()).json).toMatchObject({ ok: false, plan: [] })
+    expect(await rescue(w.name)).toMatchObject({ code: 0 })
+    expect((await crdsOf(cluster.client).get({ name: w.name })).spec).toMatchObject({
+      conversion: { strategy: 'None' },
+      versions: [{ served: false }, { served: true }],
+    })
+  })
+
+  test('that stored objects still need is kept', async () => {
+    const w = await dead(object({ replicas: integer }), 'v1')
+    expect((await rescue(w.name)).json).toMatchObject({
+      ok: false,
+      plan: [],
+      todo: [expect.stringContaining('still need converting')],
+    })
+  })
+})

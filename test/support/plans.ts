@@ -1,0 +1,41 @@
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { crdsOf } from '../../src/kube/resource.js'
+import { stringifyJson } from '../../src/object/json.js'
+import { scratch } from './cli.js'
+import type { Cluster } from './cluster.js'
+import { gateway, isWrite } from './servers.js'
+
+export function bundleOf(...crds: unknown[]) {
+  const file = join(scratch(), 'crds.json')
+  writeFileSync(file, stringifyJson({ apiVersion: 'v1', kind: 'List', items: crds }))
+  return file
+}
+
+export const planFlags = () => ['--yes', '--settle=0s', '--backup-dir', scratch(), '-o', 'json']
+
+/** Runs a command, and kills it as its nth write to a CRD leaves, so that the write lands. False if it made fewer. */
+export async function killedAtCrdWrite(cluster: Cluster, nth: number, args: string[]) {
+  let writes = 0
+  const { kubeconfig } = await gateway(cluster, (request) => {
+    if (isWrite(request) && request.url.includes('/customresourcedefinitions/') && ++writes === nth)
+      run.child.kill('SIGKILL')
+  })
+  const run = cluster.startCli([...args, '--kubeconfig', kubeconfig])
+  return (await run.done).code === null
+}
+
+/** What a finished plan must leave: the spec, and no trace of itself. */
+export async function crdState(cluster: Cluster, name: string) {
+  const { spec, metadata, status } = await crdsOf(cluster.client).get({ name })
+  const traces = [
+    ...Object.keys(metadata.annotations ?? {}),
+    ...(metadata.managedFields ?? []).map(({ manager }) => manager),
+  ]
+  return {
+    versions: spec.versions.map(({ name: version }) => version),
+    strategy: spec.conversion?.strategy,
+    stored: status?.storedVersions,
+    traces: traces.filter((each) => /crdshift.dev|crdshift-upgrade/.test(each ?? '')),
+  }
+}

@@ -1,0 +1,140 @@
+import { expect, test } from 'vitest'
+import { crdsOf } from '../src/kube/resource.js'
+import { useCluster } from './support/cluster.js'
+import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
+import { packFor, startServe } from './support/serve.js'
+import { conversionWebhook, gateway, isWrite, type Loose } from './support/servers.js'
+import { integer, object, text, widgets } from './support/widgets.js'
+
+const cluster = useCluster()
+const PLAIN = object({ size: integer, note: text })
+const ARRIVED = { versions: ['v2'], strategy: 'None', stored: ['v2'], traces: [] }
+
+/** Objects under a CRD that has only v1, and a bundle that has only v2. */
+async function onlyV1(next = PLAIN, specs: Loose = { a: { size: 1 }, b: { size: 9007199254740993n } }) {
+  const w = widgets(cluster)
+  await w.store('v1', { specs: { v1: PLAIN } })
+  for (const [id, spec] of Object.entries<Loose>(specs)) await w.apply('v1', id, spec)
+  const target = w.crd('v2', { specs: { v2: next } })
+  return { ...w, target, file: bundleOf(target) }
+}
+
+test('killed after each of its writes to the CRD in turn, it finishes on the next run with the same result', async () => {
+  let kills = 0
+  for (let more = true; more; kills += Number(more)) {
+    const w = await onlyV1()
+    const args = ['upgrade', '-f', w.file, ...planFlags()]
+    more = await killedAtCrdWrite(cluster, kills + 1, args)
+
+    expect(await cluster.cli(args)).toMatchObject({ code: 0 })
+
+    expect(await crdState(cluster, w.name)).toEqual(ARRIVED)
+    const apiVersion = `${w.group}/v2`
+    expect(await cluster.sandbox.stored(w.name)).toMatchObject(
+      [1, 9007199254740993n].map((size) => ({
+        apiVersion,
+        spec: { size },
+        metadata: { managedFields: [{ manager: 'owner', apiVersion }] },
+      })),
+    )
+  }
+  expect(kills).toBe(5)
+})
+
+test('nothing is written by check, by a dry run, without --yes, or if any CRD in the bundle is blocked', async () => {
+  const [fine, lossy] = [await onlyV1(), await onlyV1(object({ note: text }))]
+  const { seen, kubeconfig } = await gateway(cluster)
+  const run = (...args: string[]) => cluster.cli([...args, '--kubeconfig', kubeconfig])
+  const readOnly = [
+    { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], verbs: ['get'] },
+    { apiGroups: [fine.group], resources: ['widgets'], verbs: ['list'] },
+  ]
+  await cluster.grant('reader', readOnly)
+
+  expect((await run('check', '-f', fine.file, '--as=reader', '-o', 'json')).json).toMatchObject({
+    safeToApply: false,
+    upgrade: 'safe',
+  })
+  expect(new Set(seen.map(({ method }) => method))).toEqual(new Set(['GET']))
+  expect(await run('upgrade', '-f', fine.file, '--dry-run')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('make a bridge of v1, v2'),
+  })
+  expect(await run('upgrade', '-f', fine.file)).toMatchObject({ code: 2, stderr: expect.stringContaining('--yes') })
+  expect(await run('upgrade', '-f', fine.file, '--yes', '--as=reader')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('missing permissions'),
+  })
+  expect((await run('upgrade', '-f', bundleOf(fine.target, lossy.target), ...planFlags())).code).toBe(1)
+  const malformed = widgets(cluster).crd('v1', { specs: { v1: { type: 'nonsense' } } })
+  expect(
+    (await run('upgrade', '-f', bundleOf(fine.target, malformed), ...planFlags())).json.check.crds[1].findings[0].code,
+  ).toBe('refused')
+
+  expect(seen.filter(isWrite)).toEqual([])
+})
+
+test('a loss that shows only after the switch stops at the bridge, from which there is a way back', async () => {
+  const { conversion } = await conversionWebhook((widget, to) => to === 'v2' && delete widget.spec?.note)
+  const w = widgets(cluster, { conversion })
+  await w.store('v1')
+  await w.apply('v1', 'noted', { note: 'keep me' })
+  const file = bundleOf(w.crd('v2', { specs: { v2: PLAIN }, conversion: undefined }))
+
+  const run = await cluster.cli(['upgrade', '-f', file, ...planFlags(), '-o', 'text'])
+
+  expect(run).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/default\/noted: the rewrite would lose spec\.note[^]*Stopped at/),
+  })
+  expect(await crdState(cluster, w.name)).toMatchObject({ versions: ['v1', 'v2'], stored: ['v1', 'v2'] })
+  expect((await cluster.cli(['status', w.name])).stdout).toContain('An upgrade is unfinished')
+
+  const [, old] = /To go back: crdshift upgrade -f (\S+)/.exec(run.stdout) ?? []
+  expect(await cluster.cli(['upgrade', '-f', old, ...planFlags()])).toMatchObject({ code: 0 })
+  expect(await crdState(cluster, w.name)).toEqual({
+    versions: ['v1', 'v2'],
+    strategy: 'Webhook',
+    stored: ['v1'],
+    traces: [],
+  })
+  expect((await w.stored('noted'))?.spec).toEqual({ note: 'keep me' })
+})
+
+test('where the releases share no version and a field moves, it refuses without a converter, and uses serve when that runs', async () => {
+  const w = await onlyV1(object({ replicas: integer }), { a: { size: 3 } })
+  const pack = packFor(w.group, "{ move: { from: 'spec.size', to: 'spec.replicas' } }")
+  const upgrade = () => cluster.cli(['upgrade', '-f', w.file, '--pack', pack, ...planFlags(), '--allow-loss'])
+
+  const refused = await upgrade()
+  expect(refused.code).toBe(1)
+  expect(refused.json.check.crds[0].findings).toContainEqual(
+    expect.objectContaining({ code: 'no-converter', next: expect.stringContaining('crdshift serve') }),
+  )
+
+  const serve = await startServe(cluster, ['--pack', pack, '--settle=0s'])
+  await serve.printed('elected leader')
+  expect(await upgrade()).toMatchObject({ code: 0 })
+
+  expect(await crdState(cluster, w.name)).toEqual(ARRIVED)
+  expect(await w.stored('a')).toMatchObject({
+    spec: { replicas: 3 },
+    metadata: { managedFields: [{ fieldsV1: { 'f:spec': { 'f:replicas': {} } } }] },
+  })
+  expect(serve.output.stderr).not.toContain('migration started')
+})
+
+test("a new CRD joins its siblings' Helm release, and a second run has nothing to do", async () => {
+  const [w, fresh] = [await onlyV1(), widgets(cluster)]
+  const annotations = { 'meta.helm.sh/release-name': 'shop', 'meta.helm.sh/release-namespace': 'default' }
+  await crdsOf(cluster.client).patch({ name: w.name }, { metadata: { annotations } })
+  const args = ['upgrade', '-f', bundleOf(w.target, fresh.crd('v2', { specs: { v2: PLAIN } })), ...planFlags()]
+
+  expect((await cluster.cli(args)).code).toBe(0)
+
+  for (const { name } of [w, fresh]) {
+    expect((await crdsOf(cluster.client).get({ name })).metadata.annotations).toEqual(annotations)
+    expect(await crdState(cluster, name)).toEqual(ARRIVED)
+  }
+  expect((await cluster.cli(args)).json).toMatchObject({ ok: true, plan: [] })
+})
