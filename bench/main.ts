@@ -1,7 +1,12 @@
 import { benchMigration } from './migration.js'
+import { benchRevisions } from './revisions.js'
 import { benchWebhook } from './webhook.js'
 
-const benchmarks: Record<string, () => Promise<void>> = { migration: benchMigration, webhook: benchWebhook }
+const benchmarks: Record<string, () => Promise<void>> = {
+  migration: benchMigration,
+  webhook: benchWebhook,
+  revisions: benchRevisions,
+}
 const chosen = process.argv.slice(2)
 
 for (const name of chosen.length > 0 ? chosen : Object.keys(benchmarks)) {

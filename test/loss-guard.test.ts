@@ -41,7 +41,7 @@ describe('a field that the new version prunes', () => {
       resources: [{ acceptedLosses: [{ name: 'lossy', paths: ['spec.legacy'] }] }],
     })
     expect(await w.inEtcd()).toEqual({ v2: 2 })
-    const file = join(run.json.backup, `${w.name}.yaml`)
+    const file = join(run.json.backup, `${w.name}.v1.yaml`)
     expect([statSync(run.json.backup).mode & 0o777, statSync(file).mode & 0o777]).toEqual([0o700, 0o600])
     expect(readFileSync(file, 'utf8')).not.toContain('name: plain')
 

@@ -30,7 +30,7 @@ describe('status', () => {
     await w.migrate()
     expect(await cluster.cli(['status'])).toMatchObject({
       code: 0,
-      stdout: 'Nothing needs attention (1 CRD checked).\n',
+      stdout: 'No CRD needs attention (1 checked).\n',
     })
 
     await w.apply('v1', 'straggler', {}, 'old-pipeline')

@@ -5,6 +5,7 @@ import { convertCommand } from './commands/convert.js'
 import { demoCommand } from './commands/demo.js'
 import { migrateCommand } from './commands/migrate.js'
 import { rescueCommand } from './commands/rescue.js'
+import { revisionsCommand } from './commands/revisions.js'
 import { sandboxCommand } from './commands/sandbox.js'
 import { serveCommand } from './commands/serve.js'
 import { statusCommand } from './commands/status.js'
@@ -26,6 +27,7 @@ export function createProgram(signal: AbortSignal): Command {
     rescueCommand,
     statusCommand,
     migrateCommand,
+    revisionsCommand,
     convertCommand,
     validateCommand,
     verifyCommand,

@@ -43,7 +43,7 @@ export async function runUpgrade(files: string[], flags: Flags, signal: AbortSig
     const isResumed = passages.some(({ live }) => workInProgress(live))
     return {
       findings: {
-        lines: [...renderFindings(report), ...(isBlocked ? renderVerdict(report).slice(1) : [])],
+        lines: [...renderFindings(report, true), ...(isBlocked ? renderVerdict(report).slice(1) : [])],
         json: { check: report },
       },
       isBlocked,

@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
 import { parseJson, stringifyJson } from '../object/json.js'
+import { unicodeEscape } from '../object/text.js'
 import { resolveConnection, type Connection, type ConnectOptions } from './connection.js'
 import { Credentials } from './credentials.js'
 import { ApiError, ConnectionError, hasStatus } from './errors.js'
@@ -208,11 +209,15 @@ export class Client {
   }
 }
 
+// The server escapes these when it encodes. A field that is compared by its bytes, such as a ControllerRevision's `data`,
+// would refuse every later patch if it arrived without.
+const GO_ESCAPES = /[<>&\u2028\u2029]/g
+
 function toExchange(request: Request, signal: AbortSignal): Exchange {
   const { method = 'GET', accept = 'application/json', contentType = 'application/json' } = request
   const query = new URLSearchParams()
   for (const [key, value] of Object.entries(request.query ?? {})) if (value !== undefined) query.set(key, String(value))
-  const body = request.body === undefined ? undefined : stringifyJson(request.body)
+  const body = request.body === undefined ? undefined : stringifyJson(request.body).replace(GO_ESCAPES, unicodeEscape)
   // The server names our managedFields entries after the user agent.
   const headers: Record<string, string> = { accept, 'user-agent': 'crdshift' }
   if (body) Object.assign(headers, { 'content-type': contentType, 'content-length': String(Buffer.byteLength(body)) })

@@ -10,6 +10,7 @@ import { definePack, describeFault, findFault, packDocument, type Pack } from '.
 
 const BUILT_IN = new Map<string, () => Promise<{ default: Pack }>>([
   ['kanister', () => import('./kanister/index.js')],
+  ['kubevirt', () => import('./kubevirt/index.js')],
   ['karpenter', () => import('./karpenter/index.js')],
 ])
 

@@ -35,7 +35,6 @@ export type Task = (signal: AbortSignal) => Promise<void>
  */
 export class Manager {
   readonly log: Logger
-  /** @internal */
   readonly client: Client
   /** @internal */
   readonly metrics: Registry = new Registry()

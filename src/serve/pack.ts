@@ -4,7 +4,8 @@ import type { AdmissionRule } from '../admission/rule.js'
 import { conversionFaults, conversionShape, type Fault } from '../conversion/declaration.js'
 import type { Conversion } from '../conversion/steps.js'
 import { CrdshiftError } from '../object/errors.js'
-import { formatPath } from '../object/path.js'
+import { formatPath, parsePath } from '../object/path.js'
+import type { RevisionFamily } from '../revisions/family.js'
 import type { Manager } from '../runtime/manager.js'
 import type { UpgradeCheck } from '../upgrade/findings.js'
 
@@ -15,6 +16,8 @@ export interface Pack {
   admission?: AdmissionRule[]
   /** What `check` and `upgrade` ask of each object. */
   checks?: UpgradeCheck[]
+  /** Objects that the project keeps in ControllerRevisions. */
+  revisions?: RevisionFamily[]
   /** Sets up informers and queues. `serve` calls it once, before it starts them. */
   controllers?: (manager: Manager) => void
 }
@@ -37,6 +40,7 @@ export function definePack(pack: Pack): Pack {
       conversions: z.array(conversionShape(true)).optional(),
       admission: z.array(ruleShape).optional(),
       checks: z.array(z.strictObject({ group: z.string(), kind: z.string(), check: code })).optional(),
+      revisions: z.array(familyShape).optional(),
       controllers: code.optional(),
     }),
     pack,
@@ -46,6 +50,30 @@ export function definePack(pack: Pack): Pack {
 }
 
 const code = z.custom((value) => typeof value === 'function', 'expected a function')
+const path = z.string().refine((text) => isPath(text), 'expected a path such as spec.revisionName')
+const familyShape = z.strictObject({
+  labelPrefix: z.string().regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, 'expected a DNS name such as example.com'),
+  group: z.string(),
+  version: z.string(),
+  conversions: z.array(conversionShape(true)).optional(),
+  decode: code.optional(),
+  complete: code.optional(),
+  name: code,
+  referrers: z.array(
+    z.strictObject({ group: z.string(), plural: z.string(), paths: z.array(path), immutable: z.boolean().optional() }),
+  ),
+  frozenOwners: z.array(z.string()).optional(),
+  dedupeWarning: z.string().optional(),
+})
+
+function isPath(text: string): boolean {
+  try {
+    return parsePath(text).length > 0
+  } catch {
+    return false
+  }
+}
+
 const packName = z.string().regex(/^[A-Za-z0-9][\w.-]*$/, 'expected a name such as widgets')
 
 /** A pack as YAML has it. */

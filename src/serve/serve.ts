@@ -8,6 +8,8 @@ import type { Client } from '../kube/client.js'
 import { CRDS } from '../kube/resource.js'
 import type { Crd, WebhookClientConfig } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
+import { familiesOf, REVISIONS } from '../revisions/family.js'
+import { revisionPermissions } from '../revisions/permissions.js'
 import { listen, router, type Address, type Route } from '../runtime/http.js'
 import { CONVERTS_ANNOTATION, LEASES } from '../runtime/lease.js'
 import type { Logger } from '../runtime/log.js'
@@ -21,6 +23,7 @@ import { converterOf, serveConversions } from './conversions.js'
 import { checkRegistrable, keepRegistered } from './crd-registrar.js'
 import { addMigrationController } from './migration-controller.js'
 import type { Pack } from './pack.js'
+import { addRevisionsController } from './revisions-controller.js'
 
 export interface ServeOptions {
   packs: readonly Pack[]
@@ -28,6 +31,8 @@ export interface ServeOptions {
   /** Globs over CRD names: those to migrate, beside the packs' own. */
   migrate?: readonly string[]
   settleMs?: number
+  /** What to do with the packs' revisions, if anything. Upgrading labels them too. */
+  revisions?: 'label' | 'upgrade'
   /** False leaves migration to the caller, as the demo needs. */
   migrates?: boolean
   /** Needed if a pack has webhooks. */
@@ -61,6 +66,9 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
   const { endpoint } = options
   if (hasWebhooks && !endpoint)
     throw new CrdshiftError('these packs have webhooks. Say how the API server reaches them, with --url or --service.')
+  const families = familiesOf(packs)
+  if (options.revisions && families.length === 0)
+    throw new CrdshiftError('--revisions needs a pack that describes revisions')
   const secret = { namespace, name: `${name}-tls` }
   const watchesCrds = converters.length > 0 || migrate.length > 0
   const needs = (verbs: string[], on: Omit<Permission, 'verb'>): Permission[] => verbs.map((verb) => ({ ...on, verb }))
@@ -71,6 +79,9 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
       ...(watchesCrds ? needs(['list', 'watch'], CRDS) : []),
       ...(endpoint && !options.certDir ? needs(['get', 'patch'], { ...SECRETS, ...secret }) : []),
       ...admissionPermissions(packs, namespace),
+      ...(options.revisions
+        ? [...revisionPermissions(families, options.revisions, undefined), ...needs(['watch'], REVISIONS)]
+        : []),
     ],
     signal,
   )
@@ -104,6 +115,7 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
         : undefined
     if (options.migrates ?? true) addMigrationController(manager, { ...options, crds, waitsFor })
   }
+  if (options.revisions) addRevisionsController(manager, families, options.revisions)
   for (const pack of packs) pack.controllers?.(manager)
 
   const address = options.listen ?? options.endpoint?.listen

@@ -1,6 +1,5 @@
 import { schemasOf, type Converter } from '../conversion/converter.js'
-import { detach } from '../conversion/remainder/annotation.js'
-import { heldPaths } from '../conversion/remainder/patch.js'
+import { remainderPaths } from '../conversion/remainder/annotation.js'
 import type { Client } from '../kube/client.js'
 import { ApiError, hasStatus } from '../kube/errors.js'
 import type { Lookups } from '../kube/lookups.js'
@@ -273,11 +272,6 @@ function runChecks({ passage, checks }: Inspection, object: KubeObject, report: 
   for (const { severity = 'error', ...found } of checks.flatMap((check) => check.check(object, { versions }))) {
     report({ code: 'pack', severity, upgrade: severity === 'error' ? 'blocked' : 'proceeds', ...found })
   }
-}
-
-function remainderPaths(object: KubeObject): Path[] {
-  const { pruned, versions } = detach(object).remainder
-  return [...(pruned ? [pruned] : []), ...versions.values()].flatMap((patch) => heldPaths(patch))
 }
 
 function* additions(before: Json | undefined, after: Json, path: Path): Generator<Path> {

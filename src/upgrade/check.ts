@@ -1,6 +1,5 @@
 import pMap from 'p-map'
 import { converterFor, convertersOf } from '../conversion/converter.js'
-import type { Conversion } from '../conversion/steps.js'
 import type { Client } from '../kube/client.js'
 import { ignoreGone } from '../kube/errors.js'
 import { Lookups } from '../kube/lookups.js'
@@ -10,14 +9,15 @@ import { bookkeepingOf } from '../migration/options.js'
 import { storageVersion, storedVersions } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal } from '../object/json.js'
+import { familiesOf, type RevisionPack } from '../revisions/family.js'
 import { crdFindings } from './check-crd.js'
 import { checkObjects } from './check-objects.js'
+import { checkRevisions } from './check-revisions.js'
 import { Findings, type UpgradeCheck, type UpgradeFinding } from './findings.js'
 import { findDependents } from './owners.js'
 import { findPassage, isServedBy, removedVersions, type Passage, type TargetCrd } from './passage.js'
 
-export interface UpgradePack {
-  conversions?: Conversion[]
+export interface UpgradePack extends RevisionPack {
   checks?: UpgradeCheck[]
 }
 
@@ -94,6 +94,8 @@ export async function check(client: Client, options: CheckOptions): Promise<Chec
   )
   const passages = results.flatMap(({ passage }) => passage ?? [])
   await checkOwners(client, passages, new Map(results.map(({ name, findings }) => [name, findings])), signal)
+
+  await checkRevisions(client, familiesOf(packs), results, signal)
 
   const crds = results.map(({ name, target, passage, objects, findings }) => ({
     name,

@@ -1,5 +1,5 @@
 # What each built-in pack touches. The chart derives its RBAC from this.
-# An entry has the keys of one in `customPacks`, without `source` and `format`.
+# An entry has the keys of one in `customPacks`, without `source` and `format`, and with more `args` for serve.
 karpenter:
   converts:
     - ec2nodeclasses.karpenter.k8s.aws
@@ -8,3 +8,11 @@ karpenter:
 kanister:
   validates:
     - blueprints.cr.kanister.io
+kubevirt:
+  args: [--revisions=upgrade]
+  rules:
+    - { apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, watch, create, patch, delete] }
+    - { apiGroups: [kubevirt.io], resources: [virtualmachines], verbs: [list, patch] }
+    - { apiGroups: [kubevirt.io], resources: [virtualmachines/status], verbs: [patch] }
+    - { apiGroups: [snapshot.kubevirt.io], resources: [virtualmachinesnapshotcontents], verbs: [list] }
+    - { apiGroups: [pool.kubevirt.io], resources: [virtualmachinepools], verbs: [list] }

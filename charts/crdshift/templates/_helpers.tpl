@@ -76,7 +76,7 @@ What the chosen packs and CRDs add up to, as YAML. The other templates read this
   converts, migrates   CRDs
   admits               resources that have admission rules
   configurations       the names of webhook configurations, by kind
-  rules                more ClusterRole rules
+  rules, args          more ClusterRole rules, and more arguments for serve
   service              whether the API server calls us at all
 */}}
 {{- define "crdshift.needs" -}}
@@ -95,10 +95,12 @@ What the chosen packs and CRDs add up to, as YAML. The other templates read this
 {{- $converts := list -}}
 {{- $admits := list -}}
 {{- $rules := list -}}
+{{- $args := list -}}
 {{- $configurations := dict -}}
 {{- range $name, $pack := $packs -}}
   {{- $converts = concat $converts ($pack.converts | default list) -}}
   {{- $rules = concat $rules ($pack.rules | default list) -}}
+  {{- $args = concat $args ($pack.args | default list) -}}
   {{- range $kind, $resources := dict "ValidatingWebhookConfiguration" $pack.validates "MutatingWebhookConfiguration" $pack.mutates -}}
     {{- if $resources -}}
       {{- $admits = concat $admits $resources -}}
@@ -113,6 +115,7 @@ What the chosen packs and CRDs add up to, as YAML. The other templates read this
   "admits" (uniq $admits)
   "configurations" $configurations
   "rules" $rules
+  "args" $args
   "service" (not (empty $packs))
   | toYaml -}}
 {{- end -}}

@@ -54,6 +54,9 @@ spec:
             {{- range $file, $pack := $serve.customPacks }}
             - --pack=/etc/crdshift/packs/{{ $file }}.{{ $pack.format | default "yaml" }}
             {{- end }}
+            {{- range $needs.args }}
+            - {{ . }}
+            {{- end }}
             {{- range $serve.migrate }}
             - --migrate={{ . }}
             {{- end }}

@@ -1,5 +1,6 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { DEFAULT_CONCURRENCY } from '../../migration/options.js'
+import { versionOf } from '../../object/crd.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { EXIT } from '../exit.js'
 import { outputFlag, packsFrom, positiveNumber, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
@@ -48,7 +49,9 @@ export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
         settleMs: flags.settle,
         concurrency: flags.concurrency,
         qps: flags.qps,
-        allowLoss: flags.allowLoss && { backup: (resource, object) => backup.save(resource, object) },
+        allowLoss: flags.allowLoss && {
+          backup: (resource, object) => backup.save(`${resource}.${versionOf(object.apiVersion)}`, object),
+        },
         ...packs,
         dryRun,
         signal,

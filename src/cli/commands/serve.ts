@@ -8,6 +8,12 @@ export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
     .description("Run packs' webhooks and controllers, and migrate CRDs when their storage version changes.")
     .option('--pack <name|file>', 'a built-in pack or a pack file (repeatable)', repeated)
     .option('--migrate <glob>', "CRDs to migrate, beside the packs' own (repeatable)", repeated)
+    .addOption(
+      new Option('--revisions <what>', "keep the packs' ControllerRevisions labelled, or upgraded too").choices([
+        'label',
+        'upgrade',
+      ]),
+    )
     .addOption(settleFlag)
     .option('--namespace <name>', "where its Lease and Secret live (default: the pod's or the context's)")
     .option('--name <name>', 'names its Lease and Secret (default: from --pack and --migrate)', dnsName)

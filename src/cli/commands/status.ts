@@ -1,5 +1,5 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
-import { outputFlag, withClient, withClusterFlags } from '../flags.js'
+import { outputFlag, repeated, withClient, withClusterFlags } from '../flags.js'
 import { print, printJson } from '../output.js'
 
 export function statusCommand(signal: AbortSignal): CommandUnknownOpts {
@@ -9,17 +9,22 @@ export function statusCommand(signal: AbortSignal): CommandUnknownOpts {
       "Show CRDs' versions, whether each can be read, who still writes an old one, and what to run next. Only reads.",
     )
     .argument('[crds...]', 'names or globs (default: the CRDs that need attention)')
+    .option('--pack <name|file>', 'also report on what a pack describes, such as revisions (repeatable)', repeated)
     .addOption(outputFlag)
 
   return withClusterFlags(command).action(async (crds, flags) => {
-    const [{ status }, { renderStatus }] = await Promise.all([
+    const [{ status }, { packStatus }, { loadPacks }, { renderStatus, renderPackStatus }] = await Promise.all([
       import('../../migration/status.js'),
+      import('../../serve/pack-status.js'),
+      import('../../packs/load.js'),
       import('../render/status.js'),
     ])
+    const packs = await loadPacks(flags.pack ?? [])
     await withClient(flags, async (client) => {
-      const report = await status(client, { crds, signal })
-      if (flags.output === 'json') printJson({ cluster: { context: client.context, server: client.server }, ...report })
-      else print(...renderStatus(report))
+      const [report, ofPacks] = [await status(client, { crds, signal }), await packStatus(client, packs, signal)]
+      if (flags.output === 'json')
+        printJson({ cluster: { context: client.context, server: client.server }, ...report, ...ofPacks })
+      else print(...renderStatus(report), ...renderPackStatus(ofPacks))
     })
   })
 }

@@ -1,14 +1,29 @@
 import type { ClusterStatus, CrdStatus, VersionStatus } from '../../migration/status.js'
 import { count } from '../../object/text.js'
+import type { PackStatus } from '../../serve/pack-status.js'
 import type { Line } from '../output.js'
+import { describeTotals } from './revisions.js'
 import { table } from './table.js'
 
 export function renderStatus({ checked, crds }: ClusterStatus): Line[] {
-  if (crds.length === 0)
-    return [{ text: `Nothing needs attention (${count(checked, 'CRD')} checked).`, style: 'green' }]
+  if (crds.length === 0) return [{ text: `No CRD needs attention (${checked} checked).`, style: 'green' }]
   const rest =
     checked > crds.length ? ['', `${crds.length} of ${count(checked, 'CRD')} shown; the rest need no attention.`] : []
   return [...crds.flatMap((crd, index) => [...(index > 0 ? [''] : []), ...renderCrd(crd)]), ...rest]
+}
+
+export function renderPackStatus({ revisions }: PackStatus): Line[] {
+  return revisions.flatMap(({ group, totals, undecodable, next }): Line[] => [
+    '',
+    { text: `ControllerRevisions that hold ${group}`, style: next.length > 0 ? 'yellow' : 'bold' },
+    ...table(
+      [
+        ['Objects:', describeTotals(totals) + (undecodable > 0 ? `, ${undecodable} undecodable` : '')],
+        ['Next:', next[0] ?? 'nothing to do'],
+      ],
+      '  ',
+    ),
+  ])
 }
 
 function renderCrd(crd: CrdStatus): Line[] {

@@ -1,9 +1,10 @@
 import { getIn, nestsDeeperThan, setIn, sorted } from '../../object/edit.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { entries, isObject, parseJson, stringifyJson, type Json } from '../../object/json.js'
+import type { Path } from '../../object/path.js'
 import type { KubeObject } from '../../object/types.js'
 import { REMAINDER_ANNOTATION } from '../../schema/loss.js'
-import { isPatch, type FieldsPatch } from './patch.js'
+import { heldPaths, isPatch, type FieldsPatch } from './patch.js'
 
 /** What an object's present version cannot hold. */
 export interface Remainder {
@@ -33,6 +34,12 @@ export function detach(object: KubeObject): { bare: KubeObject; remainder: Remai
   }
   const isOnly = Object.keys(object.metadata.annotations ?? {}).length === 1
   return { bare: setIn(object, isOnly ? PATH.slice(0, -1) : PATH, undefined), remainder: parse(text) }
+}
+
+/** Where an object has values that live only in its remainder. */
+export function remainderPaths(object: KubeObject): Path[] {
+  const { pruned, versions } = detach(object).remainder
+  return [...(pruned ? [pruned] : []), ...versions.values()].flatMap((patch) => heldPaths(patch))
 }
 
 function parse(text: string): Remainder {

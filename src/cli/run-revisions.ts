@@ -1,0 +1,68 @@
+import { requirePermissions } from '../kube/access.js'
+import { CrdshiftError } from '../object/errors.js'
+import { loadPacks } from '../packs/load.js'
+import { findDuplicates, mergeDuplicates } from '../revisions/dedupe.js'
+import { familiesOf } from '../revisions/family.js'
+import { labelRevisions } from '../revisions/label.js'
+import { revisionPermissions } from '../revisions/permissions.js'
+import type { Scope } from '../revisions/references.js'
+import type { RevisionResult } from '../revisions/results.js'
+import { listRevisions } from '../revisions/survey.js'
+import { upgradeRevisions } from '../revisions/upgrade.js'
+import type { RevisionsJob } from './commands/revisions.js'
+import { confirm } from './confirm.js'
+import { EXIT } from './exit.js'
+import { withClient, type ClusterFlags } from './flags.js'
+import { log, print, printJson } from './output.js'
+import { describeDuplicates, renderDuplicates, renderResults, renderRevisionList } from './render/revisions.js'
+
+interface Flags extends ClusterFlags {
+  pack: string[]
+  namespace?: string
+  allNamespaces?: boolean
+  dryRun?: boolean
+  yes?: boolean
+  output: 'text' | 'json'
+}
+
+export async function runRevisions(job: RevisionsJob, flags: Flags, signal: AbortSignal): Promise<void> {
+  const families = familiesOf(await loadPacks(flags.pack))
+  if (families.length === 0) throw new CrdshiftError(`${flags.pack.join(', ')} describes no revisions`)
+  const [isJson, dryRun] = [flags.output === 'json', flags.dryRun ?? false]
+  await withClient(flags, async (client) => {
+    const cluster = { context: client.context, server: client.server }
+    const namespace = flags.allNamespaces ? undefined : flags.namespace || client.namespace
+    const scopes = families.map((family): Scope => ({ client, family, namespace, signal }))
+    if (job === 'list') {
+      const lists = await Promise.all(scopes.map(listRevisions))
+      return isJson
+        ? printJson({ cluster, families: lists })
+        : print(...lists.flatMap((list) => renderRevisionList(list, namespace)))
+    }
+
+    log(`Cluster: ${cluster.context} (${cluster.server}), ${namespace ? `namespace ${namespace}` : 'all namespaces'}`)
+    await requirePermissions(
+      client,
+      revisionPermissions(families, job === 'label' ? job : 'upgrade', namespace),
+      signal,
+    )
+    const results: RevisionResult[] = []
+    const duplicates: ReturnType<typeof describeDuplicates>[] = []
+    let isDeclined = false
+    for (const scope of scopes) {
+      if (job !== 'dedupe') {
+        results.push(...(await (job === 'label' ? labelRevisions : upgradeRevisions)(scope, dryRun)))
+        continue
+      }
+      const found = await findDuplicates(scope)
+      duplicates.push(...found.groups.map(describeDuplicates))
+      ;(isJson ? log : print)(...renderDuplicates(found.groups, scope.family.dedupeWarning))
+      isDeclined ||= !dryRun && found.groups.length > 0 && !(await confirm(flags.yes, signal))
+      if (!dryRun && !isDeclined) results.push(...(await mergeDuplicates(scope, found)))
+    }
+    const ok = !isDeclined && results.every(({ outcome }) => outcome !== 'failed' && outcome !== 'kept')
+    if (isJson) printJson({ cluster, ok, dryRun, ...(job === 'dedupe' && { duplicates }), results })
+    else print(...renderResults(results, dryRun))
+    process.exitCode = ok ? EXIT.done : EXIT.needsAttention
+  })
+}

@@ -1,0 +1,118 @@
+import { createHash } from 'node:crypto'
+import { converterFor, convertersOf, type Converter } from '../conversion/converter.js'
+import { detach, remainderPaths } from '../conversion/remainder/annotation.js'
+import { groupOf, versionOf } from '../object/crd.js'
+import { sorted } from '../object/edit.js'
+import { CrdshiftError, messageOf } from '../object/errors.js'
+import { isObject, type JsonObject } from '../object/json.js'
+import type { KubeObject, OwnerReference } from '../object/types.js'
+import type { Revision, RevisionFamily } from './family.js'
+
+/** What a revision holds. `isWhole` is false for a payload that the family had to interpret. */
+export type Payload = { object: KubeObject; isWhole: boolean } | { error: string }
+
+/** Undefined if the payload is not this family's. */
+export function decodePayload(family: RevisionFamily, { data = null }: Revision): Payload | undefined {
+  if (
+    isObject(data) &&
+    typeof data.apiVersion === 'string' &&
+    groupOf(data.apiVersion) === family.group &&
+    typeof data.kind === 'string'
+  ) {
+    return { object: { ...data, metadata: isObject(data.metadata) ? data.metadata : {} } as KubeObject, isWhole: true }
+  }
+  try {
+    const object = family.decode?.(data)
+    return object && { object, isWhole: false }
+  } catch (error) {
+    return { error: messageOf(error) }
+  }
+}
+
+const converters = new WeakMap<RevisionFamily, Converter[]>()
+
+export function convertPayload(family: RevisionFamily, object: KubeObject, version: string): KubeObject {
+  if (versionOf(object.apiVersion) === version) return object
+  if (!converters.has(family)) converters.set(family, convertersOf([family]))
+  const converter = converterFor(converters.get(family) ?? [], family.group, object.kind)
+  if (!converter) return { ...object, apiVersion: `${family.group}/${version}` }
+  const converted = converter.convert(object, version)
+  // A remainder that only records which fields were absent is not worth keeping for good.
+  return remainderPaths(converted).length > 0 ? converted : detach(converted).bare
+}
+
+/** The labels for what a payload holds, and for nothing else. */
+export function labelsFor(
+  { labelPrefix }: RevisionFamily,
+  { apiVersion, kind, metadata }: KubeObject,
+  isWhole: boolean = true,
+): Record<string, string> {
+  const facts = {
+    generation: metadata.generation,
+    kind: isWhole ? kind : undefined,
+    name: metadata.name,
+    uid: metadata.uid,
+    version: versionOf(apiVersion),
+  }
+  return Object.fromEntries(
+    Object.entries(facts).flatMap(([fact, value]) =>
+      value === undefined ? [] : [[`${labelPrefix}/object-${fact}`, labelValue(String(value))]],
+    ),
+  )
+}
+
+function labelValue(text: string): string {
+  return /^([a-z0-9]([\w.-]{0,61}[a-z0-9])?)?$/i.test(text) ? text : shortened(text.replace(/[^\w.-]/g, '-'), text, 63)
+}
+
+export function revisionName(text: string): string {
+  const isValid = text.length <= 253 && text.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))
+  return isValid ? text : shortened(text.toLowerCase().replace(/[^a-z0-9]+/g, '-'), text, 253)
+}
+
+/** Keeps the beginning, and ends in a hash of the whole, so that the same text always gives the same result. */
+function shortened(readable: string, whole: string, limit: number): string {
+  const start = readable.slice(0, limit - 11).replace(/^[^a-z0-9]+|[^a-z0-9]+$/gi, '')
+  return `${start}${start && '-'}${shortHash(whole)}`
+}
+
+export function shortHash(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 10)
+}
+
+export interface Placement {
+  name: string
+  namespace: string | undefined
+  ownerReferences: OwnerReference[] | undefined
+}
+
+/** A new revision that holds an object. */
+export function buildRevision(family: RevisionFamily, object: KubeObject, placement: Placement): KubeObject {
+  if (groupOf(object.apiVersion) !== family.group)
+    throw new CrdshiftError(`${object.kind} of ${object.apiVersion} is not in the group ${family.group}`)
+  // `data` is immutable byte for byte. Only with sorted keys does every kind of patch to the labels leave its bytes alone.
+  const data = sorted(object as JsonObject)
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'ControllerRevision',
+    metadata: { ...placement, labels: labelsFor(family, object) },
+    data,
+    revision: 0,
+  }
+}
+
+/** A new revision with another's payload and labels. */
+export function copyRevision({ data, revision = 0, metadata }: Revision, placement: Placement): KubeObject {
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'ControllerRevision',
+    metadata: { ...placement, labels: metadata.labels },
+    data,
+    revision,
+  }
+}
+
+/** What makes two payloads the same: all but the metadata that changes when the object does not. */
+export function essence({ metadata: { name, namespace, uid, generation }, ...content }: KubeObject): JsonObject {
+  return { ...content, metadata: { name, namespace, uid, generation } }
+}
