@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
 import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
-import { crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
+import { crdState, hiddenBehindWebhook, killedAtCrdWrite, planFlags } from './support/plans.js'
 import { conversionWebhook, type Loose } from './support/servers.js'
 import { integer, object, text, widgets, type Shape } from './support/widgets.js'
 
@@ -148,6 +148,25 @@ describe('a dead webhook', () => {
       conversion: { strategy: 'None' },
       versions: [{ served: false }, { served: true }],
     })
+  })
+
+  test('that turns out to work converts what a trim by hand had hidden, before it goes', async () => {
+    const w = await hiddenBehindWebhook(cluster)
+    expect(await rescue(w.name)).toMatchObject({ code: 0 })
+    expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v2`, spec: { replicas: 3 } })
+  })
+
+  test('that fails in only one direction is kept for the objects that need it', async () => {
+    const { conversion } = await conversionWebhook((_widget, to) => {
+      if (to === 'v1') throw new Error('broken')
+    })
+    const w = await widgets(cluster, {
+      conversion,
+      specs: { v1: object({ size: integer }), v2: object({ replicas: integer }) },
+    }).switched({ b: { size: 1 } })
+    await w.apply('v2', 'a', {})
+    await cluster.trimByHand(w.name, ['v2'])
+    expect((await rescue(w.name)).json).toMatchObject({ ok: false, plan: [] })
   })
 
   test('that stored objects still need is kept', async () => {

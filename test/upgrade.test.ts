@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
+import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
-import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
+import { bundleOf, crdState, hiddenBehindWebhook, killedAtCrdWrite, planFlags } from './support/plans.js'
 import { packFor, startServe } from './support/serve.js'
 import { conversionWebhook, gateway, isWrite, type Loose } from './support/servers.js'
 import { integer, object, text, widgets } from './support/widgets.js'
@@ -122,6 +123,43 @@ test('where the releases share no version and a field moves, it refuses without 
     metadata: { managedFields: [{ fieldsV1: { 'f:spec': { 'f:replicas': {} } } }] },
   })
   expect(serve.output.stderr).not.toContain('migration started')
+})
+
+test('a webhook that is going first converts what a trim by hand had hidden', async () => {
+  const w = await hiddenBehindWebhook(cluster)
+  const target = w.crd('v3', { specs: { v3: object({ replicas: integer }) }, conversion: undefined })
+  expect(await cluster.cli(['upgrade', '-f', bundleOf(target), ...planFlags()])).toMatchObject({ code: 0 })
+  expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v3`, spec: { replicas: 3 } })
+})
+
+test('a first webhook is used once an injector has given it its CA', async () => {
+  const w = await onlyV1(PLAIN, { a: { size: 3 } })
+  const { conversion } = await conversionWebhook(
+    (widget, to) => widget.spec && (widget.spec.note = to === 'v2' ? 'converted' : undefined),
+  )
+  const { caBundle, ...clientConfig } = conversion.webhook.clientConfig
+  const target = w.crd('v2', { conversion: { ...conversion, webhook: { ...conversion.webhook, clientConfig } } })
+  target.metadata.annotations = { 'example.com/inject-ca': 'true' }
+  const crds = crdsOf(cluster.client)
+
+  const run = cluster.cli(['upgrade', '-f', bundleOf(target), ...planFlags()])
+  await until(async () => (await crds.get({ name: w.name })).metadata.annotations?.['example.com/inject-ca'])
+  await crds.patch({ name: w.name }, { spec: { conversion: { webhook: { clientConfig: { caBundle } } } } })
+
+  expect(await run).toMatchObject({ code: 0 })
+  expect((await w.stored('a'))?.spec).toEqual({ size: 3, note: 'converted' })
+  expect((await crds.get({ name: w.name })).spec.conversion?.webhook?.clientConfig.caBundle).toBe(caBundle)
+})
+
+test('an unserved version that another migrator left in managedFields is no obstacle', async () => {
+  const specs = { v1: PLAIN, v2: object({ size: integer }) }
+  const w = await widgets(cluster, { specs }).switched({ a: { size: 1, note: 'long gone' } }, { unserved: ['v1'] })
+  await w.at('v2').patch(w.ref('a'), {})
+  await cluster.trimByHand(w.name, ['v2'])
+  expect(
+    await cluster.cli(['upgrade', '-f', bundleOf(w.crd('v2', { specs: { v2: specs.v2 } })), ...planFlags()]),
+  ).toMatchObject({ code: 0 })
+  expect(await crdState(cluster, w.name)).toEqual(ARRIVED)
 })
 
 test("a new CRD joins its siblings' Helm release, and a second run has nothing to do", async () => {

@@ -26,7 +26,7 @@ export async function prepare(client: Client, crd: Crd, options: MigrateOptions)
   const plan = planMigration(crd, converter)
   if ('next' in plan) return { crd, blocker: plan }
   const window = await findWindow(client, crd, options.settleMs ?? DEFAULT_SETTLE_MS, options.signal)
-  if (window) return { crd, plan, window }
+  if (window) return { crd, plan: options.isSecondLook ? { ...plan, hidden: [] } : plan, window }
   const message = `an API server still does not store ${plan.storage.name}`
   return { crd, blocker: { message, next: 'Check that the CRD is Established and that every API server is healthy.' } }
 }

@@ -15,6 +15,8 @@ export interface MigrateOptions {
   packs?: readonly { conversions?: Conversion[] }[]
   /** @internal Packs that were not asked for, of which only the bookkeeping annotations count. */
   builtInPacks?: MigrateOptions['packs']
+  /** @internal The guard has just looked through the versions that are now unserved. */
+  isSecondLook?: boolean
   /** The most objects to work on at once. Below it, concurrency follows the server's latency. Default: 32. */
   concurrency?: number
   /** The most requests for objects per second. Default: no limit. */

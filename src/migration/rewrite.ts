@@ -6,7 +6,7 @@ import type { KubeObject, LiveObject } from '../object/types.js'
 import type { ObjectFailure } from './events.js'
 import { hasChanged, hiddenValues, isRefusal, lostPaths, roundTrip, touch, type Finding, type Scope } from './guard.js'
 import { moveEntries, ownedOutside, wereErased } from './managed-fields.js'
-import { moveOwnership } from './ownership.js'
+import { moveOwnership, NotMoved } from './ownership.js'
 import { servePatch } from './plan.js'
 import { chooseRoute, send, type Obstacle } from './route.js'
 
@@ -20,6 +20,8 @@ export interface Outcome {
   droppedDefaults?: string[]
   /** Owned fields that the webhook renames, whose ownership could not follow. */
   unowned?: string[]
+  /** It was written through `/status` or another version. */
+  wasDetoured?: boolean
 }
 
 export interface Rewriter extends Scope {
@@ -36,10 +38,10 @@ export async function rewriteCustom(rewriter: Rewriter, listed: LiveObject): Pro
   const moved = usesWebhook(crd) && !rewriter.plan.converter ? (moveEntries(listed, rewriter.plan) ?? []) : []
   const unowned = formatPaths(moved.flatMap((entry) => ownedOutside(entry, schemaOf(crd, storage))))
   try {
-    return { ...stored, unowned, object: await moveOwnership(rewriter, stored.object) }
+    return { ...stored, unowned, object: await moveOwnership(rewriter, stored.object, stored.wasDetoured ?? false) }
   } catch (error) {
     if (isGone(error)) return { state: 'gone', object: listed }
-    if (!(error instanceof ApiError)) throw error
+    if (!(error instanceof ApiError || error instanceof NotMoved)) throw error
     const message = `it is stored as ${storage.name}, but its managedFields could not be moved: ${error.message}`
     return { ...stored, failure: { cause: 'ownership', message, paths: [] } }
   }
@@ -90,7 +92,8 @@ async function store(rewriter: Rewriter, object: LiveObject): Promise<Outcome> {
   const lossy = findings.filter((finding) => lostPaths([finding], false).length > 0)
   for (const view of new Map(lossy.map((each) => [each.view.apiVersion, each.view])).values())
     await rewriter.backup?.(view)
-  return { ...written(object, await send(rewriter, chosen.route, object, false, true), false), ...losses }
+  const wasDetoured = chosen.route.subresource !== undefined || chosen.route.version !== plan.main
+  return { ...written(object, await send(rewriter, chosen.route, object, false, true), false), ...losses, wasDetoured }
 }
 
 function written(before: LiveObject, after: LiveObject, dryRun: boolean): Outcome {

@@ -46,17 +46,12 @@ export async function chooseRoute(
   entries: Route['entries'],
 ): Promise<Rehearsed | Obstacle> {
   const current = await viewAt(scope, scope.plan.main, object)
-  const attempt = (route: Route): Promise<Rehearsed | Obstacle> =>
-    rehearse(scope, route, current).catch((error: unknown): Obstacle => {
-      if (isRefusal(error)) return { cause: 'refused', message: error.message }
-      throw error
-    })
   const isClean = (result: Rehearsed | Obstacle): boolean =>
     'route' in result && lostPaths(result.findings, false).length === 0
   const [preferred = { version: scope.plan.main }, ...detours] = routes(scope.plan, entries)
-  const first = await attempt(preferred)
+  const first = await rehearse(scope, preferred, current)
   for (const route of isClean(first) ? [] : detours) {
-    const result = await attempt(route)
+    const result = await rehearse(scope, route, current)
     if (isClean(result)) return result
   }
   return first
@@ -71,7 +66,15 @@ function routes({ crd, main, others }: Plan, entries: Route['entries']): Route[]
   return [...through(main), ...status, ...others.flatMap(through)]
 }
 
-async function rehearse(scope: Scope, route: Route, current: LiveObject): Promise<Rehearsed | Obstacle> {
+/** What a dry run of one route shows. `current` is the object at the main version. */
+export function rehearse(scope: Scope, route: Route, current: LiveObject): Promise<Rehearsed | Obstacle> {
+  return tryRoute(scope, route, current).catch((error: unknown): Obstacle => {
+    if (isRefusal(error)) return { cause: 'refused', message: error.message }
+    throw error
+  })
+}
+
+async function tryRoute(scope: Scope, route: Route, current: LiveObject): Promise<Rehearsed | Obstacle> {
   const { crd, main } = scope.plan
   const before = route.version === main ? current : await viewAt(scope, route.version, current)
   const after = await send(scope, route, current, true, false)

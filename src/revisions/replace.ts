@@ -44,7 +44,7 @@ export async function deleteReplaced(
   outcome: 'upgraded' | 'merged',
 ): Promise<boolean> {
   if (replacements.length === 0) return false
-  const [api, before] = [revisionsApi(scope), await findReferences(scope)]
+  const before = await findReferences(scope)
   const refOf = ({ old }: Replacement): LiveObject['metadata'] => old.revision.metadata
   const deleted: Replacement[] = []
   let isWanted = false
@@ -63,16 +63,17 @@ export async function deleteReplaced(
     return holder !== undefined || references.length > 0
   }
 
+  // Once revisions are deleted, an interruption must not skip the look that puts them back.
+  const unstoppable = { ...scope, signal: undefined }
   await results.each(replacements, refOf, async (replacement) => {
+    if (scope.signal?.aborted) return
     const { namespace, name, uid } = refOf(replacement)
     if (stillNamed(replacement, before.get(formatRef({ namespace, name })) ?? [])) return
     deleted.push(replacement)
-    await api.delete({ namespace, name, uid })
+    await revisionsApi(unstoppable).delete({ namespace, name, uid })
     results.set({ namespace, name }, outcome, { successor: replacement.successor })
   })
 
-  // Once revisions are deleted, an interruption must not skip the look that puts them back.
-  const unstoppable = { ...scope, signal: undefined }
   const after = deleted.length > 0 ? await findReferences(unstoppable) : before
   await results.each(deleted, refOf, async (replacement) => {
     const references = after.get(formatRef(refOf(replacement))) ?? []
@@ -80,6 +81,7 @@ export async function deleteReplaced(
     await recreate(unstoppable, replacement.old.revision, refOf(replacement).name, references)
     stillNamed(replacement, references)
   })
+  scope.signal?.throwIfAborted()
   return isWanted
 }
 

@@ -115,10 +115,11 @@ async function createSuccessor(
     if (name === oldName || !isSame || !isOurs) continue
     const { resourceVersion } = existing.metadata
     const ownedByAll = withOwners(existing.metadata.ownerReferences, owners ?? [])
-    if (!equal(ownedByAll, existing.metadata.ownerReferences)) {
+    if (!equal(ownedByAll, existing.metadata.ownerReferences) || replacedBy(existing).length === 0) {
+      const record = { [REPLACES]: existing.metadata.annotations?.[REPLACES] ?? oldName }
       await revisionsApi(scope).patch(
         { namespace, name },
-        { metadata: { resourceVersion, ownerReferences: ownedByAll } },
+        { metadata: { resourceVersion, ownerReferences: ownedByAll, annotations: record } },
         { dryRun, metadataOnly: true },
       )
     }

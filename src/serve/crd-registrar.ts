@@ -55,8 +55,8 @@ export function keepRegistered(
       registeredIn(crd),
       endpoint.clientConfig(CONVERSION_PATH, identity.ca),
     ]
-    // A rescue reads objects exactly as they are stored, which a webhook would prevent.
-    if (workInProgress(crd) === 'rescue') return
+    // A rescue that has set the webhook aside reads objects exactly as they are stored.
+    if (workInProgress(crd) === 'rescue' && !current) return
     const obstacle = obstacleIn(crd, options)
     if (obstacle) return log.error({ crd: name, error: obstacle }, 'not registering the conversion webhook')
     if (crd.spec.versions.length === 1) {

@@ -38,7 +38,12 @@ export function bridge(passage: Passage): Stage {
       // Without its webhook, a version that was only ever converted to would accept writes in the wrong shape.
       if (!isStored && via === 'none' && usesWebhook(live))
         return { ...version, schema: storage[0]?.schema, served: false, storage: false }
-      return { ...version, served: version.served || isStored, storage: false }
+      // Without a webhook, the guard can look through any version, also one that `storedVersions` does not admit to.
+      return {
+        ...version,
+        served: version.served || isStored || (via === 'none' && !usesWebhook(live)),
+        storage: false,
+      }
     })
   return {
     ...target.spec,

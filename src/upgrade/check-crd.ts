@@ -69,7 +69,7 @@ function* conversionFindings(passage: Passage): Generator<Cause> {
       code: 'no-converter',
       severity: 'error',
       upgrade: 'blocked',
-      message: `${from} and ${to} differ in shape, and ${webhookIsDead ? 'the conversion webhook does not answer' : 'no conversion webhook is registered'}`,
+      message: `${from} and ${to} need converting, and ${webhookIsDead ? 'the conversion webhook does not answer' : 'no conversion webhook is registered'}`,
       next: `Start the project's own webhook, or "crdshift serve --pack PACK --take-over".`,
     }
   } else if (from && via !== 'none' && !converter) {

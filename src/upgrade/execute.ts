@@ -23,6 +23,8 @@ export interface Run extends ExecuteOptions {
   client: Client
   writer: CrdWriter
   outcome: Outcome
+  /** The uids of the objects that were in a removed version when they were backed up. */
+  stranded: Set<string>
 }
 
 export interface Outcome {
@@ -49,6 +51,7 @@ export async function* execute(
     ...options,
     client,
     writer: new CrdWriter(client, crds, options.signal),
+    stranded: new Set(),
     outcome: { stopped: null, migrations: [], todo: [] },
   }
   for (const step of steps) {
@@ -169,7 +172,7 @@ async function* migrateAll(run: Run, step: Step & { action: 'migrate' }): AsyncG
     settleMs: step.settleMs,
     signal,
   }
-  for await (const event of migrate(client, { ...options, resources: step.crds })) {
+  for await (const event of migrate(client, { ...options, resources: step.crds, isSecondLook: step.isSecondLook })) {
     if (event.type === 'finished') results.push(event.result)
     yield event
   }

@@ -9,6 +9,7 @@ import {
   usesWebhook,
   type Crd,
   type CrdSpec,
+  type Schema,
 } from '../object/crd.js'
 import type { KubeObject } from '../object/types.js'
 import { holdsEverything } from '../schema/compare.js'
@@ -63,7 +64,8 @@ export async function findPassage(
     .filter(({ name }) => sources.includes(name))
     .every((version) => holdsEverything(schemaOf(live, version), schemaOf(target, storageVersion(target))))
   const hasSteps = sources.some((version) => converter?.hasSteps(version, to))
-  if (!hasSteps && keepsShape) return { ...passage, via: 'none' }
+  // Versions of one shape may still differ in their values, so a webhook that both releases have is not done without.
+  if (!hasSteps && keepsShape && !usesWebhook(target)) return { ...passage, via: 'none' }
   // `serve` registers in the bridge whether or not this command was given its pack.
   if (await isServeRunning(client, live, signal)) return { ...passage, via: 'serve' }
   return { ...passage, via: hasSteps || (usesWebhook(live) && couldKnowTarget) ? 'missing' : 'none' }
@@ -89,4 +91,8 @@ export function preferredVersion({ spec }: { spec: CrdSpec }): string | undefine
 export function needsMigration(passage: Passage): boolean {
   const { live, to } = passage
   return storageVersion(live).name !== to || oldStoredVersions(live).length > 0 || removedVersions(passage).length > 0
+}
+
+export function storageSchema({ target }: Passage): Schema {
+  return schemaOf(target, storageVersion(target))
 }

@@ -1,19 +1,20 @@
-import pMap, { pMapIterable } from 'p-map'
+import { pMapIterable } from 'p-map'
 import { converterFor, convertersOf, type Converter } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
-import { ApiError, ignoreGone } from '../kube/errors.js'
+import { ApiError } from '../kube/errors.js'
 import { allCrds, explainForbidden, namedCrds } from '../kube/resolve.js'
 import { Resource, typeOf } from '../kube/resource.js'
 import { removedVersionIn } from '../migration/blocker.js'
 import { RESCUE_MARK, workInProgress } from '../migration/marks.js'
 import { DEFAULT_SETTLE_MS, type MigrateOptions } from '../migration/options.js'
 import { findWindow } from '../migration/settle.js'
-import { schemaOf, storageVersion, usesWebhook, versionOf, type Crd, type CrdVersion } from '../object/crd.js'
+import { schemaOf, storageVersion, usesWebhook, versionOf, type Crd } from '../object/crd.js'
 import { count } from '../object/text.js'
-import { holdsEverything } from '../schema/compare.js'
+import { keepsUnknown } from '../schema/walk.js'
+import { judgeWebhook } from './dead-webhook.js'
 import type { Step } from './plan.js'
-import { conversionWorks, servedVersions } from './probe.js'
-import { rescueRecord } from './stranded.js'
+import { servedVersions } from './probe.js'
+import { keepsWebhook, rescueRecord } from './stranded.js'
 
 export interface RescueOptions extends Pick<MigrateOptions, 'packs' | 'settleMs' | 'signal'> {
   /** CRD names or globs. Without any: every CRD. */
@@ -83,7 +84,14 @@ async function diagnose(
 
   if (removed || rescueRecord(crd).added.length > 0) {
     const versions = [...new Set([...rescueRecord(crd).added, ...(removed ? [removed] : [])])].join(', ')
-    const withPack = converter !== undefined
+    // A webhook that stays does the converting, and would convert the pack's result a second time.
+    const withPack = converter !== undefined && !keepsWebhook(crd)
+    if (withPack && keepsUnknown(schemaOf(crd, storageVersion(crd)))) {
+      diagnosis.todo.push(
+        `${name} keeps unknown top-level fields, so its old and new objects cannot be told apart. Put ${versions} back by hand, run "crdshift serve" with the pack, and migrate.`,
+      )
+      return diagnosis
+    }
     diagnosis.steps = [
       {
         ...step(`put ${versions} back, list it in storedVersions, and back up the objects`),
@@ -99,19 +107,32 @@ async function diagnose(
     return diagnosis
   }
 
-  const dropping = usesWebhook(crd)
-    ? await diagnoseWebhook(client, diagnosis, options.crds.length > 0, signal)
-    : undefined
+  const verdict = usesWebhook(crd) ? await judgeWebhook(client, crd, options.crds.length > 0, signal) : undefined
+  if (verdict) diagnosis.problems.push({ code: 'dead-webhook', message: verdict.problem })
+  if (verdict && 'todo' in verdict) diagnosis.todo.push(verdict.todo)
+  const dropping = verdict && 'versions' in verdict ? verdict : undefined
   if (dropping) {
-    const closing = dropping
+    const { versions, mayWork } = dropping
+    const closing = versions
       .filter((version, index) => version.served !== crd.spec.versions[index]?.served)
       .map((version) => version.name)
     const summary = `remove the conversion webhook${closing.length > 0 ? `, and stop serving ${closing.join(', ')}, which only it could convert` : ''}`
-    const spec = { ...crd.spec, versions: dropping, conversion: { strategy: 'None' } as const }
-    diagnosis.steps.push(
-      { ...step('back up the CRD'), action: 'back-up-crd' },
-      { ...step(summary), action: 'write', spec, annotations: { [RESCUE_MARK]: '{"format":1,"added":[]}' } },
-    )
+    const spec = { ...crd.spec, versions, conversion: { strategy: 'None' } as const }
+    const write: Step = {
+      ...step(summary),
+      action: 'write',
+      spec,
+      annotations: { [RESCUE_MARK]: '{"format":1,"added":[]}' },
+    }
+    const backUp: Step = { ...step('back up the CRD and its objects'), action: 'back-up' }
+    // Objects that only the webhook could list are backed up as soon as it is out of the way.
+    if (mayWork)
+      diagnosis.steps.push(backUp, await migrate('rewrite the objects, while the webhook is still there'), write)
+    else
+      diagnosis.steps.push({ ...step('back up the CRD'), action: 'back-up-crd' }, write, {
+        ...backUp,
+        summary: 'back up the objects',
+      })
   } else if (failure && diagnosis.todo.length === 0) {
     diagnosis.problems.push({ code: 'unreadable', message: `its objects cannot be listed: ${failure.message}` })
     diagnosis.todo.push(`Look into why ${name} cannot be listed.`)
@@ -140,70 +161,5 @@ async function survey(
   } catch (error) {
     if (!(error instanceof ApiError) || error.code === 403) throw explainForbidden(error)
     return { failure: error, staleEntries }
-  }
-}
-
-/**
- * The CRD's versions as they can be without its webhook, if that should go. A webhook may be down only for a moment, so
- * what changes the API, or rests on no proof that it is dead, is done only to a CRD that the user named.
- */
-async function diagnoseWebhook(
-  client: Client,
-  diagnosis: Diagnosis,
-  isNamed: boolean,
-  signal: AbortSignal | undefined,
-): Promise<CrdVersion[] | undefined> {
-  const { crd } = diagnosis
-  const works = await conversionWorks(client, crd, signal)
-  const isUnused = works === undefined && isNamed && servedVersions(crd).length === 1
-  if (works !== false && !isUnused) return undefined
-  diagnosis.problems.push({
-    code: 'dead-webhook',
-    message: isUnused
-      ? 'it has a conversion webhook, but serves one version'
-      : 'its conversion webhook does not answer',
-  })
-
-  const storage = storageVersion(crd)
-  const schema = schemaOf(crd, storage)
-  const isAlike = (version: CrdVersion): boolean =>
-    holdsEverything(schemaOf(crd, version), schema) && holdsEverything(schema, schemaOf(crd, version))
-  const unlike = crd.spec.versions.filter((version) => !isAlike(version))
-  if (unlike.length === 0) return crd.spec.versions
-  const { name } = crd.metadata
-  // With a webhook that answers, reading shows nothing about how objects are stored.
-  const isAllStored = isUnused
-    ? !crd.status?.storedVersions?.some((version) => version !== storage.name)
-    : await readsWithoutWebhook(client, crd, signal)
-  if (!isAllStored || !storage.served) {
-    diagnosis.todo.push(
-      `Objects of ${name} still need converting. Start the project's webhook, or "crdshift serve --pack PACK --take-over", and migrate.`,
-    )
-  } else if (!isNamed && unlike.some(({ served }) => served)) {
-    diagnosis.todo.push(
-      `Repair the webhook of ${name}, or run "crdshift rescue ${name}" to remove it and stop serving the versions that need it.`,
-    )
-  } else {
-    // A version that is kept with the storage version's schema is harmless to the entries that name it.
-    return crd.spec.versions.map((version) =>
-      unlike.includes(version) ? { ...version, served: false, schema: storage.schema } : version,
-    )
-  }
-  return undefined
-}
-
-/** With the webhook dead, only an object that is stored in the storage version can be read from etcd in it. */
-async function readsWithoutWebhook(client: Client, crd: Crd, signal: AbortSignal | undefined): Promise<boolean> {
-  const resource = new Resource(client, typeOf(crd, storageVersion(crd).name), { signal, attempts: 4 })
-  try {
-    await pMap(
-      resource.list({ metadataOnly: true }),
-      ({ metadata }) => resource.get(metadata, { metadataOnly: true }).then(() => undefined, ignoreGone),
-      { concurrency: 4 },
-    )
-    return true
-  } catch (error) {
-    if (error instanceof ApiError) return false
-    throw error
   }
 }

@@ -1,5 +1,5 @@
 import { UPGRADE_MARK, workInProgress } from '../migration/marks.js'
-import { oldStoredVersions, storageVersion, usesWebhook, type Crd } from '../object/crd.js'
+import { storageVersion, usesWebhook, type Crd } from '../object/crd.js'
 import { equal, stringifyJson } from '../object/json.js'
 import { arrived, bridge, closed, widened } from './bridge.js'
 import { stopsServing, type Checked } from './check.js'
@@ -26,10 +26,11 @@ export function planUpgrade(
     (passage) => moving.includes(passage) || !current.has(nameOf(passage)) || workInProgress(passage.live),
   )
   const removing = moving.filter((passage) => removedVersions(passage).length > 0)
-  // The webhook that is about to go may be the only thing that can read the oldest objects.
+  // The webhook that is about to go may be the only thing that can read the oldest objects, whatever
+  // `storedVersions` says.
   const tidying = moving.filter(
     ({ live, via, webhookIsDead }) =>
-      via === 'none' && usesWebhook(live) && !webhookIsDead && oldStoredVersions(live).length > 0,
+      via === 'none' && usesWebhook(live) && !webhookIsDead && live.spec.versions.length > 1,
   )
   const unserving = changing.filter(stopsServing)
 
@@ -55,7 +56,7 @@ export function planUpgrade(
       write(passage, closed(passage), `stop serving ${removedVersions(passage).join(', ')}`),
     ),
     // Closing a version is no storage switch, so there is nothing to wait for.
-    ...together(removing, 'verify every object once more', { action: 'migrate', settleMs: 0 }),
+    ...together(removing, 'verify every object once more', { action: 'migrate', settleMs: 0, isSecondLook: true }),
     ...changing.map(arrive),
     ...fresh.map((target): Step => ({
       action: 'create',
@@ -106,7 +107,10 @@ function widen(passage: Passage): Step[] {
   const revealsObjects = live.spec.versions.some(
     ({ name, served }) => !served && opened.some((version) => version.name === name),
   )
-  return [write(passage, spec, summary), ...(isNewToWebhook ? [awaiting] : []), ...(revealsObjects ? [backUp] : [])]
+  // A CA injector finds the CRD by the target's annotations or labels.
+  const first =
+    via === 'target' ? withMetadata(write(passage, spec, summary), passage.target) : write(passage, spec, summary)
+  return [first, ...(isNewToWebhook ? [awaiting] : []), ...(revealsObjects ? [backUp] : [])]
 }
 
 function bridgeSummary(passage: Passage): string {
@@ -127,11 +131,11 @@ function arrive(passage: Passage): Step {
     spec,
     `apply the new CRD${removed.length > 0 ? `, which removes ${removed.join(' and ')}` : ''}`,
   )
-  return {
-    ...step,
-    labels: target.metadata.labels,
-    annotations: { ...target.metadata.annotations, ...step.annotations },
-  }
+  return withMetadata(step, target)
+}
+
+function withMetadata(step: Step & { action: 'write' }, { metadata }: TargetCrd): Step {
+  return { ...step, labels: metadata.labels, annotations: { ...metadata.annotations, ...step.annotations } }
 }
 
 const HELM_ANNOTATIONS = ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace']

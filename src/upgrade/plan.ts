@@ -10,7 +10,7 @@ export type Step = { summary: string; crds: string[] } & (
   | { action: 'write'; spec: Stage; annotations?: Record<string, string>; labels?: Record<string, string> }
   /** If no webhook converts to `version` in time, the CRD goes back to `otherwise`. */
   | { action: 'await-webhook'; version: string; otherwise: CrdSpec }
-  | { action: 'migrate'; settleMs: number | undefined }
+  | { action: 'migrate'; settleMs: number | undefined; isSecondLook?: boolean }
   | { action: 'repair-owners'; targets: TargetCrd[] }
   /** Puts back the versions that objects turn out to be stored in. */
   | { action: 're-add'; version: string | undefined; withPack: boolean }

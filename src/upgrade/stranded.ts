@@ -8,7 +8,7 @@ import { removedVersionIn } from '../migration/blocker.js'
 import { hasChanged } from '../migration/guard.js'
 import { moveEntries } from '../migration/managed-fields.js'
 import { RESCUE_MARK } from '../migration/marks.js'
-import { storageVersion, storedVersions, type Crd, type CrdSpec, type CrdVersion } from '../object/crd.js'
+import { storageVersion, storedVersions, usesWebhook, type Crd, type CrdSpec, type CrdVersion } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
 import { stringifyJson } from '../object/json.js'
@@ -45,6 +45,11 @@ function standIn(name: string, tellsApart: boolean): CrdVersion {
   }
 }
 
+/** A webhook that a single version has no use for is not there to answer for a second. Any other is still needed. */
+export function keepsWebhook(crd: Crd): boolean {
+  return usesWebhook(crd) && crd.spec.versions.filter(({ name }) => !rescueRecord(crd).added.includes(name)).length > 1
+}
+
 /** Puts a removed version back, and backs up what it shows. That can reveal another. */
 export async function reAdd(run: Run, name: string, step: Step & { action: 're-add' }): Promise<void> {
   const { writer } = run
@@ -54,8 +59,7 @@ export async function reAdd(run: Run, name: string, step: Step & { action: 're-a
     const { added, conversion } = rescueRecord(crd)
     const wanted = [...added, ...(missing && !added.includes(missing) ? [missing] : [])]
     const own = crd.spec.versions.filter((version) => !wanted.includes(version.name))
-    // A webhook that a single version has no use for is not there to answer for a second.
-    const setAside = own.length === 1
+    const setAside = !keepsWebhook(crd)
     const record = { format: 1, added: wanted, conversion: conversion ?? (setAside ? crd.spec.conversion : undefined) }
     const versions = [...own, ...wanted.map((version) => standIn(version, step.withPack))]
     if (missing === undefined && added.every((version) => !crd.spec.versions.some((each) => each.name === version)))
@@ -65,7 +69,7 @@ export async function reAdd(run: Run, name: string, step: Step & { action: 're-a
       annotations: { [RESCUE_MARK]: stringifyJson(record) },
     })
     await listAsStored(run, name, wanted)
-    missing = await backUpThrough(run, crd, wanted)
+    missing = await backUpThrough(run, crd, wanted, step.withPack)
   } while (missing)
 }
 
@@ -87,11 +91,17 @@ async function listAsStored({ writer }: Run, name: string, versions: string[]): 
 }
 
 /** Returns a further removed version, if the objects turn out to have one. Other clients can write again, so this hurries. */
-async function backUpThrough({ client, backup, signal }: Run, crd: Crd, added: string[]): Promise<string | undefined> {
+async function backUpThrough(
+  { client, backup, stranded, signal }: Run,
+  crd: Crd,
+  added: string[],
+  tellsApart: boolean,
+): Promise<string | undefined> {
   const resource = new Resource(client, typeOf(crd, added.at(-1) ?? ''), { signal })
   async function* objects(): AsyncGenerator<LiveObject> {
     for await (const object of resource.list({ limit: 250 })) {
-      const { [STORED_AS]: version = resource.type.version, ...rest } = object
+      const { [STORED_AS]: version = tellsApart ? storageVersion(crd).name : resource.type.version, ...rest } = object
+      if (STORED_AS in object) stranded.add(object.metadata.uid)
       yield { ...rest, apiVersion: `${crd.spec.group}/${version as string}` } as LiveObject
     }
   }
@@ -109,6 +119,9 @@ async function backUpThrough({ client, backup, signal }: Run, crd: Crd, added: s
   }
 }
 
+const OVERTAKEN =
+  'another client wrote it before it was converted. Restore it from the backup, through "crdshift convert"'
+
 /** Converts each stranded object through the pack, with no webhook. */
 export async function convertStranded(run: Run, name: string): Promise<void> {
   const { client, signal } = run
@@ -119,12 +132,13 @@ export async function convertStranded(run: Run, name: string): Promise<void> {
   const [resource, lookups] = [new Resource(client, typeOf(crd, door), { signal }), new Lookups(client)]
   const left: string[] = []
   for await (const object of resource.list({ limit: 100 })) {
-    if (typeof object[STORED_AS] !== 'string') continue
+    if (typeof object[STORED_AS] !== 'string') {
+      if (run.stranded.has(object.metadata.uid)) left.push(`${formatRef(object.metadata)}: ${OVERTAKEN}`)
+      continue
+    }
     await convertOne({ crd, converter, resource, lookups, run }, object).catch((error: unknown) => {
       signal?.throwIfAborted()
-      const reason = hasChanged(error)
-        ? 'another client wrote it before it was converted. Compare it with the backup'
-        : messageOf(error)
+      const reason = hasChanged(error) ? OVERTAKEN : messageOf(error)
       if (!isGone(error)) left.push(`${formatRef(object.metadata)}: ${reason}`)
     })
   }

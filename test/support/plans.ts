@@ -4,12 +4,27 @@ import { crdsOf } from '../../src/kube/resource.js'
 import { stringifyJson } from '../../src/object/json.js'
 import { scratch } from './cli.js'
 import type { Cluster } from './cluster.js'
-import { gateway, isWrite } from './servers.js'
+import { conversionWebhook, gateway, isWrite } from './servers.js'
+import { integer, object, widgets } from './widgets.js'
 
 export function bundleOf(...crds: unknown[]) {
   const file = join(scratch(), 'crds.json')
   writeFileSync(file, stringifyJson({ apiVersion: 'v1', kind: 'List', items: crds }))
   return file
+}
+
+/** An object that is stored as v1, which is unserved and trimmed by hand, under a webhook that renames its field. */
+export async function hiddenBehindWebhook(cluster: Cluster) {
+  const { conversion } = await conversionWebhook((widget, to) => {
+    if (widget.spec) widget.spec = to === 'v2' ? { replicas: widget.spec.size } : { size: widget.spec.replicas }
+  })
+  const w = widgets(cluster, {
+    conversion,
+    specs: { v1: object({ size: integer }), v2: object({ replicas: integer }) },
+  })
+  await w.switched({ a: { size: 3 } }, { unserved: ['v1'] })
+  await cluster.trimByHand(w.name, ['v2'])
+  return w
 }
 
 export const planFlags = () => ['--yes', '--settle=0s', '--backup-dir', scratch(), '-o', 'json']
