@@ -1,8 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { parse } from 'yaml'
 import { z } from 'zod'
 import { scratch } from '../../test/support/cli.js'
+import { damaged } from '../../test/support/fuzz.js'
+import { convertersOf } from '../conversion/converter.js'
 import { packDocument } from '../serve/pack.js'
 import { loadPacks } from './load.js'
 
@@ -58,6 +62,16 @@ test.each([
   const error = await load('pack.ts', source).catch(String)
   expect(error).toContain(`pack.ts:${line}: `)
   expect(error).toContain(cause)
+})
+
+test('a pack that is damaged anywhere loads, or is refused with a line', async () => {
+  for (const pack of fc.sample(damaged(parse(example)), { seed: 8, numRuns: 400 })) {
+    const outcome = await load('pack.yaml', JSON.stringify(pack ?? null, null, 1)).then(
+      (packs) => `${convertersOf(packs).length} converters`,
+      String,
+    )
+    expect(outcome).toMatch(/^\d converters$|^CrdshiftError: \S+pack\.yaml:\d+: /)
+  }
 })
 
 test('a misspelt built-in pack, and two packs for one kind, are refused', async () => {
