@@ -7,13 +7,13 @@ import { table } from '../src/cli/render/table.js'
 
 export const CRDSHIFT = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url))
 
-/** One way of doing a job. Each run returns its rate, in units of work per second. */
+/** One way of doing a job. Each run returns one figure, such as its rate. */
 export interface Contender {
   name: string
   run(): Promise<number>
 }
 
-/** Runs the contenders in turn, round after round, and prints median rates as ratios to the first contender's. */
+/** Runs the contenders in turn, round after round, and prints their medians as ratios to the first contender's. */
 export async function compare(title: string, unit: string, rounds: number, contenders: Contender[]) {
   const rates = new Map(contenders.map((contender) => [contender, [] as number[]]))
   for (let round = 0; round < rounds; round++) {

@@ -1,83 +1,110 @@
+import { once } from 'node:events'
+import { readFileSync, writeFileSync } from 'node:fs'
+import net, { type AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import pMap from 'p-map'
-import { crdsOf, Resource } from '../src/kube/resource.js'
-import { findWindow } from '../src/migration/settle.js'
-import { startSandbox } from '../src/testing.js'
-import { compare, CRDSHIFT, timeShell, type Contender } from './measure.js'
+import { startSandbox, type Sandbox } from '../src/testing.js'
+import { MIGRATOR_FLAGS, timeBuiltInMigrator } from './built-in-migrator.js'
+import { compare, timeShell, type Contender } from './measure.js'
+import { benchWidgets, shellEnv } from './widgets.js'
 
 const OBJECTS = 2000
 const GROUP = 'bench.example.com'
-const NAME = `widgets.${GROUP}`
+const KUBECTL = `"$KUBECTL" get widgets.${GROUP} -A -o json | "$KUBECTL" replace -f -`
+const MIGRATE = `"$NODE" "$CRDSHIFT" migrate widgets.${GROUP} --settle 2s`
 
-function crd(storage: string) {
-  const text = { type: 'string' }
-  const spec = {
-    type: 'object',
-    properties: { size: { type: 'integer' }, hosts: { type: 'array', items: text }, notes: text },
-  }
-  const schema = { openAPIV3Schema: { type: 'object', properties: { spec } } }
-  const versions = ['v1', 'v2'].map((name) => ({ name, served: true, storage: name === storage, schema }))
-  return {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: NAME },
-    spec: { group: GROUP, scope: 'Namespaced', names: { plural: 'widgets', kind: 'Widget' }, versions },
-  }
-}
+type Widgets = ReturnType<typeof benchWidgets>
 
-function widget(size: number) {
-  const hosts = Array.from({ length: 20 }, (_, index) => `host-${index}.widget-${size}.example.com`)
-  return {
-    apiVersion: `${GROUP}/v1`,
-    kind: 'Widget',
-    metadata: { namespace: 'default', name: `widget-${size}` },
-    spec: { size, hosts, notes: 'n'.repeat(950) },
-  }
-}
-
-export async function benchMigration() {
-  const sandbox = await startSandbox()
-  const { client } = sandbox
-  const store = async (version: string) =>
-    findWindow(client, await crdsOf(client).apply(crd(version), { manager: 'bench' }), 0)
-  const at = (version: string) => new Resource(client, { group: GROUP, version, plural: 'widgets' })
-  const widgets = Array.from({ length: OBJECTS }, (_, index) => widget(index))
-  const env = {
-    KUBECONFIG: sandbox.kubeconfig,
-    KUBECACHEDIR: `${sandbox.kubeconfig}.cache`,
-    KUBECTL: sandbox.kubectl,
-    NODE: process.execPath,
-    CRDSHIFT,
-  }
-
-  /** Every run starts from objects that are stored as v1 and owned through v1, after a switch that has settled. */
-  const contender = (name: string, script: string): Contender => ({
+async function onSandbox(
+  run: (
+    sandbox: Sandbox,
+    widgets: Widgets,
+    contender: (name: string, time: () => Promise<number>) => Contender,
+  ) => Promise<void>,
+  apiServerArgs: string[] = [],
+) {
+  const sandbox = await startSandbox({ apiServerArgs })
+  const widgets = benchWidgets(sandbox, GROUP, OBJECTS)
+  const contender = (name: string, time: () => Promise<number>): Contender => ({
     name,
     async run() {
-      await store('v1')
-      await sleep(1000)
-      await pMap(widgets, (each) => at('v1').apply(each, { manager: 'bench' }), { concurrency: 8 })
-      await expectInEtcd('v1')
-      await store('v2')
-      await at('v2').page({ limit: 1 })
-      await sleep(4000)
-      const seconds = await timeShell(script, env)
-      await expectInEtcd('v2')
+      await widgets.reset()
+      const seconds = await time()
+      await widgets.expectInEtcd('v2')
       return OBJECTS / seconds
     },
   })
-
-  async function expectInEtcd(version: string) {
-    const found = (await sandbox.stored(NAME)).filter(({ apiVersion }) => apiVersion === `${GROUP}/${version}`).length
-    if (found !== OBJECTS) throw new Error(`etcd holds ${found} of ${OBJECTS} objects as ${version}`)
-  }
-
-  try {
-    await compare(`Migrating ${OBJECTS} objects of 2 KB on Kubernetes ${sandbox.version}`, 'objects/s', 3, [
-      contender('kubectl get | kubectl replace', `"$KUBECTL" get ${NAME} -A -o json | "$KUBECTL" replace -f -`),
-      contender('crdshift migrate', `"$NODE" "$CRDSHIFT" migrate ${NAME} --settle 2s`),
-    ])
-  } finally {
-    await sandbox.stop()
-  }
+  await run(sandbox, widgets, contender).finally(() => sandbox.stop())
 }
+
+export const benchMigration = () =>
+  onSandbox((sandbox, _widgets, contender) =>
+    compare(`Migrating ${OBJECTS} objects of 2 KB on Kubernetes ${sandbox.version}`, 'objects/s', 3, [
+      contender('kubectl get | kubectl replace', () => timeShell(KUBECTL, shellEnv(sandbox))),
+      contender('bare patch loop', () => timeShell(`"$NODE" bench/bare-loop.mjs ${GROUP}`, shellEnv(sandbox))),
+      contender('crdshift migrate', () => timeShell(MIGRATE, shellEnv(sandbox))),
+    ]),
+  )
+
+/** One round, since at its default limits the built-in migrator takes two minutes, and the same time in every run. */
+export const benchBuiltIn = () =>
+  onSandbox(
+    (sandbox, widgets, contender) =>
+      compare("Against Kubernetes' own migrator", 'objects/s', 1, [
+        contender('built-in, default limits', () => timeBuiltInMigrator(sandbox, widgets, false)),
+        contender('built-in, limits lifted', () => timeBuiltInMigrator(sandbox, widgets, true)),
+        contender('crdshift migrate', () => timeShell(MIGRATE, shellEnv(sandbox))),
+      ]),
+    MIGRATOR_FLAGS,
+  )
+
+export const benchDistance = () =>
+  onSandbox(async (sandbox, _widgets, contender) => {
+    const { port } = new URL(sandbox.client.server)
+    const relay = net.createServer({ noDelay: true }, (client) => {
+      const server = net.connect({ host: '127.0.0.1', port: Number(port), noDelay: true })
+      for (const [from, to] of [
+        [client, server],
+        [server, client],
+      ]) {
+        from.on('data', (chunk) => setTimeout(() => to.write(chunk), 10))
+        from.on('error', () => to.destroy()).on('close', () => setTimeout(() => to.destroy(), 20))
+      }
+    })
+    await once(relay.listen(0, '127.0.0.1').unref(), 'listening')
+    const far = `${sandbox.kubeconfig}.far`
+    writeFileSync(
+      far,
+      readFileSync(sandbox.kubeconfig, 'utf8').replace(`:${port}`, `:${(relay.address() as AddressInfo).port}`),
+    )
+    await compare('With 20 ms of round trip', 'objects/s', 1, [
+      contender('kubectl get | kubectl replace', () => timeShell(KUBECTL, shellEnv(sandbox, far))),
+      contender('crdshift migrate', () => timeShell(MIGRATE, shellEnv(sandbox, far))),
+    ])
+  })
+
+export const benchBystander = () =>
+  onSandbox((sandbox, widgets) => {
+    const bystander = (name: string, script: string): Contender => ({
+      name,
+      async run() {
+        await widgets.reset()
+        const [latencies, state] = [[] as number[], { done: false }]
+        const migration = timeShell(script, shellEnv(sandbox)).finally(() => (state.done = true))
+        while (!state.done) {
+          const start = performance.now()
+          await Promise.all([
+            sandbox.client
+              .request({ path: '/api/v1/namespaces/default' })
+              .then(() => latencies.push(performance.now() - start)),
+            sleep(20),
+          ])
+        }
+        await migration
+        return latencies.sort((a, b) => a - b)[Math.floor(latencies.length * 0.99)]
+      },
+    })
+    return compare('A bystander that reads a namespace 50 times a second', 'p99 ms', 3, [
+      bystander('beside a serial migration', `${MIGRATE} --concurrency 1`),
+      bystander('beside crdshift migrate', MIGRATE),
+    ])
+  })

@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import pMap from 'p-map'
+import { crdsOf, Resource } from '../src/kube/resource.js'
+import { findWindow } from '../src/migration/settle.js'
+import type { Sandbox } from '../src/testing.js'
+import { CRDSHIFT } from './measure.js'
+
+/** A two-version CRD with equal schemas, and objects of about 2 KB. */
+export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
+  const { client } = sandbox
+  const name = `widgets.${group}`
+  const at = (version: string) => new Resource(client, { group, version, plural: 'widgets' })
+
+  function crd(storage: string, names = ['v1', 'v2']) {
+    const text = { type: 'string' }
+    const spec = {
+      type: 'object',
+      properties: { size: { type: 'integer' }, hosts: { type: 'array', items: text }, notes: text },
+    }
+    const schema = { openAPIV3Schema: { type: 'object', properties: { spec } } }
+    const versions = names.map((version) => ({ name: version, served: true, storage: version === storage, schema }))
+    return {
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name },
+      spec: { group, scope: 'Namespaced', names: { plural: 'widgets', kind: 'Widget' }, versions },
+    }
+  }
+
+  function widget(size: number) {
+    const hosts = Array.from({ length: 20 }, (_, index) => `host-${index}.widget-${size}.example.com`)
+    return {
+      apiVersion: `${group}/v1`,
+      kind: 'Widget',
+      metadata: { namespace: 'default', name: `widget-${size}` },
+      spec: { size, hosts, notes: 'n'.repeat(950) },
+    }
+  }
+
+  const store = async (version: string) =>
+    findWindow(client, await crdsOf(client).apply(crd(version), { manager: 'bench' }), 0)
+
+  async function expectInEtcd(version: string) {
+    const found = (await sandbox.stored(name)).filter(({ apiVersion }) => apiVersion === `${group}/${version}`).length
+    if (found !== objects) throw new Error(`etcd holds ${found} of ${objects} objects as ${version}`)
+  }
+
+  return {
+    name,
+    at,
+    crd,
+    widget,
+    expectInEtcd,
+    /** Leaves every object stored as v1 and owned through v1, after a switch to v2 that has settled. */
+    async reset() {
+      await store('v1')
+      await sleep(1000)
+      await pMap(
+        Array.from({ length: objects }),
+        async (_, index) => {
+          await at('v1').apply(widget(index), { manager: 'bench', metadataOnly: true })
+        },
+        { concurrency: 8 },
+      )
+      await expectInEtcd('v1')
+      await store('v2')
+      await at('v2').page({ limit: 1 })
+      await sleep(4000)
+    },
+  }
+}
+
+export function shellEnv(sandbox: Sandbox, kubeconfig = sandbox.kubeconfig) {
+  return {
+    KUBECONFIG: kubeconfig,
+    KUBECACHEDIR: `${sandbox.kubeconfig}.cache`,
+    KUBECTL: sandbox.kubectl,
+    NODE: process.execPath,
+    CRDSHIFT,
+  }
+}
