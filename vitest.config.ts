@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config'
 
 const slow = { testTimeout: 120_000, hookTimeout: 180_000, globalSetup: ['test/support/fetch-programs.ts'] }
 
-const { CRDSHIFT_HELM, CRDSHIFT_UPSTREAM } = process.env
+const { CI, CRDSHIFT_HELM, CRDSHIFT_UPSTREAM } = process.env
 const exclude = ['**/chart.test.ts']
 const chartTests = ['test/chart.test.ts', ...(CRDSHIFT_UPSTREAM ? ['test/conformance/chart.test.ts'] : [])]
 
@@ -16,6 +16,10 @@ export default defineConfig({
       // The conformance suite needs upstream projects' files, which a clone does not have.
       ...(CRDSHIFT_UPSTREAM
         ? [{ test: { name: 'conformance', include: ['test/conformance/*.test.ts'], exclude, ...slow } }]
+        : []),
+      // Installing needs a package registry, and tests what is committed.
+      ...(CI
+        ? [{ test: { name: 'install', include: ['test/install/*.test.ts'], ...slow, testTimeout: 300_000 } }]
         : []),
       // The chart's tests need helm, whose path this variable gives.
       ...(CRDSHIFT_HELM ? [{ test: { name: 'chart', include: chartTests, ...slow } }] : []),

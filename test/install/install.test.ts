@@ -1,0 +1,72 @@
+import { cpSync, readFileSync, writeFileSync } from 'node:fs'
+import { delimiter, join, resolve } from 'node:path'
+import { expect, test } from 'vitest'
+import { scratch, start } from '../support/cli.js'
+import { useCluster } from '../support/cluster.js'
+
+const cluster = useCluster()
+const CHECKOUT = resolve('.')
+
+async function succeed(cwd: string, program: string, ...args: string[]) {
+  const run = await start(program, args, { cwd }).done
+  if (run.code !== 0) throw new Error(`${program} ${args.join(' ')} failed:\n${run.stdout}${run.stderr}`)
+  return run.stdout
+}
+
+/** The TypeScript examples of the docs that stand on their own. */
+function examples(...pages: string[]) {
+  const blocks = pages.flatMap((page) => [
+    ...readFileSync(join('docs', page), 'utf8').matchAll(/```ts\n(import [^]*?)```/g),
+  ])
+  return blocks.map(([, source]) => source)
+}
+
+test('installed from a tarball, the demo runs, kubectl finds the plugin, and a TypeScript pack loads', async () => {
+  const folder = scratch()
+  // The tests have built dist/ already, and others are running it.
+  const tarball = await succeed(CHECKOUT, 'npm', 'pack', '--silent', '--ignore-scripts', `--pack-destination=${folder}`)
+  await succeed(
+    folder,
+    'npm',
+    'install',
+    '--global',
+    '--prefer-offline',
+    `--prefix=${folder}`,
+    join(folder, tarball.trim().split('\n').at(-1) ?? ''),
+  )
+  const crdshift = join(folder, 'bin', 'crdshift')
+  cpSync('examples/backups', join(folder, 'backups'), { recursive: true })
+
+  expect(await succeed(folder, crdshift, 'demo')).toContain('300 of 300 read back')
+  const env = { PATH: join(folder, 'bin') + delimiter + process.env.PATH }
+  expect(await cluster.kubectl(['crdshift', 'status'], { env })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('No CRD needs attention'),
+  })
+  expect(
+    JSON.parse(
+      await succeed(folder, crdshift, 'verify', '--pack=backups/pack.ts', '--crds=backups/crd.yaml', '-o', 'json'),
+    ),
+  ).toMatchObject({ ok: true })
+})
+
+test("installed from a git URL, it builds itself, and its types and the docs' examples check in a consumer's project", async () => {
+  const folder = scratch()
+  writeFileSync(join(folder, 'package.json'), '{ "type": "module" }')
+  await succeed(folder, 'npm', 'install', '--prefer-offline', `git+file://${CHECKOUT}`, '@types/node@20')
+  const sources = [
+    readFileSync('examples/backups/pack.ts', 'utf8'),
+    ...examples('output.md', 'revisions.md', 'admission.md', 'kanister.md'),
+  ]
+  for (const [index, source] of sources.entries()) writeFileSync(join(folder, `example${index}.ts`), source)
+  writeFileSync(
+    join(folder, 'testing.ts'),
+    "import { startSandbox, verify } from 'crdshift/testing'\nexport const both = [startSandbox, verify]\n",
+  )
+  const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', types: ['node'], noEmit: true }
+  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }))
+
+  expect(sources.length).toBeGreaterThan(4)
+  expect(await succeed(folder, join(CHECKOUT, 'node_modules/.bin/tsc'))).toBe('')
+  expect(await succeed(folder, join(folder, 'node_modules/.bin/crdshift'), '--version')).toMatch(/^\d+\.\d+\.\d+\n$/)
+})
