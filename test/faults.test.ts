@@ -75,7 +75,10 @@ async function weather(seed: number, scenario: string, main = resolve('dist/cli/
       expect(claimed, 'storedVersions').toEqual(expect.arrayContaining(Object.keys(await w.inEtcd())))
     const content = (spec: Loose) => spec && { ...spec, revision: spec.revision?.replace(/-v2.*/, '') }
     for (const [id, states] of others.possible)
-      expect(states.map(content), id).toContainEqual(content(stored.find(({ metadata }) => metadata.name === id)?.spec))
+      expect(states.map((spec) => [id, content(spec)])).toContainEqual([
+        id,
+        content(stored.find(({ metadata }) => metadata.name === id)?.spec),
+      ])
     if (scenario !== 'revisions') return
     const held = [
       ...(await readPrefix(cluster.sandbox.etcdUrl, `/registry/controllerrevisions/default/${w.group}-`)).keys(),
@@ -109,7 +112,10 @@ async function weather(seed: number, scenario: string, main = resolve('dist/cli/
 
   expect(await cluster.cli(args)).toMatchObject({ code: 0 })
   await expectPromisesKept(true)
-  if (scenario !== 'revisions') expect(await crdState(cluster, w.name)).toMatchObject({ stored: ['v2'], traces: [] })
+  expect(await crdState(cluster, w.name)).toMatchObject({
+    stored: [scenario === 'revisions' ? 'v1' : 'v2'],
+    traces: [],
+  })
   await crdsOf(cluster.client).delete({ name: w.name })
 }
 

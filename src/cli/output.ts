@@ -1,6 +1,7 @@
 import { styleText } from 'node:util'
 import { stringifyJson } from '../object/json.js'
 import { printable, unicodeEscape } from '../object/text.js'
+import { wrap } from './render/wrap.js'
 
 /** A line of output. Colour is kept apart from the text, so that all text can be escaped as it is written. */
 export type Line = string | { text: string; style: 'bold' | 'dim' | 'green' | 'yellow' | 'red' }
@@ -20,7 +21,8 @@ export function printJson(value: unknown): void {
 }
 
 function write(stream: NodeJS.WriteStream, lines: Line[]): void {
+  const fitted = (text: string): string => (stream.isTTY ? wrap(printable(text), stream.columns) : printable(text))
   const render = (line: Line): string =>
-    typeof line === 'string' ? printable(line) : styleText(line.style, printable(line.text), { stream })
+    typeof line === 'string' ? fitted(line) : styleText(line.style, fitted(line.text), { stream })
   stream.write(lines.map((line) => `${render(line)}\n`).join(''))
 }

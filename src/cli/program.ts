@@ -20,6 +20,7 @@ export function createProgram(signal: AbortSignal): Command {
     .description('Move Kubernetes APIs from one version to the next, with no downtime and no lost field.')
     .version(version)
     .exitOverride()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .addHelpText('after', '\nExit status: 0 done or safe, 1 needs attention, 2 could not run.')
   for (const create of [
     checkCommand,

@@ -23,7 +23,9 @@ test('any other text is a path or is refused clearly', () => {
     }
   }
   fc.assert(
-    fc.property(awkward, (text) => void expect(outcome(text)).toBe(true)),
+    fc.property(awkward, (text) => {
+      expect(outcome(text)).toBe(true)
+    }),
     { seed: 8, numRuns: 3000 },
   )
 })

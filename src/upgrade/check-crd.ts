@@ -48,7 +48,7 @@ export function* crdFindings(passage: Passage): Generator<Cause> {
       code: 'version-unserved',
       severity: 'warning',
       message,
-      next: `Convert manifests that use it ("crdshift convert --to ${to}"), and update its clients.`,
+      next: `Move its manifests and clients to ${to}. Given a pack, "crdshift convert" edits the manifests.`,
     }
   }
   if (!live.spec.versions.some(({ name }) => name === to)) {

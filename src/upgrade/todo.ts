@@ -10,7 +10,7 @@ export function todoAfter({ crds }: CheckReport): string[] {
       switch (code) {
         case 'version-unserved':
           return [
-            `Convert manifests that use a version of ${name} that is no longer served: crdshift convert -f PATH --to ${storageVersion}`,
+            `Convert manifests that use a version of ${name} that is no longer served, to ${storageVersion}. Given a pack, "crdshift convert -f PATH --to ${storageVersion}" does it.`,
           ]
         case 'old-writer':
           return [

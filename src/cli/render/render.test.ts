@@ -1,6 +1,18 @@
 import { expect, test } from 'vitest'
 import { progressLine } from './progress.js'
 import { table } from './table.js'
+import { wrap } from './wrap.js'
+
+test('a long sentence wraps under its first word, and a command or a row does not', () => {
+  expect(wrap('  error    the value would be lost, as v1 has no place', 40)).toBe(
+    '  error    the value would be lost, as\n           v1 has no place',
+  )
+  for (const whole of [
+    '  Next: kubectl patch crd widgets.example.com --type=json',
+    'widgets.example.com  300      300        0       v1',
+  ])
+    expect(wrap(whole, 40)).toBe(whole)
+})
 
 test('progress shows the rate and the time left', () => {
   expect(progressLine({ done: 500, total: 10_000 }, 5000, false)).toBe('  500/10000  100/s  1m35s left')
