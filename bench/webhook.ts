@@ -12,9 +12,11 @@ import { compare, CRDSHIFT, type Contender } from './measure.js'
 
 // Short turns, so that both servers meet the same noise.
 const REVIEWS = 300
+/** Karpenter's real CRDs and examples are not in this repository. */
+const UPSTREAM = process.env.CRDSHIFT_UPSTREAM
 
 /** A Widget of 2 KB, as the API server would send it. */
-function review() {
+function widget() {
   const ports = Array.from({ length: 8 }, (_, index) => ({ num: 8000 + index }))
   const ownedPorts = Object.fromEntries(ports.map((port) => [`k:${JSON.stringify(port)}`, { '.': {}, 'f:num': {} }]))
   const fieldsV1 = { 'f:spec': { 'f:host': {}, 'f:mode': {}, 'f:ports': ownedPorts, 'f:size': {} } }
@@ -28,24 +30,29 @@ function review() {
     namespace: 'default',
     uid: '6f1c0a52-53f4-4c1e-9d0b-2f6a3d9e7b11',
   }
-  const objects = [
-    {
-      apiVersion: 'example.com/v1alpha1',
-      kind: 'Widget',
-      metadata,
-      spec: { host: 'shop.example.com', mode: 'Fast', ports, size: 3 },
-    },
-  ]
-  return JSON.stringify({
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'ConversionReview',
-    request: { uid: 'u', desiredAPIVersion: 'example.com/v1', objects },
-  })
+  return {
+    apiVersion: 'example.com/v1alpha1',
+    kind: 'Widget',
+    metadata,
+    spec: { host: 'shop.example.com', mode: 'Fast', ports, size: 3 },
+  }
+}
+
+/** Upstream's general-purpose example, with the Widget's metadata, which brings it to the same size. */
+async function nodePool(upstream: string) {
+  const [{ object }] = await readObjects([`${upstream}/karpenter/examples/v1beta1/general-purpose.yaml`])
+  const disruption = { budgets: [{ nodes: '10%' }], consolidationPolicy: 'WhenUnderutilized', expireAfter: '720h' }
+  return { ...object, metadata: widget().metadata, spec: { ...(object.spec as object), disruption } }
+}
+
+function review(object: { apiVersion: string }) {
+  const request = { uid: 'u', desiredAPIVersion: object.apiVersion.replace(/\/.*/, '/v1'), objects: [object] }
+  return JSON.stringify({ apiVersion: 'apiextensions.k8s.io/v1', kind: 'ConversionReview', request })
 }
 
 /** One keep-alive connection and one request at a time, which is how the API server converts a list. */
-function caller(port: number) {
-  const [agent, body] = [new https.Agent({ keepAlive: true, rejectUnauthorized: false }), review()]
+function caller(port: number, body: string) {
+  const agent = new https.Agent({ keepAlive: true, rejectUnauthorized: false })
   return () =>
     new Promise<string>((resolve, reject) => {
       const request = https.request(
@@ -69,13 +76,18 @@ async function firstAnswer(call: () => Promise<string>) {
 
 export async function benchWebhook() {
   const sandbox = await startSandbox()
-  const [{ object: crd }] = await readObjects(['examples/widgets/crd.yaml'])
-  await crdsOf(sandbox.client).create(crd)
+  const crds = await readObjects([
+    'examples/widgets/crd.yaml',
+    ...(UPSTREAM ? [`${UPSTREAM}/karpenter/crds/v1.0.14`] : []),
+  ])
+  for (const { object } of crds) await crdsOf(sandbox.client).create(object)
   const [barePort, ourPort] = [await freePort(), await freePort()]
   const { cert, key } = await issue(await createAuthority(new Date(Date.now() + 3_600_000)), ['127.0.0.1'])
   const serve = [
     'serve',
     '--pack=examples/widgets/pack.yaml',
+    '--pack=karpenter',
+    '--take-over',
     `--url=https://127.0.0.1:${ourPort}`,
     `--kubeconfig=${sandbox.kubeconfig}`,
   ]
@@ -95,9 +107,14 @@ export async function benchWebhook() {
     },
   })
   try {
-    const [bare, ours] = [caller(barePort), caller(ourPort)]
+    const [bare, ours] = [caller(barePort, review(widget())), caller(ourPort, review(widget()))]
     deepStrictEqual(await firstAnswer(ours), await firstAnswer(bare))
     const contenders = [contender('bare node:https', bare), contender('crdshift serve', ours)]
+    if (UPSTREAM) {
+      const karpenter = caller(ourPort, review(await nodePool(UPSTREAM)))
+      deepStrictEqual((await firstAnswer(karpenter)).response.result, { status: 'Success' })
+      contenders.push(contender('crdshift serve, a NodePool', karpenter))
+    }
     for (let warming = 0; warming < 20; warming++) for (const each of contenders) await each.run()
     await compare('One-object ConversionReviews of 2 KB', 'reviews/s', 41, contenders)
   } finally {

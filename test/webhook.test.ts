@@ -124,8 +124,10 @@ test("someone else's webhook is replaced only with --take-over", async () => {
   expect((await serve.done).code).toBe(0)
 })
 
-test('bad reviews get a clear refusal, and the server stays up', async () => {
-  const serve = await startServe(cluster, ['--pack', 'examples/widgets/pack.yaml'])
+test('bad reviews get a clear refusal, and the server stays up within a small heap', async () => {
+  const serve = await startServe(cluster, ['--pack', 'examples/widgets/pack.yaml'], {
+    env: { NODE_OPTIONS: '--max-old-space-size=256' },
+  })
   const review = (spec: string, version = 'v1', to = 'v1') =>
     serve.send(
       '/crdshift/convert?timeout=30s',
@@ -147,7 +149,8 @@ test('bad reviews get a clear refusal, and the server stays up', async () => {
     message: expect.stringContaining('more than 500 levels'),
   })
   expect((await response('{}', 'v1', 'v9')).result.message).toContain('no hops lead from v1alpha1 to v9')
-  expect((await serve.send('/crdshift/convert', Buffer.alloc(33 << 20))).status).toBe(413)
+  expect((await serve.send('/crdshift/convert', Buffer.alloc(9 << 20))).status).toBe(413)
+  expect((await serve.send('/crdshift/convert', `[${'{},'.repeat(2_790_000)}{}]`)).status).toBe(400)
   expect([(await serve.send('/crdshift/convert')).status, (await serve.send('/other')).status]).toEqual([405, 404])
 
   expect((await review('{"__proto__":{"size":5}}')).body).not.toContain('replicas')

@@ -18,8 +18,8 @@ export interface Address {
   port: number
 }
 
-/** Far above etcd's limit for one object, since some API servers send a whole list in one review. */
-export const MAX_BODY_BYTES = 32 * 1024 * 1024
+/** An admission review holds two objects of up to 3 MiB. Parsed, the densest body of this size takes about 200 MB. */
+export const MAX_BODY_BYTES = 8 * 1024 * 1024
 
 /** Serves routes by their exact path. */
 export function router(routes: ReadonlyMap<string, Route>, isClosing: () => boolean): RequestListener {
