@@ -31,6 +31,10 @@ serve:
   takeOver: false
   # How long after a storage switch an old write may still land.
   settle: 60s
+  # The packs' gates, such as `Karpenter: true`. One that is left out follows the cluster.
+  featureGates: {}
+  # Environment variables, such as `CLOUD_PROVIDER: azure` for the kaito pack.
+  env: {}
   extraArgs: []
 
   replicas: 2

@@ -29,6 +29,12 @@ export class ConnectionError extends CrdshiftError {
   override name = 'ConnectionError'
 }
 
+/**
+ * Whether the API server refused a request with one of these HTTP statuses.
+ *
+ * @example
+ * if (hasStatus(error, 409)) return { againInMs: 100 }
+ */
 export function hasStatus(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code)
 }

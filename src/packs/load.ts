@@ -9,6 +9,7 @@ import { decodeText, nearest } from '../object/text.js'
 import { definePack, describeFault, findFault, packDocument, type Pack } from '../serve/pack.js'
 
 const BUILT_IN = new Map<string, () => Promise<{ default: Pack }>>([
+  ['kaito', () => import('./kaito/index.js')],
   ['kanister', () => import('./kanister/index.js')],
   ['kubevirt', () => import('./kubevirt/index.js')],
   ['karpenter', () => import('./karpenter/index.js')],

@@ -38,6 +38,8 @@ export class Manager {
   readonly client: Client
   /** @internal */
   readonly metrics: Registry = new Registry()
+  /** @internal Those that were set. */
+  readonly featureGates: ReadonlyMap<string, boolean>
   readonly #lease: LeaseRef
   readonly #informers: Pick<Informer, 'synced' | 'run'>[] = []
   readonly #tasks: Task[] = []
@@ -59,7 +61,8 @@ export class Manager {
   #term: AbortSignal | undefined
 
   /** @internal */
-  constructor(client: Client, log: Logger, lease: LeaseRef) {
+  constructor(client: Client, log: Logger, lease: LeaseRef, featureGates: ReadonlyMap<string, boolean> = new Map()) {
+    this.featureGates = featureGates
     this.client = client
     this.log = log
     this.#lease = lease

@@ -1,16 +1,20 @@
 import type { Client } from '../kube/client.js'
 import { familiesOf } from '../revisions/family.js'
 import { listRevisions } from '../revisions/survey.js'
+import { takeCensus, type SuccessionStatus } from '../succession/census.js'
 import type { Pack } from './pack.js'
 
 /** What `status` can say only with a pack. */
 export interface PackStatus {
   revisions: { group: string; version: string; totals: Record<string, number>; undecodable: number; next: string[] }[]
+  successions: SuccessionStatus[]
 }
 
 export async function packStatus(client: Client, packs: readonly Pack[], signal: AbortSignal): Promise<PackStatus> {
-  const status: PackStatus = { revisions: [] }
+  const status: PackStatus = { revisions: [], successions: [] }
   for (const pack of packs) {
+    for (const succession of pack.successions ?? [])
+      status.successions.push(await takeCensus(client, succession, signal))
     for (const family of familiesOf([pack])) {
       const { group, version, totals, revisions } = await listRevisions({
         client,

@@ -7,6 +7,7 @@ import { CrdshiftError } from '../object/errors.js'
 import { formatPath, parsePath } from '../object/path.js'
 import type { RevisionFamily } from '../revisions/family.js'
 import type { Manager } from '../runtime/manager.js'
+import type { Succession } from '../succession/succession.js'
 import type { UpgradeCheck } from '../upgrade/findings.js'
 
 /** All that crdshift knows about one project. */
@@ -18,6 +19,8 @@ export interface Pack {
   checks?: UpgradeCheck[]
   /** Objects that the project keeps in ControllerRevisions. */
   revisions?: RevisionFamily[]
+  /** Kinds that were replaced by others. Each declares a feature gate. */
+  successions?: Succession[]
   /** Sets up informers and queues. `serve` calls it once, before it starts them. */
   controllers?: (manager: Manager) => void
 }
@@ -41,6 +44,7 @@ export function definePack(pack: Pack): Pack {
       admission: z.array(ruleShape).optional(),
       checks: z.array(z.strictObject({ group: z.string(), kind: z.string(), check: code })).optional(),
       revisions: z.array(familyShape).optional(),
+      successions: z.array(successionShape).optional(),
       controllers: code.optional(),
     }),
     pack,
@@ -64,6 +68,19 @@ const familyShape = z.strictObject({
   ),
   frozenOwners: z.array(z.string()).optional(),
   dedupeWarning: z.string().optional(),
+})
+
+const word = z.string().min(1)
+const kindShape = z.strictObject({ group: word, kind: word, plural: word, versions: z.array(word).min(1) })
+const successionShape = z.strictObject({
+  from: kindShape,
+  to: kindShape,
+  gate: z.string().regex(/^[A-Za-z][A-Za-z0-9]*$/, 'expected a name such as NodeClaims'),
+  preferredSince: z
+    .string()
+    .regex(/^\d+\.\d+$/, 'expected a Kubernetes release such as 1.29')
+    .optional(),
+  ownerLabels: z.strictObject({ name: word, namespace: word }),
 })
 
 function isPath(text: string): boolean {

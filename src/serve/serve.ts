@@ -31,6 +31,8 @@ export interface ServeOptions {
   /** Globs over CRD names: those to migrate, beside the packs' own. */
   migrate?: readonly string[]
   settleMs?: number
+  /** The packs' gates that are set. */
+  featureGates?: ReadonlyMap<string, boolean>
   /** What to do with the packs' revisions, if anything. Upgrading labels them too. */
   revisions?: 'label' | 'upgrade'
   /** False leaves migration to the caller, as the demo needs. */
@@ -79,6 +81,9 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
       ...(watchesCrds ? needs(['list', 'watch'], CRDS) : []),
       ...(endpoint && !options.certDir ? needs(['get', 'patch'], { ...SECRETS, ...secret }) : []),
       ...admissionPermissions(packs, namespace),
+      ...packs
+        .flatMap(({ successions = [] }) => successions.flatMap(({ from, to }) => [from, to]))
+        .flatMap(({ group, plural }) => needs(['list', 'watch'], { group, plural })),
       ...(options.revisions
         ? [...revisionPermissions(families, options.revisions, undefined), ...needs(['watch'], REVISIONS)]
         : []),
@@ -87,7 +92,8 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
   )
 
   const kinds = converters.map(({ conversion }) => `${conversion.kind}.${conversion.group}`)
-  const manager = new Manager(client, log, { namespace, name, annotations: { [CONVERTS_ANNOTATION]: kinds.join(',') } })
+  const lease = { namespace, name, annotations: { [CONVERTS_ANNOTATION]: kinds.join(',') } }
+  const manager = new Manager(client, log, lease, options.featureGates)
   const routes = new Map<string, Route>(manager.probes())
   const isNamed = picomatch([...migrate])
   const crds = watchesCrds

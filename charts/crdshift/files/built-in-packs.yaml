@@ -16,3 +16,9 @@ kubevirt:
     - { apiGroups: [kubevirt.io], resources: [virtualmachines/status], verbs: [patch] }
     - { apiGroups: [snapshot.kubevirt.io], resources: [virtualmachinesnapshotcontents], verbs: [list] }
     - { apiGroups: [pool.kubevirt.io], resources: [virtualmachinepools], verbs: [list] }
+kaito:
+  rules:
+    - { apiGroups: [kaito.sh], resources: [workspaces], verbs: [get, list, watch, patch] }
+    - { apiGroups: [kaito.sh], resources: [workspaces/status], verbs: [patch] }
+    - { apiGroups: [karpenter.sh], resources: [machines, nodeclaims], verbs: [list, watch, create, delete] }
+    - { apiGroups: [''], resources: [nodes], verbs: [list, watch, patch] }

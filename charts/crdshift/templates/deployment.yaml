@@ -57,6 +57,9 @@ spec:
             {{- range $needs.args }}
             - {{ . }}
             {{- end }}
+            {{- range $gate, $on := $serve.featureGates }}
+            - --feature-gates={{ $gate }}={{ $on }}
+            {{- end }}
             {{- range $serve.migrate }}
             - --migrate={{ . }}
             {{- end }}
@@ -74,6 +77,12 @@ spec:
             {{- range $serve.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- with $serve.env }}
+          env:
+            {{- range $variable, $value := . }}
+            - { name: {{ quote $variable }}, value: {{ quote $value }} }
+            {{- end }}
+          {{- end }}
           ports:
             {{- if $needs.service }}
             - name: webhook

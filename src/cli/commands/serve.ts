@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { CrdshiftError } from '../../object/errors.js'
+import { parseFeatureGates } from '../../succession/gates.js'
 import { milliseconds, packsFrom, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 
 export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
@@ -14,6 +15,7 @@ export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
         'upgrade',
       ]),
     )
+    .option('--feature-gates <gates>', "set the packs' gates, as A=true,B=false (repeatable)", repeated)
     .addOption(settleFlag)
     .option('--namespace <name>', "where its Lease and Secret live (default: the pod's or the context's)")
     .option('--name <name>', 'names its Lease and Secret (default: from --pack and --migrate)', dnsName)
@@ -38,10 +40,12 @@ export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
       import('../../webhook/endpoint.js'),
       import('../../runtime/log.js'),
     ])
+    const loaded = await packsFrom(flags)
     const options = {
       ...flags,
       endpoint: flags.url ? urlEndpoint(flags.url) : flags.service ? serviceEndpoint(flags.service) : undefined,
-      ...(await packsFrom(flags)),
+      ...loaded,
+      featureGates: parseFeatureGates(flags.featureGates?.join(',') ?? '', loaded.packs),
       settleMs: flags.settle,
       certValidityMs: flags.certValidity,
       log: jsonLogger(),

@@ -3,6 +3,7 @@ import { count } from '../../object/text.js'
 import type { PackStatus } from '../../serve/pack-status.js'
 import type { Line } from '../output.js'
 import { describeTotals } from './revisions.js'
+import { renderSuccession } from './succession.js'
 import { table } from './table.js'
 
 export function renderStatus({ checked, crds }: ClusterStatus): Line[] {
@@ -12,7 +13,11 @@ export function renderStatus({ checked, crds }: ClusterStatus): Line[] {
   return [...crds.flatMap((crd, index) => [...(index > 0 ? [''] : []), ...renderCrd(crd)]), ...rest]
 }
 
-export function renderPackStatus({ revisions }: PackStatus): Line[] {
+export function renderPackStatus({ revisions, successions }: PackStatus): Line[] {
+  return [...renderRevisions(revisions), ...successions.flatMap(renderSuccession)]
+}
+
+function renderRevisions(revisions: PackStatus['revisions']): Line[] {
   return revisions.flatMap(({ group, totals, undecodable, next }): Line[] => [
     '',
     { text: `ControllerRevisions that hold ${group}`, style: next.length > 0 ? 'yellow' : 'bold' },

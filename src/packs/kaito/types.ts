@@ -1,0 +1,41 @@
+import type { LiveObject } from '../../index.js'
+
+export type Condition = {
+  type: string
+  status: string
+  reason?: string
+  message?: string
+  observedGeneration?: number
+  lastTransitionTime?: string
+}
+
+export type Requirement = { key: string; operator: string; values?: string[] }
+
+export type Selector = { matchLabels?: Record<string, string>; matchExpressions?: Requirement[] }
+
+/** The CRD defaults `count` and `instanceType`, but does not require `resource` itself. */
+export type Demand = { count: number; instanceType: string; labelSelector: Selector; preferredNodes?: string[] }
+
+export interface Workspace extends LiveObject {
+  resource?: Demand
+  inference?: { preset?: { name: string } }
+  status?: { workerNodes?: string[]; conditions?: Condition[] }
+}
+
+/** A Machine or a NodeClaim. */
+export interface Claim extends LiveObject {
+  status?: { nodeName?: string; conditions?: Condition[] }
+}
+
+export interface Node extends LiveObject {
+  spec?: { unschedulable?: boolean }
+  status?: { conditions?: Condition[] }
+}
+
+export function isReady({ status }: Claim | Node): boolean {
+  return status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True') ?? false
+}
+
+export function keyOf({ metadata }: Workspace): string {
+  return `${metadata.namespace}/${metadata.name}`
+}
