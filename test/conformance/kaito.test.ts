@@ -42,7 +42,7 @@ function expectLike(claim: Loose, sample: string) {
   expect(claim.spec).toEqual(JSON.parse(JSON.stringify(spec).replace(metadata.name, claim.metadata.name)))
 }
 
-beforeAll(() => install('kaito/crds/kaito.sh_workspaces.yaml'))
+beforeAll(() => Promise.all([install('kaito/crds/kaito.sh_workspaces.yaml'), kaito.grant()]))
 
 test.each([
   ['Carpenter=true', 'unknown feature gate "Carpenter". The known gates are: Karpenter.'],

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { ignoreGone } from '../../src/kube/errors.js'
 import { until } from '../support/cli.js'
 import type { Cluster } from '../support/cluster.js'
-import { startServe } from '../support/serve.js'
+import { readYaml, startServe } from '../support/serve.js'
 import type { Loose, Seen } from '../support/servers.js'
 import { upstream } from './upstream.js'
 
@@ -56,10 +56,18 @@ export function kaitoOn(cluster: Cluster) {
     edit: (name: string, patch: Loose) => workspaces().patch({ namespace, name }, patch),
     remove: (name: string) => workspaces().delete({ namespace, name }),
 
+    /** The controller runs with no more than the chart grants the pack, and what any `serve` needs. */
+    grant: () =>
+      cluster.grant('kaito', [
+        ...readYaml('charts/crdshift/files/built-in-packs.yaml').kaito.rules,
+        { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'patch'] },
+        { apiGroups: [''], resources: ['secrets'], verbs: ['get', 'create', 'patch'] },
+      ]),
+
     /** Each has a Lease of its own, so that it need not wait for one that was killed. */
     async serve(gate?: boolean, env: Record<string, string> = {}) {
       const gates = gate === undefined ? [] : [`--feature-gates=Karpenter=${gate}`]
-      const args = ['--pack=kaito', `--name=kaito-${randomUUID()}`, ...gates]
+      const args = ['--pack=kaito', '--as=kaito', `--name=kaito-${randomUUID()}`, ...gates]
       const run = await startServe(cluster, args, { env: { CLOUD_PROVIDER: undefined, ...env } })
       return { kill: () => run.child.kill('SIGKILL') && run.done }
     },
