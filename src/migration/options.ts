@@ -27,6 +27,7 @@ export interface MigrateOptions {
 export const DEFAULT_SETTLE_MS = 60_000
 export const DEFAULT_CONCURRENCY = 32
 
+/** @internal */
 export function bookkeepingOf(
   { spec }: Crd,
   { packs = [], builtInPacks = [] }: Pick<MigrateOptions, 'packs' | 'builtInPacks'>,

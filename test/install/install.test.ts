@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { delimiter, join, resolve } from 'node:path'
 import { expect, test } from 'vitest'
 import { scratch, start } from '../support/cli.js'
@@ -14,9 +14,9 @@ async function succeed(cwd: string, program: string, ...args: string[]) {
 }
 
 /** The TypeScript examples of the docs that stand on their own. */
-function examples(...pages: string[]) {
-  const blocks = pages.flatMap((page) => [
-    ...readFileSync(join('docs', page), 'utf8').matchAll(/```ts\n(import [^]*?)```/g),
+function examples() {
+  const blocks = readdirSync('docs').flatMap((page) => [
+    ...readFileSync(join('docs', page), 'utf8').matchAll(/```ts\n((?:\/\/.*\n)?import [^]*?)```/g),
   ])
   return blocks.map(([, source]) => source)
 }
@@ -54,15 +54,10 @@ test("installed from a git URL, it builds itself, and its types and the docs' ex
   const folder = scratch()
   writeFileSync(join(folder, 'package.json'), '{ "type": "module" }')
   await succeed(folder, 'npm', 'install', '--prefer-offline', `git+file://${CHECKOUT}`, '@types/node@20')
-  const sources = [
-    readFileSync('examples/backups/pack.ts', 'utf8'),
-    ...examples('output.md', 'revisions.md', 'admission.md', 'kanister.md'),
-  ]
+  const sources = [readFileSync('examples/backups/pack.ts', 'utf8'), ...examples()]
   for (const [index, source] of sources.entries()) writeFileSync(join(folder, `example${index}.ts`), source)
-  writeFileSync(
-    join(folder, 'testing.ts'),
-    "import { startSandbox, verify } from 'crdshift/testing'\nexport const both = [startSandbox, verify]\n",
-  )
+  // What the examples leave to the reader.
+  writeFileSync(join(folder, 'reader.d.ts'), 'declare const runMyOperator: Function, test: Function, expect: Function')
   const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', types: ['node'], noEmit: true }
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }))
 

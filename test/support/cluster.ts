@@ -14,7 +14,10 @@ export function useCluster(options: SandboxOptions | (() => Promise<SandboxOptio
     sandbox = await startSandbox(typeof options === 'function' ? await options() : options)
   })
   afterAll(() => sandbox?.stop())
-  const aimed = (run?: RunOptions) => ({ ...run, env: { KUBECONFIG: sandbox.kubeconfig, ...run?.env } })
+  const aimed = (run?: RunOptions) => ({
+    ...run,
+    env: { KUBECONFIG: sandbox.kubeconfig, KUBECACHEDIR: `${sandbox.kubeconfig}.cache`, ...run?.env },
+  })
 
   const cluster = {
     get sandbox() {
@@ -28,8 +31,7 @@ export function useCluster(options: SandboxOptions | (() => Promise<SandboxOptio
     },
     cli: (args: string[], run?: RunOptions) => cli(args, aimed(run)),
     startCli: (args: string[], run?: RunOptions) => startCli(args, aimed(run)),
-    kubectl: (args: string[], run?: RunOptions) =>
-      start(sandbox.kubectl ?? 'kubectl', [`--cache-dir=${sandbox.kubeconfig}.cache`, ...args], aimed(run)).done,
+    kubectl: (args: string[], run?: RunOptions) => start(sandbox.kubectl ?? 'kubectl', args, aimed(run)).done,
 
     /** A resource by `apiVersion` and plural. */
     resource(apiVersion: string, plural: string) {
