@@ -269,14 +269,12 @@ test('an instance type with a 200-character name, and with < and & in it, is cap
   const [vm, restored] = [await ns.vm('v'.repeat(60)), await ns.vm('restored')]
   const apiVersion = 'instancetype.kubevirt.io/v1beta1'
   const spec = { cpu: { guest: 1 }, memory: { guest: '1Gi' }, annotations: { note: 'a < b && c\u2028' } }
-  const type = await cluster
-    .resource(apiVersion, 'virtualmachineinstancetypes')
-    .create({
-      apiVersion,
-      kind: 'VirtualMachineInstancetype',
-      metadata: { namespace: ns.namespace, name: 'n'.repeat(200) },
-      spec,
-    })
+  const type = await cluster.resource(apiVersion, 'virtualmachineinstancetypes').create({
+    apiVersion,
+    kind: 'VirtualMachineInstancetype',
+    metadata: { namespace: ns.namespace, name: 'n'.repeat(200) },
+    spec,
+  })
   const store = revisionStore(cluster.client, kubevirt)
 
   const { metadata } = await store.capture(type, vm)
