@@ -1,25 +1,31 @@
+// Clusters
 export { connect, type Client } from './kube/client.js'
 export type { ConnectOptions } from './kube/connection.js'
+export { hasStatus } from './kube/errors.js'
+export { CrdshiftError } from './object/errors.js'
+export type { Json, JsonObject } from './object/json.js'
+export type { KubeObject, LiveObject } from './object/types.js'
+
+// Migration
 export type { MigrationEvent, MigrationResult } from './migration/events.js'
 export { migrate } from './migration/migrate.js'
 export type { MigrateOptions } from './migration/options.js'
 export { status, type CrdStatus } from './migration/status.js'
-export { CrdshiftError } from './object/errors.js'
-export type { Json, JsonObject } from './object/json.js'
-export type { KubeObject } from './object/types.js'
+
+// Declaring a pack
+export { definePack, type Pack } from './serve/pack.js'
 export { add, changeType, each, listToMap, mapToList, mapValues, move, remove, wrap } from './conversion/builders.js'
 export type { Conversion, FunctionStep, Step, StepContext } from './conversion/steps.js'
-export { definePack, type Pack } from './serve/pack.js'
 export type { AdmissionContext, AdmissionRule, Finding } from './admission/rule.js'
+export type { UpgradeCheck } from './upgrade/findings.js'
+export type { Referrer, RevisionFamily, RevisionUse } from './revisions/family.js'
+export type { Succession } from './succession/succession.js'
 export { nearest } from './object/text.js'
+
+// Writing a pack's controllers
 export type { Resource, ResourceType } from './kube/resource.js'
-export type { LiveObject } from './object/types.js'
 export type { Informer } from './runtime/informer.js'
 export type { Manager } from './runtime/manager.js'
 export type { WorkQueue } from './runtime/queue.js'
-export type { UpgradeCheck } from './upgrade/findings.js'
-export type { Referrer, RevisionFamily, RevisionUse } from './revisions/family.js'
 export { revisionStore, type RevisionStore } from './revisions/store.js'
-export { hasStatus } from './kube/errors.js'
 export { successionStore, type SuccessionStore } from './succession/store.js'
-export type { Succession } from './succession/succession.js'

@@ -21,10 +21,10 @@ export interface Address {
 /** An admission review holds two objects of up to 3 MiB. Parsed, the densest body of this size takes about 200 MB. */
 export const MAX_BODY_BYTES = 8 * 1024 * 1024
 
-/** Serves routes by their exact path. */
-export function router(routes: ReadonlyMap<string, Route>, isClosing: () => boolean): RequestListener {
+/** Serves routes by their exact path. Once the signal aborts, each answer also ends its connection. */
+export function router(routes: ReadonlyMap<string, Route>, closing: AbortSignal): RequestListener {
   return (request, response) => {
-    const send = (answer: Answer): void => respond(response, answer, isClosing())
+    const send = (answer: Answer): void => respond(response, answer, closing.aborted)
     const run = (handle: () => Answer | Promise<Answer>): void => {
       const fail = (error: unknown): void => send({ status: 500, body: `${messageOf(error)}\n` })
       try {

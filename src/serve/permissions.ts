@@ -1,0 +1,25 @@
+import type { Permission } from '../kube/access.js'
+import { CRDS } from '../kube/resource.js'
+import { familiesOf, REVISIONS } from '../revisions/family.js'
+import { revisionPermissions } from '../revisions/permissions.js'
+import { LEASES } from '../runtime/lease.js'
+import { SECRETS } from '../webhook/certificate-sources.js'
+import { admissionPermissions } from './admissions.js'
+import type { Settings } from './options.js'
+
+/** What `serve` cannot start without, whatever the cluster holds. */
+export function startPermissions(settings: Settings): Permission[] {
+  const { packs, namespace, name, revisions } = settings
+  const needs = (verbs: string[], on: Omit<Permission, 'verb'>): Permission[] => verbs.map((verb) => ({ ...on, verb }))
+  const succeeding = packs.flatMap(({ successions = [] }) => successions.flatMap(({ from, to }) => [from, to]))
+  return [
+    ...needs(['get', 'patch'], { ...LEASES, namespace, name }),
+    ...(settings.watchesCrds ? needs(['list', 'watch'], CRDS) : []),
+    ...(settings.endpoint && !settings.certDir ? needs(['get', 'patch'], { ...SECRETS, ...settings.secret }) : []),
+    ...admissionPermissions(packs, namespace),
+    ...succeeding.flatMap(({ group, plural }) => needs(['list', 'watch'], { group, plural })),
+    ...(revisions
+      ? [...revisionPermissions(familiesOf(packs), revisions, undefined), ...needs(['watch'], REVISIONS)]
+      : []),
+  ]
+}
