@@ -181,6 +181,32 @@ describe('under a conversion webhook', () => {
     expect(await w.inEtcd()).toEqual({ v1: 1, v2: 2 })
   })
 
+  test('an edit that a mutating webhook makes only at the new version is avoided, also while managedFields move', async () => {
+    const { conversion } = await conversionWebhook(() => undefined)
+    const w = await widgets(cluster, { conversion, status: true }).switched({ a: { note: 'mine' } })
+    const patch = Buffer.from(JSON.stringify([{ op: 'replace', path: '/spec/note', value: 'theirs' }])).toString(
+      'base64',
+    )
+    const probe = () => w.at('v2').patch(w.ref('a'), {}, { dryRun: true })
+    await admissionWebhook(
+      cluster,
+      { kind: 'Mutating', group: w.group, resources: ['widgets'], operation: 'UPDATE', probe },
+      ({ requestKind }) => ({
+        allowed: true,
+        ...(requestKind.version === 'v2' && { patchType: 'JSONPatch', patch }),
+      }),
+    )
+
+    expect((await w.migrate()).code).toBe(0)
+
+    const apiVersion = `${w.group}/v2`
+    expect(await w.stored('a')).toMatchObject({
+      apiVersion,
+      spec: { note: 'mine' },
+      metadata: { managedFields: [{ apiVersion }] },
+    })
+  })
+
   test("a mutating webhook's edit counts as a loss", async () => {
     const w = await (await behind(() => undefined)).switched({ a: { note: 'mine' } })
     const patch = Buffer.from(JSON.stringify([{ op: 'replace', path: '/spec/note', value: 'theirs' }])).toString(

@@ -5,7 +5,8 @@ import { crdsOf } from '../src/kube/resource.js'
 import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { crdState, hiddenBehindWebhook, killedAtCrdWrite, planFlags } from './support/plans.js'
-import { conversionWebhook, type Loose } from './support/servers.js'
+import { packFor } from './support/serve.js'
+import { conversionWebhook, gateway, type Loose } from './support/servers.js'
 import { integer, object, text, widgets, type Shape } from './support/widgets.js'
 
 const cluster = useCluster()
@@ -91,6 +92,24 @@ describe('objects stored in a removed version', () => {
         .map((file) => readFileSync(join(json.backup, file), 'utf8'))
         .join(),
     ).toContain('legacy: precious')
+  })
+
+  test('that another client writes before the pack has converted them are reported', async () => {
+    const w = await broken(
+      { a: { size: 3 } },
+      { specs: { v1: object({ size: integer }), v2: object({ replicas: integer }) } },
+    )
+    const pack = packFor(w.group, "{ move: { from: 'spec.size', to: 'spec.replicas' } }")
+    // The conversion lists in smaller pages than the backup before it.
+    const { kubeconfig } = await gateway(cluster, async ({ url }) => {
+      if (url.includes('/widgets?limit=100')) await w.at('v2').patch(w.ref('a'), {})
+    })
+
+    const { code, json } = await rescue(w.name, '--pack', pack, '--kubeconfig', kubeconfig)
+
+    expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('default/a: another client wrote it')])
+    expect(readFileSync(join(json.backup, `${w.name}.v1.yaml`), 'utf8')).toContain('size: 3')
+    expect((await rescue(w.name, '--pack', pack)).code).toBe(0)
   })
 
   test('are rescued all the same if the command is killed after each of its writes to the CRD', async () => {

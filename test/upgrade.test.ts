@@ -151,6 +151,21 @@ test('a first webhook is used once an injector has given it its CA', async () =>
   expect((await crds.get({ name: w.name })).spec.conversion?.webhook?.clientConfig.caBundle).toBe(caBundle)
 })
 
+test('a webhook that is down while an unstored version goes is still there afterwards, with its CA', async () => {
+  const { conversion, close } = await conversionWebhook(() => undefined)
+  const w = widgets(cluster, { conversion, specs: { v1: PLAIN, v2: PLAIN, v3: PLAIN } })
+  await w.store('v2')
+  await w.apply('v2', 'a', {})
+  close()
+  const shipped = {
+    ...conversion,
+    webhook: { ...conversion.webhook, clientConfig: { url: conversion.webhook.clientConfig.url } },
+  }
+  const target = w.crd('v2', { specs: { v2: PLAIN, v3: PLAIN }, conversion: shipped })
+  expect(await cluster.cli(['upgrade', '-f', bundleOf(target), ...planFlags()])).toMatchObject({ code: 0 })
+  expect((await crdsOf(cluster.client).get({ name: w.name })).spec.conversion).toEqual(conversion)
+})
+
 test('an unserved version that another migrator left in managedFields is no obstacle', async () => {
   const specs = { v1: PLAIN, v2: object({ size: integer }) }
   const w = await widgets(cluster, { specs }).switched({ a: { size: 1, note: 'long gone' } }, { unserved: ['v1'] })

@@ -19,7 +19,7 @@ export interface Address {
 }
 
 /** An admission review holds two objects of up to 3 MiB. Parsed, the densest body of this size takes about 200 MB. */
-export const MAX_BODY_BYTES = 8 * 1024 * 1024
+const MAX_BODY_BYTES = 8 * 1024 * 1024
 
 /** Serves routes by their exact path. Once the signal aborts, each answer also ends its connection. */
 export function router(routes: ReadonlyMap<string, Route>, closing: AbortSignal): RequestListener {

@@ -6,7 +6,7 @@ import { CrdshiftError, messageOf } from '../object/errors.js'
 import { downloadEnvtest, envtestArchive, type Archive } from './envtest.js'
 import { lastWords, Workspace } from './workspace.js'
 
-export const DEFAULT_KUBERNETES_VERSION = '1.34'
+const DEFAULT_KUBERNETES_VERSION = '1.34'
 
 export interface ProgramOptions {
   /** `1.29` or `1.34.1`. Default: `CRDSHIFT_KUBERNETES_VERSION`, else 1.34. */

@@ -72,5 +72,7 @@ export function arrived({ live, target, via, webhookIsDead }: Passage): Stage {
   // A manifest seldom holds the caBundle, which an injector or the webhook itself adds.
   const isSame = via === 'target' || (present && wanted && !wanted.caBundle && address(present) === address(wanted))
   const keep = target.spec.versions.length > 1 && isServes ? true : Boolean(wanted && isSame)
-  return { ...target.spec, conversion: keep ? undefined : (target.spec.conversion ?? NONE) }
+  // A bridge with no converter has set the stanza aside, so it cannot simply be left as it is.
+  const kept = via === 'none' ? live.spec.conversion : undefined
+  return { ...target.spec, conversion: keep ? kept : (target.spec.conversion ?? NONE) }
 }
