@@ -102,7 +102,7 @@ test('a correct pack passes in every direction between three versions', async ()
   const report = await verify({ pack, crds: crdFile(object(v1), object(v2), object(v3)), seed: 1 })
   expect(report.directions.flatMap(({ failures }) => failures)).toEqual([])
   expect(report.directions.map(({ objects }) => objects.valid)).toEqual(Array(6).fill(200))
-  expect(report.passed).toBe(true)
+  expect(report.ok).toBe(true)
 })
 
 test('a field that no step covers is named once, as a whole', async () => {
@@ -230,7 +230,7 @@ test('the command exits 0 on a pass, and 2 when it cannot test a conversion', as
   const passing = await run(crdFile(object(NOISE), object(NOISE)))
   expect([passing.code, passing.json]).toMatchObject([
     0,
-    { passed: true, seed: 7, directions: [{ objects: { valid: 5 } }, { from: 'v2' }] },
+    { ok: true, seed: 7, directions: [{ objects: { valid: 5 } }, { from: 'v2' }] },
   ])
   expect(await run(crdFile(object(NOISE)))).toMatchObject({
     code: 2,

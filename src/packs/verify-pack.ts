@@ -52,7 +52,7 @@ export async function verify(options: VerifyOptions): Promise<VerifyReport> {
     for (const direction of directions)
       reports.push(await verifyDirection(direction, { runs, seed, samples, namespaced, pause }))
   }
-  return { passed: reports.every(({ failures }) => failures.length === 0), seed, directions: reports }
+  return { ok: reports.every(({ failures }) => failures.length === 0), seed, directions: reports }
 }
 
 /** A conversion that cannot be tested is an error, since a pass would vouch for it. */

@@ -2,7 +2,7 @@ import type { KubeObject } from '../object/types.js'
 
 export interface VerifyReport {
   /** True when no direction has a failure. Notes and unchecked rules do not count against it. */
-  passed: boolean
+  ok: boolean
   /** With the same pack, CRDs, samples and runs, this seed gives the same report. */
   seed: number
   directions: DirectionReport[]

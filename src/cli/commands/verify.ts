@@ -27,7 +27,7 @@ export function verifyCommand(signal: AbortSignal): CommandUnknownOpts {
       const report = await verify({ ...options, signal })
       if (output === 'json') printJson(report)
       else print(...renderVerify(report))
-      if (!report.passed) process.exitCode = EXIT.needsAttention
+      if (!report.ok) process.exitCode = EXIT.needsAttention
     })
 }
 

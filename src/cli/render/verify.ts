@@ -3,12 +3,12 @@ import { count } from '../../object/text.js'
 import type { DirectionReport, VerifyFailure, VerifyReport } from '../../verify/report.js'
 import type { Line } from '../output.js'
 
-export function renderVerify({ passed, seed, directions }: VerifyReport): Line[] {
+export function renderVerify({ ok, seed, directions }: VerifyReport): Line[] {
   const failures = directions.flatMap((direction) => direction.failures).length
   const objects = directions.reduce((total, direction) => total + direction.objects.valid, 0)
   const tried = `${count(objects, 'valid object')} in ${count(directions.length, 'direction')}`
   const caveat = directions.some(({ unchecked }) => unchecked.length > 0) ? ', with some rules unchecked' : ''
-  const verdict: Line = passed
+  const verdict: Line = ok
     ? { text: `Passed: ${tried}${caveat} (seed ${seed}).`, style: 'green' }
     : { text: `${count(failures, 'failure')} from ${tried}. Repeat this run with --seed ${seed}.`, style: 'red' }
   return [...directions.flatMap(renderDirection), '', verdict]
