@@ -48,7 +48,7 @@ export class Workspace {
     this.#janitor = spawn(process.execPath, ['-e', JANITOR, path], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
-      env: { ...process.env, NODE_OPTIONS: '' },
+      env: { ...process.env, NODE_OPTIONS: '', NODE_EXTRA_CA_CERTS: '' },
       windowsHide: true,
     })
     this.#janitorGone = once(this.#janitor, 'exit').catch(() => undefined)

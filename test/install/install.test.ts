@@ -8,7 +8,7 @@ const cluster = useCluster()
 const CHECKOUT = resolve('.')
 
 async function succeed(cwd: string, program: string, ...args: string[]) {
-  const run = await start(program, args, { cwd }).done
+  const run = await start(program, args, { cwd, env: { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS } }).done
   if (run.code !== 0) throw new Error(`${program} ${args.join(' ')} failed:\n${run.stdout}${run.stderr}`)
   return run.stdout
 }

@@ -30,7 +30,11 @@ class Finished {
 /** Starts a program that cannot find the developer's own cluster, and that ends with the test at the latest. */
 export function start(program: string, args: string[], { env, cwd, input }: RunOptions = {}) {
   const isolated = { KUBECONFIG: '/nonexistent/kubeconfig', KUBERNETES_SERVICE_HOST: undefined, FORCE_COLOR: undefined }
-  const child = spawn(program, args, { env: { ...process.env, ...isolated, ...env }, cwd })
+  // Node spends longer on loading extra certificates than on the rest of its start.
+  const child = spawn(program, args, {
+    env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...isolated, ...env },
+    cwd,
+  })
   child.stdin.on('error', () => undefined).end(input)
   const output = { stdout: '', stderr: '' }
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text))
