@@ -9,7 +9,7 @@ const chartTests = ['test/chart.test.ts', ...(CRDSHIFT_UPSTREAM ? ['test/conform
 export default defineConfig({
   test: {
     // Each story file runs a control plane, and mostly waits for it.
-    maxWorkers: 2,
+    maxWorkers: 3,
     projects: [
       { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: 60_000 } },
       { test: { name: 'stories', include: ['test/*.test.ts'], exclude, ...slow } },

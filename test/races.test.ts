@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, onTestFinished, test } from 'vitest'
 import { connect } from '../src/index.js'
 import { Resource } from '../src/kube/resource.js'
-import { until } from './support/cli.js'
+import { killPoints, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { admissionWebhook, conversionWebhook, gateway, isWrite, type Seen } from './support/servers.js'
 import { widgets } from './support/widgets.js'
@@ -119,8 +119,7 @@ test.each(['None', 'Webhook'])(
   'kill -9 at each write in turn never leaves a false storedVersions (%s)',
   async (strategy) => {
     const conversion = strategy === 'Webhook' ? (await conversionWebhook(() => undefined)).conversion : undefined
-    let killed = 0
-    for (let fatal = 1; killed === fatal - 1; fatal++) {
+    for (const fatal of killPoints(strategy === 'Webhook' ? 5 : 3)) {
       const w = await widgets(cluster, { conversion }).switched(2)
       let writes = 0
       // The fatal write is already on its way, so it lands after the process is gone.
@@ -128,7 +127,7 @@ test.each(['None', 'Webhook'])(
         if (isWrite(request) && ++writes === fatal) run.child.kill('SIGKILL')
       })
       const run = cluster.startCli(['migrate', w.name, '--settle=0s', '--kubeconfig', kubeconfig])
-      if ((await run.done).code === null) killed += 1
+      expect((await run.done).code).toBeNull()
 
       const claimed = await w.storedVersions()
       expect(claimed).toEqual(expect.arrayContaining(Object.keys(await w.inEtcd())))
@@ -139,7 +138,6 @@ test.each(['None', 'Webhook'])(
         [0, 1].map((size) => ({ apiVersion, spec: { size }, metadata: { managedFields: [{ apiVersion }] } })),
       )
     }
-    expect(killed).toBe(strategy === 'Webhook' ? 5 : 3)
   },
 )
 

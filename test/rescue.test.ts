@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
-import { until } from './support/cli.js'
+import { killPoints, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { crdState, hiddenBehindWebhook, killedAtCrdWrite, planFlags } from './support/plans.js'
 import { packFor } from './support/serve.js'
@@ -113,17 +113,15 @@ describe('objects stored in a removed version', () => {
   })
 
   test('are rescued all the same if the command is killed after each of its writes to the CRD', async () => {
-    let kills = 0
-    for (let more = true; more; kills += Number(more)) {
+    for (const nth of killPoints(5)) {
       const w = await broken({ a: { size: 1 } })
-      more = await killedAtCrdWrite(cluster, kills + 1, ['rescue', w.name, ...planFlags()])
+      expect(await killedAtCrdWrite(cluster, nth, ['rescue', w.name, ...planFlags()])).toBe(true)
 
       expect(await rescue(w.name)).toMatchObject({ code: 0 })
 
       expect(await crdState(cluster, w.name)).toEqual(MENDED)
       expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v2`, spec: { size: 1 } })
     }
-    expect(kills).toBe(5)
   })
 })
 

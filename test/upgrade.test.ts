@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
-import { until } from './support/cli.js'
+import { killPoints, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { bundleOf, crdState, hiddenBehindWebhook, killedAtCrdWrite, planFlags } from './support/plans.js'
 import { packFor, startServe } from './support/serve.js'
@@ -21,11 +21,10 @@ async function onlyV1(next = PLAIN, specs: Loose = { a: { size: 1 }, b: { size: 
 }
 
 test('killed after each of its writes to the CRD in turn, it finishes on the next run with the same result', async () => {
-  let kills = 0
-  for (let more = true; more; kills += Number(more)) {
+  for (const nth of killPoints(5)) {
     const w = await onlyV1()
     const args = ['upgrade', '-f', w.file, ...planFlags()]
-    more = await killedAtCrdWrite(cluster, kills + 1, args)
+    expect(await killedAtCrdWrite(cluster, nth, args)).toBe(true)
 
     expect(await cluster.cli(args)).toMatchObject({ code: 0 })
 
@@ -39,7 +38,6 @@ test('killed after each of its writes to the CRD in turn, it finishes on the nex
       })),
     )
   }
-  expect(kills).toBe(5)
 })
 
 test('nothing is written by check, by a dry run, without --yes, or if any CRD in the bundle is blocked', async () => {

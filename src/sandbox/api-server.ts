@@ -45,8 +45,7 @@ export function startApiServer(options: ApiServerOptions): Promise<ApiServer> {
       port,
       url: `https://127.0.0.1:${port}`,
       kubeconfig: join(workspace.path, `kubeconfig-${port}`),
-      // A short-lived server may trade memory for less garbage collection.
-      process: workspace.run(program, [...flags(options, port), ...options.args], { ...systemEnv(), GOGC: '400' }),
+      process: workspace.run(program, [...flags(options, port), ...options.args], systemEnv()),
     }
     await untilReady(server.process, () => isReady(server, options), signal)
     return server

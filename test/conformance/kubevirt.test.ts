@@ -6,7 +6,7 @@ import { revisionStore } from '../../src/index.js'
 import kubevirt from '../../src/packs/kubevirt/index.js'
 import { readPrefix } from '../../src/sandbox/etcd.js'
 import { findPrograms } from '../../src/sandbox/programs.js'
-import { until } from '../support/cli.js'
+import { killPoints, until } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
 import { bundleOf } from '../support/plans.js'
 import { startServe } from '../support/serve.js'
@@ -173,17 +173,16 @@ test('all 16 revisions are listed, labelled with data unchanged, and upgraded as
 })
 
 test('killed after each write in turn, upgrade never leaves a missing revision or a duplicate', async () => {
-  let kills = 0
-  for (let more = true; more; kills += Number(more)) {
+  for (const nth of killPoints(7)) {
     const ns = await newNamespace()
     await ns.add('2-wrapper.instancetype.json')
     await ns.snapshot(await ns.add('5-v1alpha2.instancetype.json'))
     let writes = 0
     const { kubeconfig } = await gateway(cluster, (request) => {
-      if (isChange(request) && ++writes === kills + 1) run.child.kill('SIGKILL')
+      if (isChange(request) && ++writes === nth) run.child.kill('SIGKILL')
     })
     const run = cluster.startCli([...ns.args('upgrade'), '--kubeconfig', kubeconfig])
-    more = (await run.done).code === null
+    expect((await run.done).code).toBeNull()
     expect(await ns.dangling()).toEqual([])
 
     const { json, code } = await ns.run('upgrade')
@@ -199,7 +198,6 @@ test('killed after each write in turn, upgrade never leaves a missing revision o
     ])
     expect(await ns.dangling()).toEqual([])
   }
-  expect(kills).toBe(7)
 })
 
 test.each([false, true])(

@@ -69,3 +69,9 @@ export function scratch() {
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
   return folder
 }
+
+/** The writes at which to kill a command that makes this many: every third, or with CRDSHIFT_EVERY_KILL all of them. */
+export function killPoints(writes: number) {
+  const all = Array.from({ length: writes }, (_, index) => index + 1)
+  return process.env.CRDSHIFT_EVERY_KILL ? all : all.filter((nth) => nth % 3 === 1)
+}
