@@ -1,17 +1,11 @@
-import { benchBuiltIn, benchBystander, benchDistance, benchMigration } from './migration.js'
+import { benchMigration } from './migration.js'
 import { benchRevisions } from './revisions.js'
-import { benchScale, benchStart } from './scale.js'
 import { benchWebhook } from './webhook.js'
 
 const benchmarks: Record<string, () => Promise<void>> = {
   migration: benchMigration,
-  'built-in': benchBuiltIn,
-  distance: benchDistance,
-  bystander: benchBystander,
-  scale: benchScale,
-  revisions: benchRevisions,
   webhook: benchWebhook,
-  start: benchStart,
+  revisions: benchRevisions,
 }
 const chosen = process.argv.slice(2)
 
