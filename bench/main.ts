@@ -1,11 +1,17 @@
-import { benchMigration } from './migration.js'
+import { benchBuiltIn, benchBystander, benchDistance, benchMigration } from './migration.js'
 import { benchRevisions } from './revisions.js'
+import { benchScale, benchStart } from './scale.js'
 import { benchWebhook } from './webhook.js'
 
 const benchmarks: Record<string, () => Promise<void>> = {
   migration: benchMigration,
-  webhook: benchWebhook,
+  'built-in': benchBuiltIn,
+  distance: benchDistance,
+  bystander: benchBystander,
+  scale: benchScale,
   revisions: benchRevisions,
+  webhook: benchWebhook,
+  start: benchStart,
 }
 const chosen = process.argv.slice(2)
 

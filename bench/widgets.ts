@@ -11,19 +11,14 @@ export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
   const name = `widgets.${group}`
   const at = (version: string) => new Resource(client, { group, version, plural: 'widgets' })
 
-  function crd(storage: string) {
+  function crd(storage: string, names = ['v1', 'v2']) {
     const text = { type: 'string' }
     const spec = {
       type: 'object',
       properties: { size: { type: 'integer' }, hosts: { type: 'array', items: text }, notes: text },
     }
     const schema = { openAPIV3Schema: { type: 'object', properties: { spec } } }
-    const versions = ['v1', 'v2'].map((version) => ({
-      name: version,
-      served: true,
-      storage: version === storage,
-      schema,
-    }))
+    const versions = names.map((version) => ({ name: version, served: true, storage: version === storage, schema }))
     return {
       apiVersion: 'apiextensions.k8s.io/v1',
       kind: 'CustomResourceDefinition',
@@ -52,6 +47,9 @@ export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
 
   return {
     name,
+    at,
+    crd,
+    widget,
     expectInEtcd,
     /** Leaves every object stored as v1 and owned through v1, after a switch to v2 that has settled. */
     async reset() {
@@ -72,9 +70,9 @@ export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
   }
 }
 
-export function shellEnv(sandbox: Sandbox) {
+export function shellEnv(sandbox: Sandbox, kubeconfig = sandbox.kubeconfig) {
   return {
-    KUBECONFIG: sandbox.kubeconfig,
+    KUBECONFIG: kubeconfig,
     KUBECACHEDIR: `${sandbox.kubeconfig}.cache`,
     KUBECTL: sandbox.kubectl,
     NODE: process.execPath,

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { readFileSync, writeFileSync } from 'node:fs'
 import http from 'node:http'
 import https from 'node:https'
-import type { AddressInfo } from 'node:net'
+import type { AddressInfo, Socket } from 'node:net'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { onTestFinished } from 'vitest'
@@ -16,8 +16,14 @@ import { selfSigned } from './tls.js'
 export type Loose = ReturnType<typeof JSON.parse>
 
 async function listen(server: http.Server) {
+  // closeAllConnections() would spare one that is in its TLS handshake, and a dead webhook would go on answering.
+  const sockets: Socket[] = []
+  server.on('connection', (socket) => sockets.push(socket))
   await once(server.listen(0, '127.0.0.1'), 'listening')
-  const close = () => server.close().closeAllConnections()
+  function close() {
+    server.close()
+    for (const socket of sockets) socket.destroy()
+  }
   onTestFinished(close)
   return { port: (server.address() as AddressInfo).port, close }
 }
