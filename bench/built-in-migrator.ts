@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Resource } from '../src/kube/resource.js'
 import { findPrograms } from '../src/sandbox/programs.js'
 import type { Sandbox } from '../src/testing.js'
-import type { benchWidgets } from './widgets.js'
+import type { Widgets } from './widgets.js'
 
 export const MIGRATOR_FLAGS = [
   '--feature-gates=StorageVersionMigrator=true',
@@ -13,11 +13,7 @@ export const MIGRATOR_FLAGS = [
 ]
 
 /** The seconds that Kubernetes' own migrator takes from Running to Succeeded, which leaves out its start and its listing. */
-export async function timeBuiltInMigrator(
-  sandbox: Sandbox,
-  widgets: ReturnType<typeof benchWidgets>,
-  liftLimits: boolean,
-) {
+export async function timeBuiltInMigrator(sandbox: Sandbox, widgets: Widgets, liftLimits: boolean) {
   const flags = [
     `--kubeconfig=${sandbox.kubeconfig}`,
     '--feature-gates=StorageVersionMigrator=true,InformerResourceVersion=true',

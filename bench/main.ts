@@ -1,14 +1,16 @@
-import { benchBuiltIn, benchBystander, benchDistance, benchMigration } from './migration.js'
+import { benchBystander, benchDistance, benchMigration } from './migration.js'
 import { benchRevisions } from './revisions.js'
-import { benchScale, benchStart } from './scale.js'
+import { benchConvert, benchObjects, benchStatus } from './scale.js'
+import { benchStart } from './start.js'
 import { benchWebhook } from './webhook.js'
 
 const benchmarks: Record<string, () => Promise<void>> = {
   migration: benchMigration,
-  'built-in': benchBuiltIn,
   distance: benchDistance,
   bystander: benchBystander,
-  scale: benchScale,
+  objects: benchObjects,
+  status: benchStatus,
+  convert: benchConvert,
   revisions: benchRevisions,
   webhook: benchWebhook,
   start: benchStart,

@@ -2,47 +2,68 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { cpus } from 'node:os'
 import { fileURLToPath } from 'node:url'
-import { print } from '../src/cli/output.js'
+import { log, print } from '../src/cli/output.js'
 import { table } from '../src/cli/render/table.js'
+import { startSandbox, type Sandbox, type SandboxOptions } from '../src/testing.js'
 
 export const CRDSHIFT = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url))
 
-/** One way of doing a job. Each run returns one figure, such as its rate. */
+/** One way of doing a job. Each run returns its figures by unit, such as `{ 'objects/s': 200 }`. */
 export interface Contender {
   name: string
-  run(): Promise<number>
+  run(): Promise<Record<string, number>>
 }
 
 /** Runs the contenders in turn, round after round, and prints their medians as ratios to the first contender's. */
-export async function compare(title: string, unit: string, rounds: number, contenders: Contender[]) {
-  const rates = new Map(contenders.map((contender) => [contender, [] as number[]]))
+export async function compare(title: string, rounds: number, contenders: Contender[]) {
+  const runs = new Map(contenders.map((contender) => [contender, [] as Record<string, number>[]]))
   for (let round = 0; round < rounds; round++) {
     // The order alternates, so that nobody always meets the warmer server.
-    for (const contender of round % 2 ? contenders.toReversed() : contenders)
-      rates.get(contender)?.push(await contender.run())
+    for (const contender of round % 2 ? contenders.toReversed() : contenders) {
+      const figures = await contender.run()
+      runs.get(contender)?.push(figures)
+      if (rounds <= 5)
+        log(
+          `${contender.name}: ${Object.entries(figures)
+            .map(([unit, figure]) => `${rounded(figure)} ${unit}`)
+            .join(', ')}`,
+        )
+    }
   }
-  const sorted = [...rates].map(([{ name }, all]) => ({
-    name,
-    all: all.sort((a, b) => a - b),
-    median: all[rounds >> 1],
-  }))
-  const rows = sorted.map(({ name, all, median }) => [
-    name,
-    median.toFixed(0),
-    `${all[0].toFixed(0)}-${all[rounds - 1].toFixed(0)}`,
-    (median / sorted[0].median).toFixed(2),
-  ])
   print('', `${title} (medians of ${rounds}; ${cpus().length} x ${cpus()[0].model}, Node ${process.version})`)
-  print(...table([['', unit.toUpperCase(), 'RANGE', 'RATIO'], ...rows]))
+  for (const unit of Object.keys(runs.get(contenders[0])?.[0] ?? {})) {
+    const sorted = [...runs.values()].map((all) => all.map((figures) => figures[unit]).sort((a, b) => a - b))
+    const rows = sorted.map((all, index) => [
+      contenders[index].name,
+      rounded(all[rounds >> 1]),
+      `${rounded(all[0])}-${rounded(all[rounds - 1])}`,
+      (all[rounds >> 1] / sorted[0][rounds >> 1]).toFixed(2),
+    ])
+    print(...table([['', unit.toUpperCase(), 'RANGE', 'RATIO'], ...rows]))
+  }
 }
 
-/** The seconds that a shell pipeline takes. */
-export async function timeShell(script: string, env: NodeJS.ProcessEnv) {
+const rounded = (figure: number) => figure.toFixed(figure < 20 ? 1 : 0)
+
+export async function withSandbox(work: (sandbox: Sandbox) => Promise<void>, options?: SandboxOptions) {
+  const sandbox = await startSandbox(options)
+  await work(sandbox).finally(() => sandbox.stop())
+}
+
+/** The seconds that a shell pipeline takes. It finds its programs in `$NODE`, `$CRDSHIFT` and `$KUBECTL`. */
+export async function timeShell(script: string, cluster?: Pick<Sandbox, 'kubeconfig' | 'kubectl'>) {
+  const env = {
+    PATH: process.env.PATH,
+    NODE: process.execPath,
+    CRDSHIFT,
+    ...(cluster && {
+      KUBECONFIG: cluster.kubeconfig,
+      KUBECACHEDIR: `${cluster.kubeconfig}.cache`,
+      KUBECTL: cluster.kubectl,
+    }),
+  }
   const start = performance.now()
-  const child = spawn('bash', ['-o', 'pipefail', '-c', script], {
-    env: { ...process.env, ...env },
-    stdio: ['ignore', 'ignore', 'pipe'],
-  })
+  const child = spawn('bash', ['-o', 'pipefail', '-c', script], { env, stdio: ['ignore', 'ignore', 'pipe'] })
   let errors = ''
   child.stderr.on('data', (chunk) => (errors += chunk))
   const [status] = await once(child, 'close')

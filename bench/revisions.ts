@@ -5,7 +5,7 @@ import { findWindow } from '../src/migration/settle.js'
 import { REVISIONS } from '../src/revisions/family.js'
 import { readPrefix } from '../src/sandbox/etcd.js'
 import { startSandbox } from '../src/testing.js'
-import { compare, CRDSHIFT, timeShell, type Contender } from './measure.js'
+import { compare, timeShell, type Contender } from './measure.js'
 
 const vmCrd = {
   apiVersion: 'apiextensions.k8s.io/v1',
@@ -65,22 +65,18 @@ export async function benchRevisions() {
       }
       await pMap(Array.from({ length: size }), add, { concurrency: 8 })
 
-      const seconds = await timeShell(`"$NODE" "$CRDSHIFT" revisions upgrade --pack kubevirt -n ${namespace}`, {
-        KUBECONFIG: sandbox.kubeconfig,
-        NODE: process.execPath,
-        CRDSHIFT,
-      })
+      const seconds = await timeShell(`"$NODE" "$CRDSHIFT" revisions upgrade --pack kubevirt -n ${namespace}`, sandbox)
 
       const keys = [...(await readPrefix(sandbox.etcdUrl, `/registry/controllerrevisions/${namespace}/`)).keys()]
       if (keys.length !== size || !keys.every((key) => key.includes('v1beta1')))
         throw new Error('etcd does not hold exactly the upgraded revisions')
-      return size / seconds
+      return { 'revisions/s': size / seconds }
     },
   })
 
   try {
     await findWindow(client, await crdsOf(client).create(vmCrd), 0)
-    await compare('crdshift revisions upgrade', 'revisions/s', 1, [contender(1000), contender(10_000)])
+    await compare('crdshift revisions upgrade', 1, [contender(1000), contender(10_000)])
   } finally {
     await sandbox.stop()
   }

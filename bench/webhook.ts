@@ -103,7 +103,7 @@ export async function benchWebhook() {
     async run() {
       const start = performance.now()
       for (let sent = 0; sent < REVIEWS; sent++) await call()
-      return (REVIEWS * 1000) / (performance.now() - start)
+      return { 'reviews/s': (REVIEWS * 1000) / (performance.now() - start) }
     },
   })
   try {
@@ -116,7 +116,7 @@ export async function benchWebhook() {
       contenders.push(contender('crdshift serve, a NodePool', karpenter))
     }
     for (let warming = 0; warming < 20; warming++) for (const each of contenders) await each.run()
-    await compare('One-object ConversionReviews of 2 KB', 'reviews/s', 41, contenders)
+    await compare('One-object ConversionReviews of 2 KB', 41, contenders)
   } finally {
     await Promise.all(servers.filter((server) => server.kill()).map((server) => once(server, 'exit')))
     await sandbox.stop()

@@ -3,7 +3,6 @@ import pMap from 'p-map'
 import { crdsOf, Resource } from '../src/kube/resource.js'
 import { findWindow } from '../src/migration/settle.js'
 import type { Sandbox } from '../src/testing.js'
-import { CRDSHIFT } from './measure.js'
 
 /** A two-version CRD with equal schemas, and objects of about 2 KB. */
 export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
@@ -70,12 +69,4 @@ export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
   }
 }
 
-export function shellEnv(sandbox: Sandbox, kubeconfig = sandbox.kubeconfig) {
-  return {
-    KUBECONFIG: kubeconfig,
-    KUBECACHEDIR: `${sandbox.kubeconfig}.cache`,
-    KUBECTL: sandbox.kubectl,
-    NODE: process.execPath,
-    CRDSHIFT,
-  }
-}
+export type Widgets = ReturnType<typeof benchWidgets>
