@@ -1,11 +1,11 @@
 import { z } from 'zod'
+import { functionShape } from '../object/shapes.js'
 import { pathOf, type AdmissionRule } from './rule.js'
 
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?'
 const DOMAIN = `${LABEL}(\\.${LABEL})*`
 const matching = (pattern: string, example: string): z.ZodString =>
   z.string().regex(new RegExp(`^(${pattern})$`), `expected ${example}`)
-const code = z.custom((value) => typeof value === 'function', 'expected a function')
 
 export const ruleShape: z.ZodType = z.strictObject({
   name: matching(`${LABEL}(\\.${LABEL}){2,}`, 'a domain of at least three parts, such as widgets.example.com').max(240),
@@ -19,9 +19,9 @@ export const ruleShape: z.ZodType = z.strictObject({
   timeoutSeconds: z.int().min(1).max(30).optional(),
   failurePolicy: z.enum(['Fail', 'Ignore']).optional(),
   example: z.looseObject({}).optional(),
-  validate: code.optional(),
-  denial: code.optional(),
-  mutate: code.optional(),
+  validate: functionShape.optional(),
+  denial: functionShape.optional(),
+  mutate: functionShape.optional(),
 })
 
 const RESERVED_PATHS = ['/healthz', '/readyz', '/metrics', '/crdshift/convert']

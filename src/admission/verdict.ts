@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { copy, setIn } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
 import { equal, isObject, parseJson, stringifyJson } from '../object/json.js'
-import { formatPath } from '../object/path.js'
+import { atPath } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { REMAINDER_ANNOTATION } from '../schema/loss.js'
 import { Deadline } from './deadline.js'
@@ -37,10 +37,6 @@ export async function judge(rule: AdmissionRule, request: AdmissionRequest): Pro
   }
 }
 
-export function describeFinding({ path = [], message }: Finding): string {
-  return path.length > 0 ? `${formatPath(path)}: ${message}` : message
-}
-
 async function mutate(rule: MutatingRule, request: AdmissionRequest, deadline: Deadline): Promise<Verdict> {
   const { object, oldObject } = request
   // A migration's rewrite must store what was there, and not what today's rules would make of it.
@@ -67,12 +63,12 @@ async function validate(rule: ValidatingRule, request: AdmissionRequest, deadlin
   let findings = await examine(object)
   if (findings.some(isError) && operation === 'update' && oldObject && hasSameContent(object, oldObject)) {
     // Otherwise an object that predates a rule could never lose its finalizer, or be migrated.
-    const known = new Set((await examine(oldObject)).filter(isError).map(describeFinding))
-    findings = findings.map((each) => (known.has(describeFinding(each)) ? { ...each, severity: 'warning' } : each))
+    const known = new Set((await examine(oldObject)).filter(isError).map(atPath))
+    findings = findings.map((each) => (known.has(atPath(each)) ? { ...each, severity: 'warning' } : each))
   }
   const errors = findings.filter(isError)
   if (errors.length === 0) return { outcome: 'allowed', findings }
-  const message = await deadline.run(() => rule.denial?.(errors) ?? errors.map(describeFinding).join('; '))
+  const message = await deadline.run(() => rule.denial?.(errors) ?? errors.map(atPath).join('; '))
   return { outcome: 'denied', findings, message }
 }
 

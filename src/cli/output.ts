@@ -1,6 +1,6 @@
 import { styleText } from 'node:util'
 import { stringifyJson } from '../object/json.js'
-import { printable, unicodeEscape } from '../object/text.js'
+import { printable, printableJson } from '../object/text.js'
 import { wrap } from './render/wrap.js'
 
 /** A line of output. Colour is kept apart from the text, so that all text can be escaped as it is written. */
@@ -17,7 +17,7 @@ export function log(...lines: Line[]): void {
 }
 
 export function printJson(value: unknown): void {
-  process.stdout.write(`${stringifyJson(value, 2).replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, unicodeEscape)}\n`)
+  process.stdout.write(`${printableJson(stringifyJson(value, 2))}\n`)
 }
 
 function write(stream: NodeJS.WriteStream, lines: Line[]): void {

@@ -1,7 +1,8 @@
 import { schemaOf, versionOf, type CrdSpec, type Schema } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
 import { CrdshiftError } from '../object/errors.js'
-import { entries, equal, isObject, type Json, type JsonObject } from '../object/json.js'
+import { entries, equal, isObject, type JsonObject } from '../object/json.js'
+import { isLabelValue } from '../object/names.js'
 import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { fit } from '../schema/fit.js'
@@ -130,13 +131,12 @@ export class Converter {
     result.metadata = metadata
     if (output.metadata === input.metadata) return result
     const changed = isObject(output.metadata) ? output.metadata : {}
-    for (const [key, valid] of [
-      ['labels', LABEL_VALUE],
-      ['annotations', ANY_TEXT],
-    ] as const) {
+    for (const key of ['labels', 'annotations'] as const) {
       if (equal(changed[key], metadata[key])) continue
       const { [key]: _earlier, ...rest } = result.metadata
-      const kept = textEntries(changed[key], valid)
+      const kept = entries(isObject(changed[key]) ? changed[key] : {}).filter(
+        ([, value]) => typeof value === 'string' && (key === 'annotations' || isLabelValue(value)),
+      )
       result.metadata = kept.length > 0 ? { ...rest, [key]: Object.fromEntries(kept) } : rest
     }
     return result
@@ -156,13 +156,6 @@ export class Converter {
   }
 }
 
-const LABEL_VALUE = /^(?:[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?)?$/
-const ANY_TEXT = /^/
-
-function textEntries(map: Json | undefined, valid: RegExp): [string, Json][] {
-  return entries(isObject(map) ? map : {}).filter(([, value]) => typeof value === 'string' && valid.test(value))
-}
-
 export function convertersOf(packs: readonly { conversions?: Conversion[] }[]): Converter[] {
   return packs.flatMap((pack) => pack.conversions ?? []).map((conversion) => new Converter(conversion))
 }
@@ -170,6 +163,11 @@ export function convertersOf(packs: readonly { conversions?: Conversion[] }[]): 
 /** The converter for a group and kind, if there is one. */
 export function converterFor(converters: readonly Converter[], group: string, kind: string): Converter | undefined {
   return converters.find(({ conversion }) => conversion.kind === kind && conversion.group === group)
+}
+
+/** The converter for a CRD's kind, if there is one. */
+export function converterOf(converters: readonly Converter[], { spec }: { spec: CrdSpec }): Converter | undefined {
+  return converterFor(converters, spec.group, spec.names.kind)
 }
 
 export function schemasOf(crd: { spec: CrdSpec }): Schemas {

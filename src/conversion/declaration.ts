@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { messageOf } from '../object/errors.js'
 import type { Path } from '../object/path.js'
+import { functionShape } from '../object/shapes.js'
 import { nearest } from '../object/text.js'
 import { compileStep, type Operation } from './operations.js'
 import type { Conversion, Step } from './steps.js'
@@ -22,7 +23,6 @@ const optionalField = z.strictObject({
   path,
   default: z.unknown().optional().describe('Filled in on the way to the version that has the field'),
 })
-const code = z.custom((value) => typeof value === 'function', 'expected a function')
 
 /** The shape of a conversion. Without `functions` it is what YAML can say, from which the JSON Schema is made. */
 export function conversionShape(functions: boolean): z.ZodType {
@@ -42,7 +42,10 @@ export function conversionShape(functions: boolean): z.ZodType {
   }
   const step = z
     .strictObject(
-      { ...declared, ...(functions && { forward: code, backward: code, renames: z.record(path, path) }) },
+      {
+        ...declared,
+        ...(functions && { forward: functionShape, backward: functionShape, renames: z.record(path, path) }),
+      },
       { error: unknownStep(Object.keys(declared)) },
     )
     .partial()
@@ -65,9 +68,13 @@ export function conversionShape(functions: boolean): z.ZodType {
       .optional()
       .describe('Places where one version refuses values that another accepts'),
     ...(functions && {
-      lookup: code.optional(),
+      lookup: functionShape.optional(),
       handOver: z
-        .strictObject({ version, path, to: z.strictObject({ group: z.string(), kind: z.string(), path, name: code }) })
+        .strictObject({
+          version,
+          path,
+          to: z.strictObject({ group: z.string(), kind: z.string(), path, name: functionShape }),
+        })
         .optional(),
     }),
   })

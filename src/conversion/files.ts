@@ -5,7 +5,7 @@ import { parsePath, startsWith, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { findLosses } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
-import { converterFor, schemasOf, type Converter, type Schemas } from './converter.js'
+import { converterFor, converterOf, schemasOf, type Converter, type Schemas } from './converter.js'
 import { planHandOvers } from './hand-over.js'
 
 /** What converting one manifest comes to. Paths are in the object as its file has it. */
@@ -40,9 +40,7 @@ export function planFiles(
       ? converter
       : undefined
   })
-  const schemas = new Map(
-    crds.map((crd) => [converterFor(converters, crd.spec.group, crd.spec.names.kind), schemasOf(crd)]),
-  )
+  const schemas = new Map(crds.map((crd) => [converterOf(converters, crd), schemasOf(crd)]))
   const { moves, questions } = planHandOvers(objects, chosen, version, files)
 
   const leaving = new Map(moves.map((move) => [move.giver, move.from]))

@@ -1,5 +1,6 @@
 import { groupOf, versionOf } from '../object/crd.js'
 import { getIn } from '../object/edit.js'
+import { addTo } from '../object/groups.js'
 import { equal, stringifyJson, type Json } from '../object/json.js'
 import { formatPath, parsePath, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
@@ -40,7 +41,7 @@ export function planHandOvers(
     // If it is not clear which it refers to, it has a say in each.
     for (const receiver of candidates.slice(0, 2)) {
       const referrer = { index, from, to, follows, value: candidates.length === 1 ? value : undefined }
-      if (referrers.get(receiver)?.push(referrer) === undefined) referrers.set(receiver, [referrer])
+      addTo(referrers, receiver, referrer)
     }
     const [receiver = -1] = candidates
     const canReceive =
@@ -83,7 +84,7 @@ function finder(
   objects.forEach(({ apiVersion, kind, metadata }, at) => {
     for (const scope of new Set(scopes(at))) {
       const key = stringifyJson([groupOf(apiVersion), kind, getIn(metadata, ['name']), scope])
-      if (index.get(key)?.push(at) === undefined) index.set(key, [at])
+      addTo(index, key, at)
     }
   })
   return (group, kind, name, near) =>

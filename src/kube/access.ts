@@ -1,5 +1,6 @@
 import pMap from 'p-map'
 import { CrdshiftError } from '../object/errors.js'
+import { addTo } from '../object/groups.js'
 import type { Client } from './client.js'
 import { resourceName } from './resource.js'
 
@@ -28,7 +29,7 @@ export async function requirePermissions(
       (subresource ? `/${subresource}` : '') +
       (name ? ` named ${name}` : '') +
       (namespace ? ` in ${namespace}` : '')
-    verbs.set(what, [...(verbs.get(what) ?? []), verb])
+    addTo(verbs, what, verb)
   }
   if (verbs.size === 0) return
   const missing = [...verbs].map(([what, needed]) => `${needed.join(', ')} on ${what}`).join('; ')

@@ -50,6 +50,20 @@ export function ignoreGone(error: unknown): undefined {
   throw error
 }
 
+/** For `.catch`: turns a refusal with one of these statuses into `undefined`. */
+export function ignoreStatus(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (hasStatus(error, ...codes)) return undefined
+    throw error
+  }
+}
+
+/** For `.catch`: a 403 becomes advice on RBAC. */
+export function explainForbidden(error: unknown): never {
+  if (!hasStatus(error, 403)) throw error
+  throw new CrdshiftError(`missing permissions: ${error.message}. Grant that through RBAC.`, { cause: error })
+}
+
 function parseStatus(body: string): Status | undefined {
   try {
     const status = parseJson(body)

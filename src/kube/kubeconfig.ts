@@ -3,7 +3,8 @@ import { dirname, resolve } from 'node:path'
 import { parseDocument } from 'yaml'
 import { z } from 'zod'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
-import { formatPath } from '../object/path.js'
+import { atPath } from '../object/path.js'
+import { pathOfIssue } from '../object/shapes.js'
 import { decodeText } from '../object/text.js'
 
 /** kubectl treats `null` and `""` as not set. */
@@ -76,9 +77,8 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
   }
   const parsed = Kubeconfig.safeParse(parseYaml(decodeText(bytes), file) ?? {})
   if (!parsed.success) {
-    const [{ path, message } = { path: [], message: '' }] = parsed.error.issues
-    const where = formatPath(path.map((step) => (typeof step === 'number' ? step : String(step))))
-    throw new CrdshiftError(`${file} is not a valid kubeconfig: ${where ? `${where}: ` : ''}${message}`)
+    const [fault] = parsed.error.issues.map((issue) => atPath({ path: pathOfIssue(issue), message: issue.message }))
+    throw new CrdshiftError(`${file} is not a valid kubeconfig: ${fault}`)
   }
   anchorPaths(parsed.data, dirname(file))
   return parsed.data

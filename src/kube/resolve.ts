@@ -4,7 +4,7 @@ import { CrdshiftError } from '../object/errors.js'
 import { nearest } from '../object/text.js'
 import type { Client } from './client.js'
 import { discoverAll, type DiscoveredResource } from './discovery.js'
-import { hasStatus, ignoreGone } from './errors.js'
+import { explainForbidden, ignoreGone } from './errors.js'
 import { crdsOf, resourceName } from './resource.js'
 
 /** What a name on the command line stands for. */
@@ -44,7 +44,7 @@ export async function resolveTargets(
       for (const each of expanded) await byName(each).then((target) => targets.set(target.name, target))
     }
   } catch (error) {
-    throw explainForbidden(error)
+    explainForbidden(error)
   }
   return [...targets.values()]
 }
@@ -65,13 +65,8 @@ export async function* allCrds(client: Client, signal?: AbortSignal): AsyncGener
   try {
     yield* crdsOf(client, { signal }).list({ limit: 50 })
   } catch (error) {
-    throw explainForbidden(error)
+    explainForbidden(error)
   }
-}
-
-export function explainForbidden(error: unknown): unknown {
-  if (!hasStatus(error, 403)) return error
-  return new CrdshiftError(`missing permissions: ${error.message}. Grant that through RBAC.`, { cause: error })
 }
 
 function isGlob(name: string): boolean {

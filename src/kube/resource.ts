@@ -31,6 +31,11 @@ export interface ReadOptions extends RequestOptions {
   metadataOnly?: boolean
 }
 
+export interface GetOptions extends ReadOptions {
+  /** @internal Read from the server's watch cache, and not from etcd. */
+  cached?: boolean
+}
+
 export interface PatchOptions extends ReadOptions {
   /** Default: a merge patch. */
   type?: 'merge' | 'json'
@@ -53,7 +58,7 @@ export interface ListOptions extends ReadOptions {
   /** With a selector, a list can get 429 for as long as one object of the resource is unconvertible. */
   labelSelector?: string
   fieldSelector?: string
-  /** Go on from where a page ended. It holds a key, so it also serves another version of the resource. */
+  /** @internal Go on from where a page ended. It holds a key, so it also serves another version of the resource. */
   cursor?: string
 }
 
@@ -92,8 +97,7 @@ export class Resource<T extends LiveObject = LiveObject> {
     this.#defaults = defaults
   }
 
-  /** Reads from etcd, or with `cached` from the server's watch cache. */
-  get(ref: ObjectRef, options: ReadOptions & { cached?: boolean } = {}): Promise<T> {
+  get(ref: ObjectRef, options: GetOptions = {}): Promise<T> {
     return this.#send({ path: this.path(ref), query: { resourceVersion: options.cached ? 0 : undefined } }, options)
   }
 
@@ -124,7 +128,7 @@ export class Resource<T extends LiveObject = LiveObject> {
     return (await this.#send({ method: 'DELETE', path: this.path(ref), body }, options).catch(ignoreGone)) !== undefined
   }
 
-  /** Replaces an object, provided that it still has the resourceVersion given. */
+  /** @internal Replaces an object, provided that it still has the resourceVersion given. */
   replace(object: KubeObject, options: ReadOptions = {}): Promise<T> {
     return this.#send({ method: 'PUT', path: this.path(object.metadata), body: object }, options)
   }
@@ -144,7 +148,7 @@ export class Resource<T extends LiveObject = LiveObject> {
     )
   }
 
-  /** Always with a limit: a list without one can get 429 for as long as one object is unconvertible. */
+  /** @internal Always with a limit: a list without one can get 429 for as long as one object is unconvertible. */
   async page(options: ListOptions = {}): Promise<Page<T>> {
     const { limit = 500, cursor, namespace, labelSelector, fieldSelector } = options
     try {
@@ -184,7 +188,10 @@ export class Resource<T extends LiveObject = LiveObject> {
     } while (cursor)
   }
 
-  /** Changes after a resourceVersion, for some minutes. Throws a 410 if the server no longer remembers that far back. */
+  /**
+   * Changes after a resourceVersion, for some minutes. Throws a 410 if the server no longer remembers that far back.
+   * @internal
+   */
   async *watch(resourceVersion: string, options: ListOptions & { signal: AbortSignal }): AsyncGenerator<WatchEvent<T>> {
     const { namespace, labelSelector, fieldSelector, signal } = options
     // Spread out, so that watches which began together do not all come back together.
@@ -209,6 +216,7 @@ export class Resource<T extends LiveObject = LiveObject> {
     }
   }
 
+  /** @internal */
   path({ namespace, name }: Partial<ObjectRef> = {}): string {
     const scope = namespace ? `/namespaces/${segment(namespace)}` : ''
     return `${groupPath(this.type)}${scope}/${segment(this.type.plural)}${name === undefined ? '' : `/${segment(name)}`}`

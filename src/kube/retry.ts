@@ -1,5 +1,5 @@
 import { codeOf } from '../object/errors.js'
-import { ApiError } from './errors.js'
+import { ApiError, hasStatus } from './errors.js'
 
 /** With the delays below, about half a minute: enough for an API server to restart. */
 export const DEFAULT_ATTEMPTS = 10
@@ -24,4 +24,17 @@ export function retryDelay(attempt: number, retryAfter: string | undefined): num
   const backoff = Math.min(100 * 2 ** (attempt - 1), LONGEST_BACKOFF_MS)
   const asked = /^\d+$/.test(retryAfter ?? '') ? Number(retryAfter) * 1000 : Date.parse(retryAfter ?? '') - Date.now()
   return Math.max(backoff, Math.min(asked || 0, LONGEST_RETRY_AFTER_MS)) * (1 + Math.random() / 4)
+}
+
+const CONFLICT_ATTEMPTS = 20
+
+/** Runs a read and the write that depends on it, again if someone else wrote in between. */
+export async function retryingConflicts<T>(readAndWrite: (isRetry: boolean) => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await readAndWrite(attempt > 1)
+    } catch (error) {
+      if (!hasStatus(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error
+    }
+  }
 }

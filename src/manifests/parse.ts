@@ -1,4 +1,5 @@
 import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml'
+import { copy } from '../object/edit.js'
 import { entries, isObject, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import { readPlain, type ScalarValue } from './scalars.js'
@@ -108,7 +109,7 @@ class Reader {
       const anchor = this.#anchors.get(node.source) ?? this.#fail(node, 'an alias has no complete anchor before it')
       if ((this.budget.left -= anchor.size) < 0) this.#fail(node, 'aliases expand to too much data')
       this.#referents.set(node, anchor.node)
-      return { ...anchor, value: structuredClone(anchor.value) }
+      return { ...anchor, value: copy(anchor.value) }
     }
     const list: Measured<Json[]> = { value: [], size: 1, height: 1 }
     for (const item of node.items) list.value.push(include(list, this.read(item)))

@@ -1,4 +1,4 @@
-import type { CrdSpec } from '../object/crd.js'
+import type { CrdManifest } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { isObject, type Json, type JsonObject } from '../object/json.js'
 import { formatPath, type Path } from '../object/path.js'
@@ -12,11 +12,6 @@ export interface Manifest {
   line: number
   /** The line of the deepest part of the path that exists. */
   lineOf: (path: Path) => number
-}
-
-/** A CustomResourceDefinition as a file gives it. */
-export interface CrdManifest extends KubeObject {
-  spec: CrdSpec
 }
 
 /** The objects in files, folders and `-`, in order. `List`s are opened, and other documents are passed over. */

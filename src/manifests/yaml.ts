@@ -14,8 +14,10 @@ export function toYaml(value: unknown): string {
       if (!isText && (!SAFE_PLAIN.test(node.value) || /[^\x20-\x7e]/.test(node.value))) node.type = Scalar.QUOTE_DOUBLE
     },
   })
-  // YAML 1.1 reads these as line breaks or refuses them. They occur only between double quotes, where they can be escaped.
-  return document
-    .toString({ lineWidth: 0, doubleQuotedAsJSON: true })
-    .replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape)
+  return escapeForYaml(document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }))
+}
+
+/** Escapes what YAML 1.1 refuses or reads as a line break, in text where that stands only between double quotes. */
+export function escapeForYaml(text: string): string {
+  return text.replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape)
 }

@@ -1,8 +1,8 @@
-import { ApiError, hasStatus } from '../kube/errors.js'
+import { ApiError, hasStatus, ignoreStatus } from '../kube/errors.js'
 import type { Resource } from '../kube/resource.js'
 import { schemaOf, usesWebhook, versionOf, type CrdVersion, type Schema } from '../object/crd.js'
 import { entries, isEmpty, isObject, stringifyJson, type Json } from '../object/json.js'
-import { formatPaths, type Path } from '../object/path.js'
+import { anyItem, formatPaths, type Path } from '../object/path.js'
 import type { LiveObject } from '../object/types.js'
 import { findLosses, type Loss } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
@@ -24,10 +24,14 @@ export interface Finding {
   losses: Loss[]
 }
 
-/** The paths that were lost: those that held a default, or those that did not. */
-export function lostPaths(findings: Finding[], defaults: boolean): string[] {
-  const losses = findings.flatMap((finding) => finding.losses).filter((loss) => loss.wasDefault === defaults)
-  return formatPaths(losses.map((loss) => loss.path))
+/** Where values were lost that someone chose. */
+export function lostPaths(findings: Finding[]): string[] {
+  return formatPaths(findings.flatMap(({ losses }) => losses.flatMap((loss) => (loss.wasDefault ? [] : [loss.path]))))
+}
+
+/** The fields that were lost while they held only their default. */
+export function lostDefaults(findings: Finding[]): string[] {
+  return findings.flatMap(({ losses }) => losses.flatMap((loss) => (loss.wasDefault ? [anyItem(loss.path)] : [])))
 }
 
 class ChangedMeanwhile extends Error {}
@@ -124,10 +128,7 @@ export function hiddenValues(
  * applied to that copy. So a webhook that has since been fixed can still lose values.
  */
 export async function isCacheStale(scope: Scope, version: CrdVersion, view: LiveObject): Promise<boolean> {
-  const cached = await scope
-    .at(version)
-    .get(view.metadata, { cached: true })
-    .catch((error: unknown) => (hasStatus(error, 404) ? view : Promise.reject(error as Error)))
-  if (cached.metadata.resourceVersion !== view.metadata.resourceVersion) return false
+  const cached = await scope.at(version).get(view.metadata, { cached: true }).catch(ignoreStatus(404))
+  if (cached?.metadata.resourceVersion !== view.metadata.resourceVersion) return false
   return findLosses(view, cached, schemaOf(scope.plan.crd, version), scope.bookkeeping).some((loss) => !loss.wasDefault)
 }

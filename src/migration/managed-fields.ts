@@ -1,6 +1,15 @@
 import type { Converter } from '../conversion/converter.js'
 import { collapseAtomic, uniteFieldSets } from '../conversion/field-sets.js'
-import { isOldVersion, schemaOf, storageVersion, usesWebhook, versionOf, type Crd, type Schema } from '../object/crd.js'
+import {
+  hasVersion,
+  isOldVersion,
+  schemaOf,
+  storageVersion,
+  usesWebhook,
+  versionOf,
+  type Crd,
+  type Schema,
+} from '../object/crd.js'
 import { entries, equal, isObject, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import type { LiveObject, ManagedFieldsEntry } from '../object/types.js'
@@ -37,8 +46,7 @@ function moveEntry(entry: ManagedFieldsEntry, { crd, converter }: Mover): Manage
   const [from, storage] = [versionOf(entry.apiVersion ?? ''), storageVersion(crd)]
   const moved = { ...entry, apiVersion: `${crd.spec.group}/${storage.name}` }
   // Under strategy None no field moves, whatever a pack says, unless a rescue has run the pack itself.
-  const hasMoved =
-    usesWebhook(crd) || workInProgress(crd) === 'rescue' || !crd.spec.versions.some(({ name }) => name === from)
+  const hasMoved = usesWebhook(crd) || workInProgress(crd) === 'rescue' || !hasVersion(crd, from)
   if (!hasMoved || !entry.fieldsV1 || !converter?.versions.includes(from) || !converter.versions.includes(storage.name))
     return moved
   return {

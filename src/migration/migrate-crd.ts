@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { converterFor, convertersOf } from '../conversion/converter.js'
+import { converterOf, convertersOf } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
 import { ApiError, ignoreGone } from '../kube/errors.js'
 import { crdsOf, Resource, typeOf } from '../kube/resource.js'
@@ -22,7 +22,7 @@ export type Prepared = { crd: Crd } & ({ plan: Plan; window: Window } | { blocke
 const MOST_STARTS = 3
 
 export async function prepare(client: Client, crd: Crd, options: MigrateOptions): Promise<Prepared> {
-  const converter = converterFor(convertersOf(options.packs ?? []), crd.spec.group, crd.spec.names.kind)
+  const converter = converterOf(convertersOf(options.packs ?? []), crd)
   const plan = planMigration(crd, converter)
   if ('next' in plan) return { crd, blocker: plan }
   const window = await findWindow(client, crd, options.settleMs ?? DEFAULT_SETTLE_MS, options.signal)

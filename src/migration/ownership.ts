@@ -51,7 +51,7 @@ async function rehearsed(
   let reason = refusal?.message
   for (const version of versions) {
     const result = await rehearse(scope, { version, entries }, current)
-    const lost = 'route' in result ? lostPaths(result.findings, false) : []
+    const lost = 'route' in result ? lostPaths(result.findings) : []
     if ('route' in result && lost.length === 0) return send(scope, result.route, current, false, true)
     reason ??= 'route' in result ? `the write would lose ${lost.join(', ')}` : result.message
   }

@@ -4,7 +4,17 @@ import { schemaOf, usesWebhook } from '../object/crd.js'
 import { formatPaths } from '../object/path.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
 import type { ObjectFailure } from './events.js'
-import { hasChanged, hiddenValues, isRefusal, lostPaths, roundTrip, touch, type Finding, type Scope } from './guard.js'
+import {
+  hasChanged,
+  hiddenValues,
+  isRefusal,
+  lostDefaults,
+  lostPaths,
+  roundTrip,
+  touch,
+  type Finding,
+  type Scope,
+} from './guard.js'
 import { moveEntries, ownedOutside, wereErased } from './managed-fields.js'
 import { moveOwnership, NotMoved } from './ownership.js'
 import { servePatch } from './plan.js'
@@ -79,17 +89,17 @@ async function store(rewriter: Rewriter, object: LiveObject): Promise<Outcome> {
   const findings: Finding[] = []
   for (const version of plan.guarded) findings.push(await roundTrip(rewriter, version, object))
   const chosen =
-    !rewriter.backup && lostPaths(findings, false).length > 0 ? undefined : await chooseRoute(rewriter, object, entries)
+    !rewriter.backup && lostPaths(findings).length > 0 ? undefined : await chooseRoute(rewriter, object, entries)
   if (chosen && 'cause' in chosen) return failed(object, chosen)
   findings.push(...(chosen?.findings ?? []))
 
-  const lost = lostPaths(findings, false)
+  const lost = lostPaths(findings)
   if (!chosen || (lost.length > 0 && !rewriter.backup)) {
     return failed(object, { cause: 'loss', message: `the rewrite would lose ${lost.join(', ')}` }, lost)
   }
-  const losses = { acceptedLoss: lost, droppedDefaults: lostPaths(findings, true) }
+  const losses = { acceptedLoss: lost, droppedDefaults: lostDefaults(findings) }
   if (dryRun) return { ...written(object, object, true), ...losses }
-  const lossy = findings.filter((finding) => lostPaths([finding], false).length > 0)
+  const lossy = findings.filter((finding) => lostPaths([finding]).length > 0)
   for (const view of new Map(lossy.map((each) => [each.view.apiVersion, each.view])).values())
     await rewriter.backup?.(view)
   const wasDetoured = chosen.route.subresource !== undefined || chosen.route.version !== plan.main

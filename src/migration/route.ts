@@ -47,7 +47,7 @@ export async function chooseRoute(
 ): Promise<Rehearsed | Obstacle> {
   const current = await viewAt(scope, scope.plan.main, object)
   const isClean = (result: Rehearsed | Obstacle): boolean =>
-    'route' in result && lostPaths(result.findings, false).length === 0
+    'route' in result && lostPaths(result.findings).length === 0
   const [preferred = { version: scope.plan.main }, ...detours] = routes(scope.plan, entries)
   const first = await rehearse(scope, preferred, current)
   for (const route of isClean(first) ? [] : detours) {

@@ -3,7 +3,15 @@ import type { Client } from '../kube/client.js'
 import { ApiError, hasStatus, ignoreGone } from '../kube/errors.js'
 import { allCrds, namedCrds } from '../kube/resolve.js'
 import { Resource, typeOf } from '../kube/resource.js'
-import { compareVersions, storageVersion, storedVersions, usesWebhook, versionOf, type Crd } from '../object/crd.js'
+import {
+  compareVersions,
+  hasVersion,
+  storageVersion,
+  storedVersions,
+  usesWebhook,
+  versionOf,
+  type Crd,
+} from '../object/crd.js'
 import type { LiveObject } from '../object/types.js'
 import { blockerFor } from './blocker.js'
 import { oldEntries } from './managed-fields.js'
@@ -112,7 +120,7 @@ async function read(resource: Resource, crd: Crd, all: boolean): Promise<Census 
     if (first && usesWebhook(crd)) await resource.get(first.metadata, { metadataOnly: true }).catch(ignoreGone)
     if (!all) return undefined
     const census: Census = { objects: 0, writers: new Map() }
-    if (first) for await (const object of resource.list({ metadataOnly: true })) addTo(census, object, crd)
+    if (first) for await (const object of resource.list({ metadataOnly: true })) countIn(census, object, crd)
     return census
   } catch (error) {
     if (error instanceof ApiError) return error
@@ -120,7 +128,7 @@ async function read(resource: Resource, crd: Crd, all: boolean): Promise<Census 
   }
 }
 
-function addTo(census: Census, object: LiveObject, crd: Crd): void {
+function countIn(census: Census, object: LiveObject, crd: Crd): void {
   census.objects += 1
   const counted = new Set<string>()
   for (const { manager = '', apiVersion = '', time = null } of oldEntries(object, crd)) {
@@ -146,8 +154,7 @@ function nextSteps(crd: Crd, errors: ApiError[], oldWriters: CrdStatus['oldWrite
     ...new Set(errors.filter((error) => error.code !== 403).map((error) => blockerFor(error, name).next)),
   ]
   if (repairs.length > 0) return repairs
-  if (oldWriters.some(({ version }) => !crd.spec.versions.some((each) => each.name === version)))
-    return [`crdshift rescue ${name}`]
+  if (oldWriters.some(({ version }) => !hasVersion(crd, version))) return [`crdshift rescue ${name}`]
   if (!needsTrim(crd) && oldWriters.length === 0) return []
   const plan = planMigration(crd)
   return [...('next' in plan ? [plan.next] : []), `crdshift migrate ${name}`]

@@ -35,7 +35,7 @@ export class Tally {
     if (failure) this.#failures.set(uid, { ...ref, ...failure, stored: state !== 'failed' })
     else this.#failures.delete(uid)
     if (acceptedLoss.length > 0) this.#acceptedLosses.push({ ...ref, paths: acceptedLoss })
-    for (const path of new Set(droppedDefaults.map((each) => each.replace(/\[\d+\]/g, '[*]')))) {
+    for (const path of new Set(droppedDefaults)) {
       this.#droppedDefaults.set(path, (this.#droppedDefaults.get(path) ?? 0) + 1)
     }
     for (const path of unowned) this.#unowned.add(path)

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { hasStatus, ignoreGone } from '../kube/errors.js'
+import { ignoreGone } from '../kube/errors.js'
 import type { Resource } from '../kube/resource.js'
+import { retryingConflicts } from '../kube/retry.js'
 import { storageVersion, storedVersions, type Crd } from '../object/crd.js'
 import { equal } from '../object/json.js'
 import type { LiveObject } from '../object/types.js'
@@ -12,20 +13,23 @@ export function needsTrim(crd: Crd): boolean {
 }
 
 /** Leaves only the storage version in `storedVersions`. False, with nothing written, if the CRD's spec has changed. */
-export async function trim(crds: Resource<Crd>, migrated: Crd): Promise<boolean> {
-  for (let attempt = 1; ; attempt++) {
+export function trim(crds: Resource<Crd>, migrated: Crd): Promise<boolean> {
+  return retryingConflicts(async () => {
     const current = await crds.get(migrated.metadata).catch(ignoreGone)
     if (!current || !isSameSpec(migrated, current)) return false
-    if (!needsTrim(current)) return true
-    const { resourceVersion } = current.metadata
-    const patch = { metadata: { resourceVersion }, status: { storedVersions: [storageVersion(current).name] } }
-    try {
-      await crds.patch(current.metadata, patch, { subresource: 'status', metadataOnly: true })
-      return true
-    } catch (error) {
-      if (!hasStatus(error, 409) || attempt === 10) throw error
-    }
-  }
+    if (needsTrim(current)) await setStoredVersions(crds, current, [storageVersion(current).name])
+    return true
+  })
+}
+
+/** Fails with a conflict unless the CRD is still as given. */
+export async function setStoredVersions(
+  crds: Resource<Crd>,
+  { metadata }: Crd,
+  storedVersions: string[],
+): Promise<void> {
+  const patch = { metadata: { resourceVersion: metadata.resourceVersion }, status: { storedVersions } }
+  await crds.patch(metadata, patch, { subresource: 'status', metadataOnly: true })
 }
 
 /** Resolves to true once the CRD's spec has changed, or to false when the signal aborts. */

@@ -1,5 +1,5 @@
 import type { Json } from './json.js'
-import type { LiveObject } from './types.js'
+import type { KubeObject, LiveObject } from './types.js'
 
 /** The OpenAPI subset that a CRD version declares. */
 export type Schema = {
@@ -72,6 +72,11 @@ export type CrdSpec = {
   preserveUnknownFields?: boolean
 }
 
+/** A CustomResourceDefinition as a file gives it. */
+export interface CrdManifest extends KubeObject {
+  spec: CrdSpec
+}
+
 /** A CustomResourceDefinition as a server returns it. */
 export interface Crd extends LiveObject {
   spec: CrdSpec
@@ -101,8 +106,7 @@ export function oldStoredVersions(crd: Crd): string[] {
 export function isOldVersion(crd: Crd, name: string): boolean {
   const storage = storageVersion(crd).name
   if (name === storage) return false
-  const served = crd.spec.versions.some((version) => version.name === name && version.served)
-  return !served || storedVersions(crd).includes(name) || compareVersions(name, storage) > 0
+  return !isServedBy(crd, name) || storedVersions(crd).includes(name) || compareVersions(name, storage) > 0
 }
 
 export function usesWebhook({ spec }: { spec: CrdSpec }): boolean {
@@ -138,4 +142,12 @@ function rank(version: string): { stability: number; major: number; minor: numbe
   if (!match) return { stability: 0, major: 0, minor: 0 }
   const stability = match[2] === 'alpha' ? 1 : match[2] === 'beta' ? 2 : 3
   return { stability, major: Number(match[1]), minor: Number(match[3] ?? 0) }
+}
+
+export function hasVersion({ spec }: { spec: CrdSpec }, name: string): boolean {
+  return spec.versions.some((version) => version.name === name)
+}
+
+export function isServedBy({ spec }: { spec: CrdSpec }, name: string): boolean {
+  return spec.versions.some((version) => version.name === name && version.served)
 }

@@ -5,9 +5,23 @@ export type Path = readonly (string | number)[]
 
 /** Writes a path as people do: `spec.ports[0].name`, `metadata.labels["example.com/tier"]`. */
 export function formatPath(path: Path): string {
+  return format(path, String)
+}
+
+/** A path with `[*]` for every index, so that the same field of different items has one name. */
+export function anyItem(path: Path): string {
+  return format(path, () => '*')
+}
+
+/** A message, after the path that it is about, if any. */
+export function atPath({ path = [], message }: { path?: Path; message: string }): string {
+  return path.length > 0 ? `${formatPath(path)}: ${message}` : message
+}
+
+function format(path: Path, item: (index: number) => string): string {
   return path
     .map((step, index) => {
-      if (typeof step === 'number') return `[${step}]`
+      if (typeof step === 'number') return `[${item(step)}]`
       if (!/^[\w$-]+$/.test(step)) return `[${JSON.stringify(step)}]`
       return index === 0 ? step : `.${step}`
     })

@@ -18,6 +18,11 @@ export function printable(text: string): string {
   return text.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, unicodeEscape)
 }
 
+/** The same for JSON text, which lets some of those characters through. */
+export function printableJson(json: string): string {
+  return json.replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, unicodeEscape)
+}
+
 export function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
 }
@@ -36,4 +41,9 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
 /** `1 object`, `2,000 objects`. */
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`
+}
+
+/** `a, b, c and 4 more`. */
+export function firstOf(items: readonly string[], most: number): string {
+  return items.slice(0, most).join(', ') + (items.length > most ? ` and ${items.length - most} more` : '')
 }

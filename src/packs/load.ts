@@ -5,8 +5,9 @@ import { visit, type ParsedNode } from 'yaml'
 import * as crdshift from '../index.js'
 import { parseDocuments, type ParsedDocument } from '../manifests/parse.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
+import { atPath } from '../object/path.js'
 import { decodeText, nearest } from '../object/text.js'
-import { definePack, describeFault, findFault, packDocument, type Pack } from '../serve/pack.js'
+import { definePack, findFault, packDocument, type Pack } from '../serve/pack.js'
 
 const BUILT_IN = new Map<string, () => Promise<{ default: Pack }>>([
   ['kaito', () => import('./kaito/index.js')],
@@ -53,7 +54,7 @@ async function loadYaml(file: string): Promise<Pack[]> {
   return documents.map((document) => {
     refuseRepeatedKeys(document)
     const fault = findFault(packDocument, document.value)
-    if (fault) throw new CrdshiftError(`${file}:${document.lineOf(fault.path)}: ${describeFault(fault)}`)
+    if (fault) throw new CrdshiftError(`${file}:${document.lineOf(fault.path)}: ${atPath(fault)}`)
     const { metadata, conversions } = document.value as unknown as Pack & { metadata: { name: string } }
     return { name: metadata.name, conversions }
   })

@@ -1,14 +1,15 @@
 import { versionOf } from '../object/crd.js'
 import { sorted } from '../object/edit.js'
+import { addTo } from '../object/groups.js'
 import { stringifyJson } from '../object/json.js'
 import { explainImmutable } from './label.js'
 import { essence } from './payload.js'
 import type { Scope } from './references.js'
 import {
   deleteReplaced,
-  repointAll,
   replacedBy,
   REPLACES,
+  repointAll,
   restoreMissing,
   withOwners,
   type Replacement,
@@ -38,7 +39,7 @@ export async function findDuplicates(scope: Scope): Promise<{ groups: Duplicates
       continue
     if (frozenBy(scope.family, member) || revision.metadata.deletionTimestamp) continue
     const key = `${revision.metadata.namespace} ${stringifyJson(sorted(essence(payload.object)))}`
-    if (alike.get(key)?.push(member) === undefined) alike.set(key, [member])
+    addTo(alike, key, member)
   }
   // A run that was killed goes on with the same keeper. One with no owner is preferred, as nothing collects it.
   const rank = ({ revision }: Member): number =>

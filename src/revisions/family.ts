@@ -1,5 +1,6 @@
 import type { Conversion } from '../conversion/steps.js'
 import type { Json } from '../object/json.js'
+import { parsePath } from '../object/path.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
 
 export interface Revision extends LiveObject {
@@ -61,3 +62,7 @@ export function familiesOf(packs: readonly RevisionPack[]): RevisionFamily[] {
 }
 
 export const REVISIONS = { group: 'apps', version: 'v1', plural: 'controllerrevisions' }
+
+export function isInStatus(path: string): boolean {
+  return parsePath(path)[0] === 'status'
+}

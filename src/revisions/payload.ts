@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto'
 import { converterFor, convertersOf, type Converter } from '../conversion/converter.js'
 import { detach, remainderPaths } from '../conversion/remainder/annotation.js'
 import { groupOf, versionOf } from '../object/crd.js'
 import { sorted } from '../object/edit.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
 import { isObject, type JsonObject } from '../object/json.js'
+import { asLabelValue } from '../object/names.js'
 import type { KubeObject, OwnerReference } from '../object/types.js'
 import type { Revision, RevisionFamily } from './family.js'
 
@@ -56,28 +56,9 @@ export function labelsFor(
   }
   return Object.fromEntries(
     Object.entries(facts).flatMap(([fact, value]) =>
-      value === undefined ? [] : [[`${labelPrefix}/object-${fact}`, labelValue(String(value))]],
+      value === undefined ? [] : [[`${labelPrefix}/object-${fact}`, asLabelValue(String(value))]],
     ),
   )
-}
-
-function labelValue(text: string): string {
-  return /^([a-z0-9]([\w.-]{0,61}[a-z0-9])?)?$/i.test(text) ? text : shortened(text.replace(/[^\w.-]/g, '-'), text, 63)
-}
-
-export function revisionName(text: string): string {
-  const isValid = text.length <= 253 && text.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))
-  return isValid ? text : shortened(text.toLowerCase().replace(/[^a-z0-9]+/g, '-'), text, 253)
-}
-
-/** Keeps the beginning, and ends in a hash of the whole, so that the same text always gives the same result. */
-function shortened(readable: string, whole: string, limit: number): string {
-  const start = readable.slice(0, limit - 11).replace(/^[^a-z0-9]+|[^a-z0-9]+$/gi, '')
-  return `${start}${start && '-'}${shortHash(whole)}`
-}
-
-export function shortHash(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 10)
 }
 
 export interface Placement {

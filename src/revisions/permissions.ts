@@ -1,5 +1,5 @@
 import type { Permission } from '../kube/access.js'
-import { REVISIONS, type RevisionFamily } from './family.js'
+import { isInStatus, REVISIONS, type RevisionFamily } from './family.js'
 
 const VERBS = { label: ['list', 'patch'], upgrade: ['get', 'list', 'create', 'patch', 'delete'] }
 
@@ -14,9 +14,7 @@ export function revisionPermissions(
     .flatMap(({ group, plural, paths, immutable }): Permission[] => {
       const on = { group, plural, namespace }
       const subresources =
-        job === 'label' || immutable
-          ? []
-          : [...new Set(paths.map((path) => (path.startsWith('status') ? 'status' : undefined)))]
+        job === 'label' || immutable ? [] : [...new Set(paths.map((path) => (isInStatus(path) ? 'status' : undefined)))]
       return [{ ...on, verb: 'list' }, ...subresources.map((subresource) => ({ ...on, verb: 'patch', subresource }))]
     })
   return [...VERBS[job].map((verb) => ({ ...REVISIONS, namespace, verb })), ...onReferrers]

@@ -1,11 +1,12 @@
 import type { Client } from '../kube/client.js'
 import { discoverVersion } from '../kube/discovery.js'
-import { ApiError, hasStatus, isGone } from '../kube/errors.js'
+import { ApiError, hasStatus, ignoreStatus, isGone } from '../kube/errors.js'
 import { Resource } from '../kube/resource.js'
 import { getIn } from '../object/edit.js'
+import { addTo } from '../object/groups.js'
 import { parsePath } from '../object/path.js'
 import { formatRef } from '../object/types.js'
-import type { Referrer, RevisionFamily, RevisionUse } from './family.js'
+import { isInStatus, type Referrer, type RevisionFamily, type RevisionUse } from './family.js'
 
 export interface Reference extends RevisionUse {
   /** Undefined if the referrer must not be changed. */
@@ -35,7 +36,7 @@ export async function findReferences({ client, family, namespace, signal }: Scop
         if (typeof name !== 'string' || name === '') continue
         const key = formatRef({ namespace: object.metadata.namespace, name })
         const reference = { object, path, resource: referrer.immutable ? undefined : resource }
-        if (references.get(key)?.push(reference) === undefined) references.set(key, [reference])
+        addTo(references, key, reference)
       }
     }
   }
@@ -51,12 +52,9 @@ async function resourceOf(
   const versions = group
     ? await client
         .request<{ versions: { version: string }[] }>({ path: `/apis/${encodeURIComponent(group)}`, signal })
-        .then(
-          ({ body }) => body.versions,
-          (error: unknown) => (hasStatus(error, 404) ? [] : Promise.reject(error as Error)),
-        )
+        .then(({ body }) => body.versions, ignoreStatus(404))
     : [{ version: 'v1' }]
-  for (const { version } of versions) {
+  for (const { version } of versions ?? []) {
     const found = await discoverVersion(client, { group, version }, { signal })
     if (found.some((resource) => resource.plural === plural))
       return new Resource(client, { group, version, plural }, { signal })
@@ -81,7 +79,7 @@ export async function repoint(
     resource?.patch(object.metadata, patch, { type: 'json', subresource, metadataOnly: true })
   try {
     // A kind with no status subresource answers 404, as if the object were gone.
-    await (keys[0] === 'status'
+    await (isInStatus(path)
       ? send('status')?.catch((error: unknown) => (hasStatus(error, 404) ? send() : Promise.reject(error as Error)))
       : send())
     return undefined

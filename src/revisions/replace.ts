@@ -1,6 +1,6 @@
-import { hasStatus } from '../kube/errors.js'
+import { ignoreStatus } from '../kube/errors.js'
 import { formatRef, type LiveObject, type OwnerReference } from '../object/types.js'
-import type { Revision } from './family.js'
+import { isInStatus, type Revision } from './family.js'
 import { copyRevision, type Placement } from './payload.js'
 import { findReferences, repoint, type Reference, type Scope } from './references.js'
 import { Unfit, type Results } from './results.js'
@@ -23,9 +23,7 @@ export interface Replacement {
 
 export async function repointAll({ old, successor }: Replacement): Promise<void> {
   // Where a spec and a status both name it, the spec is copied over the status, so the spec goes first.
-  const inOrder = old.references.toSorted(
-    (a, b) => Number(a.path.startsWith('status')) - Number(b.path.startsWith('status')),
-  )
+  const inOrder = old.references.toSorted((a, b) => Number(isInStatus(a.path)) - Number(isInStatus(b.path)))
   const refusals: string[] = []
   for (const reference of inOrder)
     refusals.push((await repoint(reference, old.revision.metadata.name, successor)) ?? '')
@@ -120,9 +118,7 @@ async function recreate(scope: Scope, source: Revision, name: string, users: Ref
       users.map(({ object }) => ownedBy(object)),
     ),
   }
-  await revisionsApi(scope)
-    .create(copyRevision(source, placement), { metadataOnly: true })
-    .catch((error: unknown) => (hasStatus(error, 409) ? undefined : Promise.reject(error as Error)))
+  await revisionsApi(scope).create(copyRevision(source, placement), { metadataOnly: true }).catch(ignoreStatus(409))
 }
 
 /** Adds owners, none as the controller. A revision with no owner is never collected, and stays so. */

@@ -3,10 +3,11 @@ import { hasStatus } from '../kube/errors.js'
 import { Resource } from '../kube/resource.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal } from '../object/json.js'
-import { REMAINDER_ANNOTATION } from '../schema/loss.js'
+import { asName } from '../object/names.js'
 import { formatRef, type KubeObject, type LiveObject, type ObjectRef, type OwnerReference } from '../object/types.js'
+import { REMAINDER_ANNOTATION } from '../schema/loss.js'
 import { familiesOf, REVISIONS, type Revision, type RevisionPack } from './family.js'
-import { buildRevision, convertPayload, copyRevision, decodePayload, essence, revisionName } from './payload.js'
+import { buildRevision, convertPayload, copyRevision, decodePayload, essence } from './payload.js'
 
 type Options = Pick<RequestOptions, 'signal'>
 
@@ -72,7 +73,7 @@ export function revisionStore(client: Client, pack: RevisionPack, labelPrefix?: 
         annotations: remainder ? { [REMAINDER_ANNOTATION]: remainder } : undefined,
       }
       const placement = {
-        name: revisionName(family.name(owner.metadata.name, object)),
+        name: asName(family.name(owner.metadata.name, object)),
         namespace: owner.metadata.namespace,
         ownerReferences: [controlledBy(owner)],
       }
@@ -84,7 +85,7 @@ export function revisionStore(client: Client, pack: RevisionPack, labelPrefix?: 
     },
     async copy(ref, name, owner, options) {
       const placement = {
-        name: revisionName(name),
+        name: asName(name),
         namespace: owner.metadata.namespace,
         ownerReferences: [controlledBy(owner)],
       }

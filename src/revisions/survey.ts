@@ -1,4 +1,4 @@
-import { explainForbidden } from '../kube/resolve.js'
+import { explainForbidden } from '../kube/errors.js'
 import { Resource } from '../kube/resource.js'
 import { versionOf } from '../object/crd.js'
 import { formatRef, type LiveObject, type ObjectRef } from '../object/types.js'
@@ -44,7 +44,7 @@ export async function survey(scope: Scope): Promise<Survey> {
     }
     return found
   } catch (error) {
-    throw explainForbidden(error)
+    explainForbidden(error)
   }
 }
 

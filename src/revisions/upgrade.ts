@@ -2,15 +2,16 @@ import { hasStatus } from '../kube/errors.js'
 import { versionOf } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import { equal } from '../object/json.js'
+import { asName, shortHash } from '../object/names.js'
 import type { KubeObject } from '../object/types.js'
 import type { RevisionFamily } from './family.js'
-import { buildRevision, convertPayload, decodePayload, essence, revisionName, shortHash } from './payload.js'
+import { buildRevision, convertPayload, decodePayload, essence } from './payload.js'
 import type { Scope } from './references.js'
 import {
   deleteReplaced,
-  repointAll,
   replacedBy,
   REPLACES,
+  repointAll,
   restoreMissing,
   withOwners,
   type Replacement,
@@ -92,7 +93,7 @@ async function createSuccessor(
     references.filter(({ resource }) => resource).map((reference) => ownedBy(reference.object)),
   )
 
-  for (const name of [usual, `${usual}-${shortHash(oldName)}`].map(revisionName)) {
+  for (const name of [usual, `${usual}-${shortHash(oldName)}`].map(asName)) {
     const manifest = buildRevision(family, object, { name, namespace, ownerReferences: owners })
     manifest.metadata.labels = { ...labels, ...manifest.metadata.labels }
     manifest.metadata.annotations = { ...annotations, [REPLACES]: oldName }
@@ -125,5 +126,5 @@ async function createSuccessor(
     }
     return name
   }
-  throw new Unfit(`the name ${revisionName(usual)} is taken by a revision that holds something else`)
+  throw new Unfit(`the name ${asName(usual)} is taken by a revision that holds something else`)
 }

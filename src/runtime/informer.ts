@@ -37,7 +37,7 @@ export class Informer<T extends LiveObject = LiveObject> {
     this.#log = log
   }
 
-  /** Whether the cluster had this resource when it was last listed. */
+  /** @internal Whether the cluster had this resource when it was last listed. */
   get isServed(): boolean {
     return this.#isServed
   }

@@ -1,5 +1,5 @@
 import { pino } from 'pino'
-import { unicodeEscape } from '../object/text.js'
+import { printableJson } from '../object/text.js'
 
 /** Structured logs: facts in `fields`, and a message that does not vary. */
 export interface Logger {
@@ -12,7 +12,6 @@ export interface Logger {
 export function jsonLogger(): Logger {
   return pino(
     { base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-    // JSON lets through some characters that a terminal acts on.
-    { write: (line) => void process.stderr.write(line.replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, unicodeEscape)) },
+    { write: (line) => void process.stderr.write(printableJson(line)) },
   )
 }

@@ -15,8 +15,8 @@ import {
 import { strings } from '@bufbuild/cel/ext'
 import { parseQuantity } from '../object/units.js'
 import { unorderedLists } from './cel-values.js'
-import { INT64 } from './keywords.js'
 import { goRegex } from './regex.js'
+import { INT64 } from './value-type.js'
 
 const { BOOL, DOUBLE, DYN, INT, STRING } = CelScalar
 const LIST = listType(DYN)

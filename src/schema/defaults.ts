@@ -1,4 +1,5 @@
 import type { Schema } from '../object/crd.js'
+import { copy } from '../object/edit.js'
 import { entries, isObject, own, type Json, type JsonObject } from '../object/json.js'
 import { fieldSchema } from './walk.js'
 
@@ -10,12 +11,12 @@ export function applyDefaults<T extends JsonObject>(resource: T, schema: Schema)
 /** The same for any value. A `null` takes the default too, unless the schema allows it. */
 export function withDefaults(given: Json, schema: Schema | undefined): Json {
   if (!schema) return given
-  const value = given === null && !schema.nullable ? structuredClone(schema.default ?? null) : given
+  const value = given === null && !schema.nullable ? copy(schema.default ?? null) : given
   if (Array.isArray(value)) return value.map((item) => withDefaults(item, schema.items))
   if (!isObject(value)) return value
   const fields = entries(value)
   for (const [key, { default: fallback = null }] of Object.entries(schema.properties ?? {})) {
-    if (fallback !== null && own(value, key) === undefined) fields.push([key, structuredClone(fallback)])
+    if (fallback !== null && own(value, key) === undefined) fields.push([key, copy(fallback)])
   }
   return Object.fromEntries(fields.map(([key, child]) => [key, withDefaults(child, fieldSchema(schema, key))]))
 }

@@ -1,6 +1,6 @@
 import { entries, isObject, type Json, type JsonObject } from '../object/json.js'
+import { isLabelValue, isSubdomain } from '../object/names.js'
 import type { Path } from '../object/path.js'
-import { isSubdomain } from './formats.js'
 import type { Verdict } from './verdict.js'
 
 const MOST_ANNOTATION_BYTES = 256 * 1024
@@ -27,7 +27,7 @@ export function checkEnvelope(resource: JsonObject, path: Path, { errors }: Verd
 
   for (const [key, value] of fieldsOf(metadata.labels)) {
     if (!isQualifiedName(key)) refuse('is not a valid label key', 'metadata', 'labels', key)
-    if (typeof value !== 'string' || (value !== '' && !isName(value)))
+    if (typeof value !== 'string' || !isLabelValue(value))
       refuse('is not a valid label value', 'metadata', 'labels', key)
   }
   let bytes = 0
@@ -46,9 +46,6 @@ function fieldsOf(map: Json | undefined): [string, Json][] {
 
 function isQualifiedName(text: string): boolean {
   const slash = text.indexOf('/')
-  return isName(text.slice(slash + 1)) && (slash < 0 || isSubdomain(text.slice(0, slash)))
-}
-
-function isName(text: string): boolean {
-  return /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i.test(text)
+  const name = text.slice(slash + 1)
+  return name !== '' && isLabelValue(name) && (slash < 0 || isSubdomain(text.slice(0, slash)))
 }

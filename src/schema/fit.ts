@@ -1,5 +1,6 @@
 import type { Schema } from '../object/crd.js'
 import { isObject, type Json, type JsonObject } from '../object/json.js'
+import { hasType } from './value-type.js'
 import { fieldSchema, isEnvelope, keepsUnknown } from './walk.js'
 
 /**
@@ -11,7 +12,7 @@ export function fit<T extends JsonObject>(resource: T, schema: Schema): T {
 }
 
 function fitValue(value: Json, schema: Schema, inKeptList: boolean): Json | undefined {
-  if (!hasType(value, schema)) return undefined
+  if (value === null ? !schema.nullable : !hasType(value, schema)) return undefined
   const keep = inKeptList || keepsUnknown(schema)
   if (isObject(value)) return fitFields(value, schema, keep, schema['x-kubernetes-embedded-resource'] === true)
   if (!Array.isArray(value)) return value
@@ -32,24 +33,4 @@ function fitFields(object: JsonObject, schema: Schema, keepUnknown: boolean, isR
     else result[key] = fitted
   }
   return result
-}
-
-function hasType(value: Json, schema: Schema): boolean {
-  if (value === null) return schema.nullable === true
-  const isInteger = typeof value === 'bigint' || Number.isInteger(value)
-  if (schema['x-kubernetes-int-or-string']) return isInteger || typeof value === 'string'
-  switch (schema.type) {
-    case undefined:
-      return true
-    case 'integer':
-      return isInteger
-    case 'number':
-      return isInteger || typeof value === 'number'
-    case 'array':
-      return Array.isArray(value)
-    case 'object':
-      return isObject(value)
-    default:
-      return typeof value === schema.type
-  }
 }

@@ -1,3 +1,4 @@
+import { isSubdomain } from '../object/names.js'
 import { parseDuration } from '../object/units.js'
 
 type Check = (text: string) => boolean | undefined
@@ -60,10 +61,6 @@ const FORMATS = new Map<string, Check>([
 export function hasFormat(text: string, format: string): boolean | undefined {
   const check = FORMATS.get(format.replaceAll('-', ''))
   return check ? check(text) : true
-}
-
-export function isSubdomain(text: string): boolean {
-  return text.length <= 253 && text.split('.').every((label) => /^[a-z\d]([a-z\d-]*[a-z\d])?$/.test(label))
 }
 
 function isDate(text: string): boolean {

@@ -1,7 +1,7 @@
 import fc, { type Arbitrary, type Random } from 'fast-check'
 import type { Schema } from '../object/crd.js'
 import type { Json } from '../object/json.js'
-import { INT64 } from './keywords.js'
+import { INT64 } from './value-type.js'
 
 export function pick<T>(random: Random, options: readonly T[]): T {
   return options[random.nextInt(0, options.length - 1)] as T
@@ -31,7 +31,7 @@ export function guessScalar(random: Random, schema: Schema, hints: readonly stri
 
 /** A value for a place that has no schema. */
 export function guessAnything(random: Random): Json {
-  return structuredClone(pick<Json>(random, ['text', 7, 1.5, true, 2n ** 53n + 1n, ['a', 1], { nested: { key: 'a' } }]))
+  return pick<Json>(random, ['text', 7, 1.5, true, 2n ** 53n + 1n, ['a', 1], { nested: { key: 'a' } }])
 }
 
 function guessInteger(random: Random, { minimum, maximum, format, multipleOf = 1 }: Schema): number | bigint {

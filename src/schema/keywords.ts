@@ -1,18 +1,18 @@
 import type { Schema } from '../object/crd.js'
+import { sorted } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
 import { entries, equal, isObject, own, stringifyJson, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import { hasFormat } from './formats.js'
 import { goRegex } from './regex.js'
+import { hasType, jsonType } from './value-type.js'
 import type { Verdict } from './verdict.js'
-
-export const INT64 = { least: -(2n ** 63n), most: 2n ** 63n - 1n }
 
 /** Checks the OpenAPI keywords that concern a value itself, and not its children. */
 export function checkKeywords(value: Json, schema: Schema, path: Path, verdict: Verdict): void {
   if (!hasType(value, schema)) {
     const wanted = schema['x-kubernetes-int-or-string'] ? 'integer or string' : schema.type
-    verdict.errors.push({ path, keyword: 'type', message: `must be of type ${wanted}, not ${typeOf(value)}` })
+    verdict.errors.push({ path, keyword: 'type', message: `must be of type ${wanted}, not ${jsonType(value)}` })
     return
   }
   // Even where null is allowed, the server finds it in no enum.
@@ -24,21 +24,6 @@ export function checkKeywords(value: Json, schema: Schema, path: Path, verdict: 
   else if (typeof value === 'number' || typeof value === 'bigint') checkNumber(value, schema, path, verdict)
   else if (Array.isArray(value)) checkList(value, schema, path, verdict)
   else if (isObject(value)) checkObject(value, schema, path, verdict)
-}
-
-function hasType(value: Json, schema: Schema): boolean {
-  const type = typeOf(value)
-  if (type === 'null' && schema.nullable) return true
-  if (schema['x-kubernetes-int-or-string']) return type === 'integer' || type === 'string'
-  return !schema.type || schema.type === type || (schema.type === 'number' && type === 'integer')
-}
-
-function typeOf(value: Json): string {
-  if (value === null) return 'null'
-  // The server reads a longer integer as a float.
-  if (typeof value === 'bigint' || (typeof value === 'number' && Number.isInteger(value)))
-    return value >= INT64.least && value <= INT64.most ? 'integer' : 'number'
-  return Array.isArray(value) ? 'array' : typeof value
 }
 
 function checkString(value: string, schema: Schema, path: Path, verdict: Verdict): void {
@@ -61,7 +46,7 @@ function checkNumber(value: number | bigint, schema: Schema, path: Path, { error
   const { exclusiveMinimum, exclusiveMaximum } = schema
   // Against a whole number, the server drops the fraction of a bound or a factor.
   const [minimum, maximum, multipleOf] = [schema.minimum, schema.maximum, schema.multipleOf].map((limit) =>
-    typeof limit === 'number' && typeOf(value) === 'integer' ? Math.trunc(limit) : limit,
+    typeof limit === 'number' && jsonType(value) === 'integer' ? Math.trunc(limit) : limit,
   )
   if (minimum !== undefined && (exclusiveMinimum ? value <= minimum : value < minimum))
     errors.push({
@@ -80,7 +65,7 @@ function checkNumber(value: number | bigint, schema: Schema, path: Path, { error
 }
 
 function isMultiple(value: number | bigint, factor: number | bigint): boolean {
-  if (typeOf(value) === 'integer' && typeOf(factor) === 'integer') return BigInt(value) % BigInt(factor) === 0n
+  if (jsonType(value) === 'integer' && jsonType(factor) === 'integer') return BigInt(value) % BigInt(factor) === 0n
   const quotient = Number(value) / Number(factor)
   return Math.abs(quotient - Math.round(quotient)) <= 1e-9 * Math.abs(quotient)
 }
@@ -107,14 +92,7 @@ export function isUnordered({ 'x-kubernetes-list-type': listType }: Schema): boo
 /** What tells an item of a set, or of a list with keys, from the others. */
 export function identityOf(item: Json, list: Schema): string {
   const keys = list['x-kubernetes-list-map-keys']
-  return stringifyJson(keys && isObject(item) ? keys.map((key) => own(item, key)) : withSortedKeys(item))
-}
-
-function withSortedKeys(value: Json): Json {
-  if (Array.isArray(value)) return value.map(withSortedKeys)
-  if (!isObject(value)) return value
-  const fields = entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
-  return Object.fromEntries(fields.map(([key, child]) => [key, withSortedKeys(child)]))
+  return stringifyJson(keys && isObject(item) ? keys.map((key) => own(item, key)) : sorted(item))
 }
 
 function checkObject(object: JsonObject, schema: Schema, path: Path, verdict: Verdict): void {

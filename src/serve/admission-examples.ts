@@ -1,6 +1,6 @@
 import type { AdmissionRule } from '../admission/rule.js'
 import type { Client } from '../kube/client.js'
-import { hasStatus } from '../kube/errors.js'
+import { ignoreStatus } from '../kube/errors.js'
 import { crdsOf, resourceName } from '../kube/resource.js'
 import { schemaOf } from '../object/crd.js'
 import { stringifyJson } from '../object/json.js'
@@ -14,11 +14,8 @@ export async function generatedExamples(
 ): Promise<Partial<KubeObject>[]> {
   const page = await crdsOf(client)
     .page({ fieldSelector: `metadata.name=${resourceName(rule)}`, signal })
-    .catch((error: unknown) => {
-      // A pack with no conversions need not be allowed to list CRDs. The check then asks for an example.
-      if (hasStatus(error, 403)) return undefined
-      throw error
-    })
+    // A pack with no conversions need not be allowed to list CRDs. The check then asks for an example.
+    .catch(ignoreStatus(403))
   const crd = page?.items[0]
   const version = crd?.spec.versions.find(({ name }) => name === rule.version)
   if (!crd || !version) return []

@@ -1,4 +1,4 @@
-import { hasStatus } from '../kube/errors.js'
+import { hasStatus, ignoreStatus } from '../kube/errors.js'
 import { Resource } from '../kube/resource.js'
 import type { Manager } from '../runtime/manager.js'
 import {
@@ -35,10 +35,10 @@ export function retireConfigurations(manager: Manager, declared: readonly Config
 /** A pack that is no longer given can be found only by listing. Failing that, we know the names of those that are. */
 async function findIdle(api: Resource<LiveConfiguration>, declared: Configuration[]): Promise<LiveConfiguration[]> {
   const isInUse = (name: string): boolean => declared.some((each) => each.name === name && each.rules.length > 0)
-  const listed = await api.page({ labelSelector: `${MANAGED_BY}=crdshift` }).catch(ignoreUnseen)
+  const listed = await api.page({ labelSelector: `${MANAGED_BY}=crdshift` }).catch(ignoreStatus(403, 404))
   if (listed) return listed.items.filter(({ metadata }) => !isInUse(metadata.name))
   const idle = declared.filter(({ name }) => !isInUse(name))
-  const found = await Promise.all(idle.map(({ name }) => api.get({ name }).catch(ignoreUnseen)))
+  const found = await Promise.all(idle.map(({ name }) => api.get({ name }).catch(ignoreStatus(403, 404))))
   return found.filter((live) => live !== undefined)
 }
 
@@ -59,9 +59,4 @@ async function retire(
     if (!hasStatus(error, 403)) throw error
     log.error(fields, 'this configuration points at routes that are not served, and we may not change it. Delete it.')
   }
-}
-
-function ignoreUnseen(error: unknown): undefined {
-  if (hasStatus(error, 403, 404)) return undefined
-  throw error
 }

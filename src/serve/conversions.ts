@@ -1,5 +1,5 @@
 import { Counter, Histogram } from 'prom-client'
-import { converterFor, schemasOf, type Converter, type ConvertOptions } from '../conversion/converter.js'
+import { converterFor, converterOf, schemasOf, type Converter, type ConvertOptions } from '../conversion/converter.js'
 import { Lookups } from '../kube/lookups.js'
 import { groupOf, storageVersion, versionOf, type Crd } from '../object/crd.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
@@ -8,10 +8,6 @@ import type { Route } from '../runtime/http.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
 import { conversionRoute } from '../webhook/conversion-review.js'
-
-export function converterOf(converters: readonly Converter[], { spec }: Crd): Converter | undefined {
-  return converterFor(converters, spec.group, spec.names.kind)
-}
 
 /** The conversion webhook's route, which gives the engine each CRD's live schemas. */
 export function serveConversions(manager: Manager, converters: readonly Converter[], crds: Informer<Crd>): Route {

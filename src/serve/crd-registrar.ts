@@ -1,4 +1,4 @@
-import type { Converter } from '../conversion/converter.js'
+import { converterOf, type Converter } from '../conversion/converter.js'
 import { hasStatus } from '../kube/errors.js'
 import { crdsOf } from '../kube/resource.js'
 import { workInProgress } from '../migration/marks.js'
@@ -11,7 +11,6 @@ import { Contest } from '../webhook/contest.js'
 import { CONVERSION_PATH, isOurs, register, registeredIn, unregister } from '../webhook/crd-registration.js'
 import { describeClientConfig, type Endpoint } from '../webhook/endpoint.js'
 import type { Identity } from '../webhook/identity.js'
-import { converterOf } from './conversions.js'
 
 export interface RegistrarOptions {
   converters: readonly Converter[]

@@ -4,9 +4,12 @@ import type { AdmissionRule } from '../admission/rule.js'
 import { conversionFaults, conversionShape, type Fault } from '../conversion/declaration.js'
 import type { Conversion } from '../conversion/steps.js'
 import { CrdshiftError } from '../object/errors.js'
-import { formatPath, parsePath } from '../object/path.js'
+import { atPath } from '../object/path.js'
+import { functionShape, pathOfIssue } from '../object/shapes.js'
+import { familyShape } from '../revisions/declaration.js'
 import type { RevisionFamily } from '../revisions/family.js'
 import type { Manager } from '../runtime/manager.js'
+import { successionShape } from '../succession/declaration.js'
 import type { Succession } from '../succession/succession.js'
 import type { UpgradeCheck } from '../upgrade/findings.js'
 
@@ -42,53 +45,15 @@ export function definePack(pack: Pack): Pack {
       name: packName,
       conversions: z.array(conversionShape(true)).optional(),
       admission: z.array(ruleShape).optional(),
-      checks: z.array(z.strictObject({ group: z.string(), kind: z.string(), check: code })).optional(),
+      checks: z.array(z.strictObject({ group: z.string(), kind: z.string(), check: functionShape })).optional(),
       revisions: z.array(familyShape).optional(),
       successions: z.array(successionShape).optional(),
-      controllers: code.optional(),
+      controllers: functionShape.optional(),
     }),
     pack,
   )
-  if (fault) throw new CrdshiftError(describeFault(fault))
+  if (fault) throw new CrdshiftError(atPath(fault))
   return pack
-}
-
-const code = z.custom((value) => typeof value === 'function', 'expected a function')
-const path = z.string().refine((text) => isPath(text), 'expected a path such as spec.revisionName')
-const familyShape = z.strictObject({
-  labelPrefix: z.string().regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, 'expected a DNS name such as example.com'),
-  group: z.string(),
-  version: z.string(),
-  conversions: z.array(conversionShape(true)).optional(),
-  decode: code.optional(),
-  complete: code.optional(),
-  name: code,
-  referrers: z.array(
-    z.strictObject({ group: z.string(), plural: z.string(), paths: z.array(path), immutable: z.boolean().optional() }),
-  ),
-  frozenOwners: z.array(z.string()).optional(),
-  dedupeWarning: z.string().optional(),
-})
-
-const word = z.string().min(1)
-const kindShape = z.strictObject({ group: word, kind: word, plural: word, versions: z.array(word).min(1) })
-const successionShape = z.strictObject({
-  from: kindShape,
-  to: kindShape,
-  gate: z.string().regex(/^[A-Za-z][A-Za-z0-9]*$/, 'expected a name such as NodeClaims'),
-  preferredSince: z
-    .string()
-    .regex(/^\d+\.\d+$/, 'expected a Kubernetes release such as 1.29')
-    .optional(),
-  ownerLabels: z.strictObject({ name: word, namespace: word }),
-})
-
-function isPath(text: string): boolean {
-  try {
-    return parsePath(text).length > 0
-  } catch {
-    return false
-  }
 }
 
 const packName = z.string().regex(/^[A-Za-z0-9][\w.-]*$/, 'expected a name such as widgets')
@@ -109,8 +74,8 @@ export function findFault(shape: z.ZodType, pack: unknown): Fault | undefined {
   // A misspelt key also leaves the right one missing, and is the more useful of the two to hear of.
   const issue = error?.issues.find(({ code }) => code === 'unrecognized_keys') ?? error?.issues[0]
   if (issue) {
-    const path = [...issue.path, ...(issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : [])]
-    return { path: path.map((step) => (typeof step === 'number' ? step : String(step))), message: issue.message }
+    const key = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : []
+    return { path: [...pathOfIssue(issue), ...key], message: issue.message }
   }
   const { name, conversions = [], admission = [] } = pack as Pack
   for (const [index, conversion] of conversions.entries()) {
@@ -144,8 +109,4 @@ export function rulesOf(packs: readonly Pack[]): AdmissionRule[] {
     }
   }
   return rules
-}
-
-export function describeFault({ path, message }: Fault): string {
-  return path.length > 0 ? `${formatPath(path)}: ${message}` : message
 }

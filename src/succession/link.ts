@@ -1,13 +1,12 @@
-import { createHash } from 'node:crypto'
+import { asLabelValue } from '../object/names.js'
 import { formatRef, type KubeObject, type LiveObject } from '../object/types.js'
 import type { Succession } from './succession.js'
 
 const OWNER_NAME = 'crdshift.dev/owner-name'
 const OWNER_UID = 'crdshift.dev/owner-uid'
-const LONGEST_LABEL = 63
 
 export function labelsFor({ ownerLabels }: Succession, { metadata }: LiveObject): Record<string, string> {
-  return { [ownerLabels.name]: labelValue(metadata.name), [ownerLabels.namespace]: metadata.namespace ?? '' }
+  return { [ownerLabels.name]: asLabelValue(metadata.name), [ownerLabels.namespace]: metadata.namespace ?? '' }
 }
 
 /** The object, marked as the owner's. The marks win over its own labels, so that it cannot be born an orphan. */
@@ -23,7 +22,7 @@ export function ownerKeyOf({ ownerLabels }: Succession, { metadata }: LiveObject
   const label = metadata.labels?.[ownerLabels.name]
   if (!label) return undefined
   const fullName = metadata.annotations?.[OWNER_NAME]
-  const name = fullName && labelValue(fullName) === label ? fullName : label
+  const name = fullName && asLabelValue(fullName) === label ? fullName : label
   return formatRef({ name, namespace: metadata.labels?.[ownerLabels.namespace] })
 }
 
@@ -31,10 +30,4 @@ export function ownerKeyOf({ ownerLabels }: Succession, { metadata }: LiveObject
 export function belongsTo(succession: Succession, owner: LiveObject, object: LiveObject): boolean {
   const uid = object.metadata.annotations?.[OWNER_UID] ?? owner.metadata.uid
   return uid === owner.metadata.uid && ownerKeyOf(succession, object) === formatRef(owner.metadata)
-}
-
-function labelValue(name: string): string {
-  if (name.length <= LONGEST_LABEL) return name
-  const suffix = `-${createHash('sha256').update(name).digest('hex').slice(0, 10)}`
-  return name.slice(0, LONGEST_LABEL - suffix.length) + suffix
 }

@@ -1,4 +1,4 @@
-import { storedVersions, usesWebhook, type CrdSpec, type CrdVersion } from '../object/crd.js'
+import { hasVersion, storedVersions, usesWebhook, type CrdSpec, type CrdVersion } from '../object/crd.js'
 import { isOurs, registeredIn } from '../webhook/crd-registration.js'
 import type { Passage } from './passage.js'
 
@@ -14,9 +14,7 @@ export function widened(passage: Passage): Stage {
     ...version,
     served: version.served || storedVersions(live).includes(version.name),
   }))
-  const coming = target.spec.versions.filter(
-    ({ name }) => name === to && via !== 'none' && !versions.some((version) => version.name === to),
-  )
+  const coming = target.spec.versions.filter(({ name }) => name === to && via !== 'none' && !hasVersion(live, to))
   return {
     ...live.spec,
     // Until `serve` has registered, a request for the new version would be converted by pruning.
@@ -56,10 +54,12 @@ export function bridge(passage: Passage): Stage {
 /** The bridge with the versions that are going closed, so that no client can add `managedFields` entries for them. */
 export function closed(passage: Passage): Stage {
   const open = bridge(passage)
-  const stays = (name: string): boolean => passage.target.spec.versions.some((version) => version.name === name)
   return {
     ...open,
-    versions: open.versions.map((version) => ({ ...version, served: version.served && stays(version.name) })),
+    versions: open.versions.map((version) => ({
+      ...version,
+      served: version.served && hasVersion(passage.target, version.name),
+    })),
   }
 }
 

@@ -1,10 +1,20 @@
 import { RESCUE_MARK } from '../migration/marks.js'
-import { schemaOf, storageVersion, storedVersions, usesWebhook, type Crd } from '../object/crd.js'
+import {
+  hasVersion,
+  isServedBy,
+  schemaOf,
+  storageVersion,
+  storedVersions,
+  usesWebhook,
+  type Crd,
+} from '../object/crd.js'
 import { getIn } from '../object/edit.js'
 import { stringifyJson } from '../object/json.js'
+import { anyItem } from '../object/path.js'
+import { firstOf } from '../object/text.js'
 import { differences, type Difference } from '../schema/differences.js'
-import { anyItem, type Cause } from './findings.js'
-import { isServedBy, removedVersions, type Passage } from './passage.js'
+import type { Cause } from './findings.js'
+import { removedVersions, type Passage } from './passage.js'
 
 const UPGRADE = 'Run "crdshift upgrade", which'
 
@@ -31,9 +41,7 @@ export function* crdFindings(passage: Passage): Generator<Cause> {
       next: `Run "crdshift rescue ${live.metadata.name}" if it is stuck.`,
     }
   }
-  for (const version of storedVersions(live).filter(
-    (name) => !target.spec.versions.some((each) => each.name === name),
-  )) {
+  for (const version of storedVersions(live).filter((name) => !hasVersion(target, name))) {
     const message = `${version} is in storedVersions but not in the new CRD, so the API server will refuse it`
     yield {
       code: 'stored-version-removed',
@@ -51,7 +59,7 @@ export function* crdFindings(passage: Passage): Generator<Cause> {
       next: `Move its manifests and clients to ${to}. Given a pack, "crdshift convert" edits the manifests.`,
     }
   }
-  if (!live.spec.versions.some(({ name }) => name === to)) {
+  if (!hasVersion(live, to)) {
     const message = `the present CRD has no ${to}, so once that is stored, applying the present CRD again will be refused`
     yield { code: 'way-back', severity: 'info', message, next: 'To go back, run "crdshift upgrade" with the old CRDs.' }
   }
@@ -136,10 +144,7 @@ function* schemaFindings(passage: Passage): Generator<Cause> {
   const [removed, retyped] = [paths('removed'), paths('type')]
   const from = storageVersion(passage.live).name
   if (passage.via === 'none' && from !== passage.to && removed.length + retyped.length > 0) {
-    const some = (list: string[], verb: string): string[] =>
-      list.length > 0
-        ? [`${verb} ${list.slice(0, 5).join(', ')}${list.length > 5 ? ` and ${list.length - 5} more` : ''}`]
-        : []
+    const some = (list: string[], verb: string): string[] => (list.length > 0 ? [`${verb} ${firstOf(list, 5)}`] : [])
     const message = `nothing converts ${from} to ${passage.to}, which ${[...some(removed, 'lacks'), ...some(retyped, 'has another type for')].join(', and ')}`
     yield {
       code: 'shapes-differ',

@@ -1,20 +1,20 @@
 import { schemasOf, type Converter } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
-import { ApiError, hasStatus } from '../kube/errors.js'
+import { ApiError, explainForbidden } from '../kube/errors.js'
 import type { Lookups } from '../kube/lookups.js'
 import { Resource, typeOf } from '../kube/resource.js'
 import { blockerFor } from '../migration/blocker.js'
-import { schemaOf, storedVersions, usesWebhook, type CrdVersion } from '../object/crd.js'
-import { CrdshiftError, messageOf } from '../object/errors.js'
-import type { Path } from '../object/path.js'
+import { isServedBy, schemaOf, storedVersions, usesWebhook, type CrdVersion } from '../object/crd.js'
+import { messageOf } from '../object/errors.js'
+import { anyItem, type Path } from '../object/path.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
 import { holdsEverything } from '../schema/compare.js'
 import { applyDefaults } from '../schema/defaults.js'
 import { findLosses } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import { checkManagers, checkStored, runChecks, type Report } from './check-stored.js'
-import { anyItem, type Cause, type Findings, type UpgradeCheck } from './findings.js'
-import { isServedBy, storageSchema, type Passage } from './passage.js'
+import type { Cause, Findings, UpgradeCheck } from './findings.js'
+import { storageSchema, type Passage } from './passage.js'
 import { servedVersions } from './probe.js'
 
 export interface Inspection {
@@ -63,9 +63,7 @@ export async function checkObjects(inspection: Inspection): Promise<number | nul
       }
       objects ??= count
     } catch (error) {
-      if (hasStatus(error, 403))
-        throw new CrdshiftError(`missing permissions: ${error.message}. Grant that through RBAC.`, { cause: error })
-      if (!(error instanceof ApiError)) throw error
+      if (!(error instanceof ApiError) || error.code === 403) explainForbidden(error)
       const { message, next } = blockerFor(error, live.metadata.name)
       findings.add({
         code: 'unreadable',

@@ -1,14 +1,14 @@
 import type { Client } from '../kube/client.js'
+import { isServedBy, type CrdManifest } from '../object/crd.js'
 import type { RevisionFamily } from '../revisions/family.js'
 import { listRevisions } from '../revisions/survey.js'
 import type { Findings } from './findings.js'
-import { isServedBy, type TargetCrd } from './passage.js'
 
 /** Finds objects in ControllerRevisions whose version the new CRDs do not serve. No migration reaches those. */
 export async function checkRevisions(
   client: Client,
   families: readonly RevisionFamily[],
-  crds: readonly { target: TargetCrd; findings: Findings }[],
+  crds: readonly { target: CrdManifest; findings: Findings }[],
   signal: AbortSignal | undefined,
 ): Promise<void> {
   for (const family of families) {

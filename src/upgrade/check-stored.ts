@@ -1,13 +1,13 @@
 import { remainderPaths } from '../conversion/remainder/annotation.js'
-import { versionOf, type Schema } from '../object/crd.js'
+import { hasVersion, isServedBy, versionOf, type Schema } from '../object/crd.js'
 import { getIn } from '../object/edit.js'
 import { entries, isObject, own, stringifyJson, type Json } from '../object/json.js'
-import type { Path } from '../object/path.js'
+import { anyItem, type Path } from '../object/path.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
 import { applyDefaults } from '../schema/defaults.js'
 import { validate } from '../schema/validate.js'
-import { anyItem, type Cause, type UpgradeCheck } from './findings.js'
-import { isServedBy, storageSchema, type Passage } from './passage.js'
+import type { Cause, UpgradeCheck } from './findings.js'
+import { storageSchema, type Passage } from './passage.js'
 
 export type Report = (cause: Cause) => void
 
@@ -27,7 +27,7 @@ export function checkManagers({ live, target, to }: Passage, object: LiveObject,
         next: `Make "${manager}" use ${to}.`,
       })
     }
-    if (!target.spec.versions.some(({ name }) => name === version)) {
+    if (!hasVersion(target, version)) {
       const message = `managedFields name ${version}, so server-side apply would fail and any other write would erase them`
       report({ code: 'managed-fields', severity: 'error', message, next: 'Run "crdshift upgrade", which moves them.' })
     }

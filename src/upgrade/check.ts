@@ -1,28 +1,27 @@
 import pMap from 'p-map'
-import { converterFor, convertersOf } from '../conversion/converter.js'
+import { converterOf, convertersOf } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
-import { ignoreGone } from '../kube/errors.js'
+import { explainForbidden, ignoreGone } from '../kube/errors.js'
 import { Lookups } from '../kube/lookups.js'
-import { explainForbidden } from '../kube/resolve.js'
-import { crdsOf, resourceName } from '../kube/resource.js'
+import { crdsOf } from '../kube/resource.js'
 import { bookkeepingOf } from '../migration/options.js'
-import { storageVersion, storedVersions } from '../object/crd.js'
+import { storageVersion, storedVersions, type CrdManifest } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal } from '../object/json.js'
 import { familiesOf, type RevisionPack } from '../revisions/family.js'
 import { crdFindings } from './check-crd.js'
 import { checkObjects } from './check-objects.js'
+import { checkOwners } from './check-owners.js'
 import { checkRevisions } from './check-revisions.js'
 import { Findings, type UpgradeCheck, type UpgradeFinding } from './findings.js'
-import { findDependents } from './owners.js'
-import { findPassage, isServedBy, removedVersions, type Passage, type TargetCrd } from './passage.js'
+import { findPassage, type Passage } from './passage.js'
 
 export interface UpgradePack extends RevisionPack {
   checks?: UpgradeCheck[]
 }
 
 export interface CheckOptions {
-  crds: readonly TargetCrd[]
+  crds: readonly CrdManifest[]
   packs?: readonly UpgradePack[]
   /** Packs that were not asked for. Their checks and bookkeeping count, but no conversion is predicted through them. */
   builtInPacks?: readonly UpgradePack[]
@@ -50,7 +49,7 @@ export interface Checked {
   report: CheckReport
   passages: Passage[]
   /** The bundle's CRDs that the cluster does not have. */
-  fresh: TargetCrd[]
+  fresh: CrdManifest[]
 }
 
 /** Judges a bundle of CRDs against the cluster's objects. It only reads. */
@@ -64,25 +63,18 @@ export async function check(client: Client, options: CheckOptions): Promise<Chec
     async (target) => {
       const { group, names } = target.spec
       const [name, findings] = [target.metadata.name ?? '', new Findings()]
-      const live = await crdsOf(client, { signal })
-        .get({ name })
-        .catch(ignoreGone)
-        .catch((error: unknown) => Promise.reject(explainForbidden(error) as Error))
+      const live = await crdsOf(client, { signal }).get({ name }).catch(ignoreGone).catch(explainForbidden)
       if (!live) return { name, target, findings, objects: 0 }
-      const passage = await findPassage(
-        client,
-        live,
-        target,
-        converterFor(converters, group, names.kind),
-        signal,
-      ).catch((error: unknown) => Promise.reject(explainForbidden(error) as Error))
+      const passage = await findPassage(client, live, target, converterOf(converters, target), signal).catch(
+        explainForbidden,
+      )
       for (const cause of crdFindings(passage)) findings.add(cause)
       const checks = allChecks.filter((each) => each.group === group && each.kind === names.kind)
       const objects = await checkObjects({
         client,
         passage,
         checks,
-        builtIn: converterFor(convertersOf(builtInPacks), group, names.kind),
+        builtIn: converterOf(convertersOf(builtInPacks), target),
         bookkeeping: bookkeepingOf(live, options),
         lookups,
         findings,
@@ -115,64 +107,14 @@ export async function check(client: Client, options: CheckOptions): Promise<Chec
   }
 }
 
-function distinct(crds: readonly TargetCrd[]): TargetCrd[] {
-  const byName = new Map<string, TargetCrd>()
+function distinct(crds: readonly CrdManifest[]): CrdManifest[] {
+  const byName = new Map<string, CrdManifest>()
   for (const crd of crds) {
     const name = `${crd.spec.names.plural}.${crd.spec.group}`
     if (crd.metadata.name !== name) throw new CrdshiftError(`the CRD for ${name} must have that name`)
-    if (crd.spec.versions.filter(({ storage }) => storage).length !== 1)
-      throw new CrdshiftError(`${name} must have exactly one storage version`)
     if (!equal(byName.get(name)?.spec ?? crd.spec, crd.spec))
       throw new CrdshiftError(`the input has two different CRDs named ${name}. Give one release.`)
     byName.set(name, crd)
   }
   return [...byName.values()]
-}
-
-/** Whether references to this kind may stop working. */
-export function stopsServing(passage: Passage): boolean {
-  return (
-    removedVersions(passage).length > 0 ||
-    passage.live.spec.versions.some(({ name, served }) => served && !isServedBy(passage.target, name))
-  )
-}
-
-async function checkOwners(
-  client: Client,
-  passages: Passage[],
-  findings: Map<string, Findings>,
-  signal: AbortSignal | undefined,
-): Promise<void> {
-  const affected = passages.filter(stopsServing)
-  if (affected.length === 0) return
-  const unlisted: string[] = []
-  for await (const found of findDependents(
-    client,
-    affected.map(({ target }) => target),
-    signal,
-  )) {
-    if ('unlisted' in found) {
-      unlisted.push(found.unlisted)
-      continue
-    }
-    for (const { crd, reference } of found.stale) {
-      const message = `ownerReferences name ${reference.apiVersion}, which the garbage collector could no longer follow`
-      const cause = {
-        code: 'owner-references',
-        severity: 'warning',
-        message,
-        next: 'Run "crdshift upgrade", which repairs them.',
-      } as const
-      findings.get(crd)?.add(cause, { ...found.object.metadata, kind: resourceName(found.resource.type) })
-    }
-  }
-  if (unlisted.length === 0) return
-  const message = `ownerReferences were not checked in ${unlisted.slice(0, 3).join(', ')}${unlisted.length > 3 ? ` and ${unlisted.length - 3} more` : ''}, which could not be listed`
-  for (const { live } of affected)
-    findings.get(live.metadata.name)?.add({
-      code: 'unchecked-owners',
-      severity: 'info',
-      message,
-      next: 'Grant list on them, if they may have such owners.',
-    })
 }

@@ -1,13 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../kube/client.js'
-import { hasStatus } from '../kube/errors.js'
 import { crdsOf, type Resource } from '../kube/resource.js'
+import { retryingConflicts } from '../kube/retry.js'
 import { RESCUE_MARK, UPGRADE_MARK } from '../migration/marks.js'
-import type { Crd } from '../object/crd.js'
+import type { Crd, CrdManifest } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal, type Json } from '../object/json.js'
 import type { Stage } from './bridge.js'
-import type { TargetCrd } from './passage.js'
 
 /** A plan cannot go on. What it has done so far is safe to leave. */
 export class Stopped extends CrdshiftError {}
@@ -52,7 +51,7 @@ export class CrdWriter {
     ])
   }
 
-  async create(manifest: TargetCrd, dryRun: boolean = false): Promise<void> {
+  async create(manifest: CrdManifest, dryRun: boolean = false): Promise<void> {
     await this.api.apply(manifest, { manager: MANAGER, dryRun, metadataOnly: true })
   }
 
@@ -77,22 +76,18 @@ export class CrdWriter {
     })
   }
 
-  async #edit(name: string, dryRun: boolean, operations: (crd: Crd) => Json[]): Promise<Crd> {
-    for (let attempt = 1; ; attempt++) {
+  #edit(name: string, dryRun: boolean, operations: (crd: Crd) => Json[]): Promise<Crd> {
+    return retryingConflicts(async (isRetry) => {
       // After a lost reply, the versions may differ from those we know by our own write.
-      const crd = attempt === 1 ? await this.read(name) : await this.#reread(name, operations)
+      const crd = await (isRetry ? this.#reread(name, operations) : this.read(name))
       const patch = [
         { op: 'replace', path: '/metadata/resourceVersion', value: crd.metadata.resourceVersion },
         ...operations(crd),
       ]
-      try {
-        const written = await this.api.patch({ name }, patch, { type: 'json', manager: MANAGER, dryRun })
-        if (!dryRun) this.#known.set(name, written)
-        return written
-      } catch (error) {
-        if (!hasStatus(error, 409) || attempt === 20) throw error
-      }
-    }
+      const written = await this.api.patch({ name }, patch, { type: 'json', manager: MANAGER, dryRun })
+      if (!dryRun) this.#known.set(name, written)
+      return written
+    })
   }
 
   async #reread(name: string, operations: (crd: Crd) => Json[]): Promise<Crd> {

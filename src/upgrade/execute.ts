@@ -1,44 +1,21 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../kube/client.js'
-import { ApiError, hasStatus, ignoreGone } from '../kube/errors.js'
+import { ApiError, ignoreGone } from '../kube/errors.js'
 import { Resource, resourceName, typeOf } from '../kube/resource.js'
 import type { MigrationEvent, MigrationResult } from '../migration/events.js'
 import { migrate } from '../migration/migrate.js'
 import type { MigrateOptions } from '../migration/options.js'
 import { storedVersions, usesWebhook, versionOf, type Crd } from '../object/crd.js'
 import { formatRef } from '../object/types.js'
-import type { Backup } from './backup.js'
+import { awaitWebhook } from './await-webhook.js'
+import { convertStranded } from './convert-stranded.js'
 import { CrdWriter, Stopped } from './crd-writer.js'
 import { findDependents, repairDependent } from './owners.js'
 import type { Step } from './plan.js'
-import { conversionWorks, servedVersions } from './probe.js'
-import { convertStranded, reAdd, takeOut } from './stranded.js'
-
-export interface ExecuteOptions extends Pick<MigrateOptions, 'packs' | 'builtInPacks' | 'signal'> {
-  backup: Backup
-  allowLoss: boolean
-}
-
-export interface Run extends ExecuteOptions {
-  client: Client
-  writer: CrdWriter
-  outcome: Outcome
-  /** The uids of the objects that were in a removed version when they were backed up. */
-  stranded: Set<string>
-}
-
-export interface Outcome {
-  /** Why the plan did not reach its end. */
-  stopped: { step: string; message: string } | null
-  /** The last migration of each CRD that did any work or left any. */
-  migrations: MigrationResult[]
-  /** What is left for a person. */
-  todo: string[]
-}
+import { servedVersions, untilServed } from './probe.js'
+import type { ExecuteOptions, Outcome, Run } from './run.js'
+import { reAdd, takeOut } from './stranded.js'
 
 export type PlanEvent = MigrationEvent | { type: 'step'; step: Step }
-
-const WEBHOOK_WAIT_MS = 45_000
 
 /** Runs a plan that was made for these CRDs, and stops at the first step that cannot be finished. */
 export async function* execute(
@@ -118,43 +95,6 @@ async function backUp({ client, backup, signal }: Run, crd: Crd): Promise<void> 
     await untilServed(resource, signal)
     await backup.saveAll(`${crd.metadata.name}.${name}`, resource.list({ limit: 250 }))
   }
-}
-
-async function untilServed(resource: Resource, signal: AbortSignal | undefined): Promise<void> {
-  for (let wait = 0; wait < 100; wait++) {
-    const failure: unknown = await resource.page({ limit: 1, metadataOnly: true }).catch((error: unknown) => error)
-    if (!hasStatus(failure, 404)) return
-    await sleep(100, undefined, { signal })
-  }
-}
-
-async function awaitWebhook(
-  { client, writer, signal }: Run,
-  step: Step & { action: 'await-webhook' },
-  name: string,
-): Promise<void> {
-  for (
-    const deadline = performance.now() + WEBHOOK_WAIT_MS;
-    performance.now() < deadline;
-    await sleep(500, undefined, { signal })
-  ) {
-    let crd = await writer.read(name)
-    if (!usesWebhook(crd)) continue
-    if (crd.spec.versions.some((version) => version.name === step.version && !version.served)) {
-      const versions = crd.spec.versions.map((version) => ({
-        ...version,
-        served: version.served || version.name === step.version,
-      }))
-      crd = await writer.write(name, { spec: { ...crd.spec, versions, conversion: undefined } })
-    }
-    await untilServed(new Resource(client, typeOf(crd, step.version), { signal, attempts: 1 }), signal)
-    if ((await conversionWorks(client, crd, signal)) !== false) return
-  }
-  await writer.write(name, { spec: step.otherwise })
-  await writer.release(name)
-  throw new Stopped(
-    `no webhook converted ${name} to ${step.version}, so that CRD is back as it was. Start the project's webhook, or "crdshift serve --pack PACK --take-over"`,
-  )
 }
 
 async function* migrateAll(run: Run, step: Step & { action: 'migrate' }): AsyncGenerator<MigrationEvent> {

@@ -1,5 +1,3 @@
-import type { Path } from '../object/path.js'
-import { formatPath } from '../object/path.js'
 import type { KubeObject, ObjectRef } from '../object/types.js'
 
 /** One cause, with every object that it concerns. */
@@ -70,9 +68,4 @@ export class Findings {
       )
       .map(([, { cause, objects }]) => ({ upgrade: 'proceeds', path: null, ...cause, objects: [...objects.values()] }))
   }
-}
-
-/** A path with `[*]` for every index, so that the same field of different items is one cause. */
-export function anyItem(path: Path): string {
-  return formatPath(path.map((step) => (typeof step === 'number' ? 0 : step))).replaceAll('[0]', '[*]')
 }

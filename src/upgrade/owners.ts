@@ -3,9 +3,9 @@ import type { Client } from '../kube/client.js'
 import { discoverAll } from '../kube/discovery.js'
 import { ApiError, isGone } from '../kube/errors.js'
 import { Resource, resourceName } from '../kube/resource.js'
-import { groupOf, versionOf, type CrdSpec } from '../object/crd.js'
+import { groupOf, isServedBy, versionOf, type CrdSpec } from '../object/crd.js'
 import type { LiveObject, OwnerReference } from '../object/types.js'
-import { isServedBy, preferredVersion } from './passage.js'
+import { preferredVersion } from './passage.js'
 
 /** An object whose `ownerReferences` name a version that will not be served. The garbage collector cannot follow those. */
 export interface Dependent {

@@ -2,27 +2,26 @@ import type { Converter } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
 import {
   compareVersions,
+  hasVersion,
+  isServedBy,
   oldStoredVersions,
   schemaOf,
   storageVersion,
   storedVersions,
   usesWebhook,
   type Crd,
+  type CrdManifest,
   type CrdSpec,
   type Schema,
 } from '../object/crd.js'
-import type { KubeObject } from '../object/types.js'
 import { holdsEverything } from '../schema/compare.js'
 import { isOurs, registeredIn } from '../webhook/crd-registration.js'
 import { conversionWorks, isServeRunning } from './probe.js'
 
-/** A CRD as a file has it. */
-export type TargetCrd = KubeObject & { spec: CrdSpec }
-
 /** The way from the CRD that a cluster has to the one that it should have. */
 export interface Passage {
   live: Crd
-  target: TargetCrd
+  target: CrdManifest
   /** The target's storage version. */
   to: string
   /**
@@ -43,7 +42,7 @@ export interface Passage {
 export async function findPassage(
   client: Client,
   live: Crd,
-  target: TargetCrd,
+  target: CrdManifest,
   given: Converter | undefined,
   signal: AbortSignal | undefined,
 ): Promise<Passage> {
@@ -53,8 +52,7 @@ export async function findPassage(
   const webhookIsDead = usesWebhook(live) && (await conversionWorks(client, live, signal)) === false
   const passage = { live, target, to, converter, webhookIsDead }
 
-  const hasTarget = live.spec.versions.some(({ name }) => name === to)
-  const couldKnowTarget = hasTarget || usesWebhook(target) || isOurs(registeredIn(live) ?? {})
+  const couldKnowTarget = hasVersion(live, to) || usesWebhook(target) || isOurs(registeredIn(live) ?? {})
   if (usesWebhook(live) && !webhookIsDead && couldKnowTarget) return { ...passage, via: 'live' }
   if (sources.length === 0) return { ...passage, via: 'none' }
   if (usesWebhook(target) && !usesWebhook(live)) return { ...passage, via: 'target' }
@@ -72,13 +70,7 @@ export async function findPassage(
 }
 
 export function removedVersions({ live, target }: Passage): string[] {
-  return live.spec.versions
-    .map(({ name }) => name)
-    .filter((name) => !target.spec.versions.some((version) => version.name === name))
-}
-
-export function isServedBy({ spec }: { spec: CrdSpec }, name: string): boolean {
-  return spec.versions.some((version) => version.name === name && version.served)
+  return live.spec.versions.map(({ name }) => name).filter((name) => !hasVersion(target, name))
 }
 
 /** The version in which clients should name this kind afterwards. */
@@ -95,4 +87,12 @@ export function needsMigration(passage: Passage): boolean {
 
 export function storageSchema({ target }: Passage): Schema {
   return schemaOf(target, storageVersion(target))
+}
+
+/** Whether references to this kind may stop working. */
+export function stopsServing(passage: Passage): boolean {
+  return (
+    removedVersions(passage).length > 0 ||
+    passage.live.spec.versions.some(({ name, served }) => served && !isServedBy(passage.target, name))
+  )
 }

@@ -1,14 +1,14 @@
 import { pMapIterable } from 'p-map'
-import { converterFor, convertersOf, type Converter } from '../conversion/converter.js'
+import { converterOf, convertersOf, type Converter } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
-import { ApiError } from '../kube/errors.js'
-import { allCrds, explainForbidden, namedCrds } from '../kube/resolve.js'
+import { ApiError, explainForbidden } from '../kube/errors.js'
+import { allCrds, namedCrds } from '../kube/resolve.js'
 import { Resource, typeOf } from '../kube/resource.js'
 import { removedVersionIn } from '../migration/blocker.js'
 import { RESCUE_MARK, workInProgress } from '../migration/marks.js'
 import { DEFAULT_SETTLE_MS, type MigrateOptions } from '../migration/options.js'
 import { findWindow } from '../migration/settle.js'
-import { schemaOf, storageVersion, usesWebhook, versionOf, type Crd } from '../object/crd.js'
+import { hasVersion, schemaOf, storageVersion, usesWebhook, versionOf, type Crd } from '../object/crd.js'
 import { count } from '../object/text.js'
 import { keepsUnknown } from '../schema/walk.js'
 import { judgeWebhook } from './dead-webhook.js'
@@ -37,16 +37,19 @@ export interface Diagnosis {
 export async function planRescue(client: Client, options: RescueOptions): Promise<Diagnosis[]> {
   const { crds: names, signal } = options
   const converters = convertersOf(options.packs ?? [])
-  const converterOf = ({ spec }: Crd): Converter | undefined => converterFor(converters, spec.group, spec.names.kind)
   const crds = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
   const found: Diagnosis[] = []
-  for await (const diagnosis of pMapIterable(crds, (crd) => diagnose(client, crd, converterOf(crd), options), {
-    concurrency: 4,
-  })) {
+  for await (const diagnosis of pMapIterable(
+    crds,
+    (crd) => diagnose(client, crd, converterOf(converters, crd), options),
+    {
+      concurrency: 4,
+    },
+  )) {
     if (diagnosis.problems.length > 0) found.push(diagnosis)
   }
   // A conversion that looks another kind up needs that kind mended first.
-  const looksUp = ({ crd }: Diagnosis): number => Number(converterOf(crd)?.conversion.lookup !== undefined)
+  const looksUp = ({ crd }: Diagnosis): number => Number(converterOf(converters, crd)?.conversion.lookup !== undefined)
   return found.sort((a, b) => looksUp(a) - looksUp(b))
 }
 
@@ -149,7 +152,7 @@ async function survey(
   signal: AbortSignal | undefined,
 ): Promise<{ failure?: ApiError; staleEntries: number }> {
   const [version] = servedVersions(crd)
-  const isRemoved = (apiVersion = ''): boolean => !crd.spec.versions.some(({ name }) => name === versionOf(apiVersion))
+  const isRemoved = (apiVersion = ''): boolean => !hasVersion(crd, versionOf(apiVersion))
   let staleEntries = 0
   try {
     const objects = version
@@ -159,7 +162,7 @@ async function survey(
       if (metadata.managedFields?.some(({ apiVersion }) => isRemoved(apiVersion))) staleEntries += 1
     return { staleEntries }
   } catch (error) {
-    if (!(error instanceof ApiError) || error.code === 403) throw explainForbidden(error)
+    if (!(error instanceof ApiError) || error.code === 403) explainForbidden(error)
     return { failure: error, staleEntries }
   }
 }

@@ -1,10 +1,10 @@
 import { UPGRADE_MARK, workInProgress } from '../migration/marks.js'
-import { storageVersion, usesWebhook, type Crd } from '../object/crd.js'
+import { storageVersion, usesWebhook, type Crd, type CrdManifest } from '../object/crd.js'
 import { equal, stringifyJson } from '../object/json.js'
-import { arrived, bridge, closed, widened } from './bridge.js'
-import { stopsServing, type Checked } from './check.js'
-import { needsMigration, removedVersions, type Passage, type TargetCrd } from './passage.js'
-import type { Step } from './plan.js'
+import { arrived, bridge, closed, widened, type Stage } from './bridge.js'
+import type { Checked } from './check.js'
+import { needsMigration, removedVersions, stopsServing, type Passage } from './passage.js'
+import type { Action, Step } from './plan.js'
 
 const nameOf = ({ live }: Passage): string => live.metadata.name
 
@@ -34,11 +34,8 @@ export function planUpgrade(
   )
   const unserving = changing.filter(stopsServing)
 
-  const together = (
-    passages: Passage[],
-    summary: string,
-    step: Omit<Step, 'summary' | 'crds'> & Record<string, unknown>,
-  ): Step[] => (passages.length > 0 ? [{ ...step, summary, crds: passages.map(nameOf) } as Step] : [])
+  const together = (passages: Passage[], summary: string, action: Action): Step[] =>
+    passages.length > 0 ? [{ ...action, summary, crds: passages.map(nameOf) }] : []
   return [
     ...together(changing, 'back up the CRDs and their objects', { action: 'back-up' }),
     ...moving.flatMap(widen),
@@ -72,11 +69,11 @@ export function planUpgrade(
   ]
 }
 
-function mark(target: TargetCrd): Record<string, string> {
+function mark(target: CrdManifest): Record<string, string> {
   return { [UPGRADE_MARK]: stringifyJson({ format: 1, to: storageVersion(target).name }) }
 }
 
-function write(passage: Passage, spec: Passage['target']['spec'], summary: string): Step & { action: 'write' } {
+function write(passage: Passage, spec: Stage, summary: string): Step & { action: 'write' } {
   return { action: 'write', summary, crds: [nameOf(passage)], spec, annotations: mark(passage.target) }
 }
 
@@ -134,14 +131,14 @@ function arrive(passage: Passage): Step {
   return withMetadata(step, target)
 }
 
-function withMetadata(step: Step & { action: 'write' }, { metadata }: TargetCrd): Step {
+function withMetadata(step: Step & { action: 'write' }, { metadata }: CrdManifest): Step {
   return { ...step, labels: metadata.labels, annotations: { ...metadata.annotations, ...step.annotations } }
 }
 
 const HELM_ANNOTATIONS = ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace']
 
 /** Helm refuses to manage an object that it did not create, unless it carries the release's name as its siblings do. */
-function adopted(target: TargetCrd, siblings: Passage[]): TargetCrd {
+function adopted(target: CrdManifest, siblings: Passage[]): CrdManifest {
   const releaseOf = ({ metadata }: Crd): string[] => HELM_ANNOTATIONS.map((key) => metadata.annotations?.[key] ?? '')
   const [release = [], ...others] = siblings.map(({ live }) => releaseOf(live))
   const isHelms = release.length > 0 && release.every(Boolean) && others.every((other) => equal(other, release))

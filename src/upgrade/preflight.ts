@@ -2,8 +2,9 @@ import { requirePermissions, type Permission } from '../kube/access.js'
 import type { Client } from '../kube/client.js'
 import { hasStatus } from '../kube/errors.js'
 import { CRDS } from '../kube/resource.js'
+import { hasVersion } from '../object/crd.js'
 import { equal } from '../object/json.js'
-import { arrived, bridge } from './bridge.js'
+import { arrived, bridge, type Stage } from './bridge.js'
 import type { Checked } from './check.js'
 import { CrdWriter } from './crd-writer.js'
 import { needsMigration, type Passage } from './passage.js'
@@ -58,7 +59,6 @@ export async function rehearse(
         severity: 'error',
         upgrade: 'blocked',
         path: null,
-        objects: [],
         next: 'Fix the CRD.',
       } as const
       report.crds
@@ -89,8 +89,8 @@ export async function rehearse(
 }
 
 /** The target, with what the API server would not yet let it drop. */
-function withStoredVersions(passage: Passage): Passage['target']['spec'] {
+function withStoredVersions(passage: Passage): Stage {
   const spec = arrived(passage)
-  const going = passage.live.spec.versions.filter(({ name }) => !spec.versions.some((version) => version.name === name))
+  const going = passage.live.spec.versions.filter(({ name }) => !hasVersion({ spec }, name))
   return { ...spec, versions: [...spec.versions, ...going.map((version) => ({ ...version, storage: false }))] }
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../kube/client.js'
 import { ApiError, hasStatus, ignoreGone } from '../kube/errors.js'
 import { Resource, typeOf } from '../kube/resource.js'
@@ -55,5 +56,14 @@ export async function isServeRunning(client: Client, { spec }: Crd, signal: Abor
   } catch (error) {
     if (hasStatus(error, 403)) return false
     throw error
+  }
+}
+
+/** A version that was just added is served a moment later. */
+export async function untilServed(resource: Resource, signal: AbortSignal | undefined): Promise<void> {
+  for (let wait = 0; wait < 100; wait++) {
+    const failure: unknown = await resource.page({ limit: 1, metadataOnly: true }).catch((error: unknown) => error)
+    if (!hasStatus(failure, 404)) return
+    await sleep(100, undefined, { signal })
   }
 }

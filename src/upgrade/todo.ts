@@ -1,4 +1,4 @@
-import { count } from '../object/text.js'
+import { count, firstOf } from '../object/text.js'
 import { formatRef } from '../object/types.js'
 import type { CheckReport } from './check.js'
 
@@ -6,7 +6,7 @@ import type { CheckReport } from './check.js'
 export function todoAfter({ crds }: CheckReport): string[] {
   const todo = crds.flatMap(({ name, storageVersion, findings }) =>
     findings.flatMap(({ code, message, path, objects, next }): string[] => {
-      const examples = `${objects.slice(0, 3).map(formatRef).join(', ')}${objects.length > 3 ? ` and ${objects.length - 3} more` : ''}`
+      const examples = firstOf(objects.map(formatRef), 3)
       switch (code) {
         case 'version-unserved':
           return [

@@ -1,6 +1,7 @@
+import { copy } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
 import { entries, equal, isObject, own, stringifyJson, type Json } from '../object/json.js'
-import type { Path } from '../object/path.js'
+import { anyItem, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { applyDefaults } from '../schema/defaults.js'
 import { findLosses, REMAINDER_ANNOTATION } from '../schema/loss.js'
@@ -8,7 +9,7 @@ import { prune } from '../schema/prune.js'
 import { validate } from '../schema/validate.js'
 import type { Unchecked } from '../schema/verdict.js'
 import type { Direction } from './direction.js'
-import { isAtOrUnder, placeOf, withAnyItem } from './place.js'
+import { isAtOrUnder, placeOf } from './place.js'
 import type { VerifyCheck } from './report.js'
 
 export interface Finding {
@@ -34,8 +35,8 @@ export function examine(object: KubeObject, direction: Direction): Examination {
   let doing = `converting to ${to}`
   try {
     // Each call gets a copy, so that a function that edits its input cannot alter what it is compared with.
-    examination.findings.push(...checkFit(converter.applySteps(structuredClone(object), to), direction))
-    const converted = converter.convert(structuredClone(object), to, { schemas })
+    examination.findings.push(...checkFit(converter.applySteps(copy(object), to), direction))
+    const converted = converter.convert(copy(object), to, { schemas })
     const stored = applyDefaults(prune(converted, target), target)
     checkValidity(stored, direction, examination)
 
@@ -74,7 +75,7 @@ function checkValidity(stored: KubeObject, { converter, to, target }: Direction,
   for (const { path, message } of errors) {
     const place = placeOf(path, target)
     const excuse = converter.conversion.stricter?.find(
-      (stricter) => isAtOrUnder(place, stricter.path) || isAtOrUnder(withAnyItem(path), stricter.path),
+      (stricter) => isAtOrUnder(place, stricter.path) || isAtOrUnder(anyItem(path), stricter.path),
     )
     if (excuse) examination.excused.add(excuse.path)
     else if (!misfits.has(place))

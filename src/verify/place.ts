@@ -1,11 +1,11 @@
 import type { Schema } from '../object/crd.js'
 import { own } from '../object/json.js'
-import { formatPath, type Path } from '../object/path.js'
+import { anyItem, type Path } from '../object/path.js'
 import { isEnvelope, mapValueSchema } from '../schema/walk.js'
 
 /** A path with `[*]` for each list index and map key, so that one cause has one name: `spec.ports[*].name`. */
 export function placeOf(path: Path, root: Schema): string {
-  if (isEnvelope(String(path[0]))) return withAnyItem(path)
+  if (isEnvelope(String(path[0]))) return anyItem(path)
   let schema: Schema | undefined = root
   const steps = path.map((step) => {
     const declared: Schema | undefined = typeof step === 'number' ? schema?.items : own(schema?.properties, step)
@@ -13,11 +13,7 @@ export function placeOf(path: Path, root: Schema): string {
     schema = declared ?? values
     return values ? 0 : step
   })
-  return withAnyItem(steps)
-}
-
-export function withAnyItem(path: Path): string {
-  return formatPath(path).replace(/"(?:[^"\\]|\\.)*"|\[\d+\]/g, (part) => (part.startsWith('"') ? part : '[*]'))
+  return anyItem(steps)
 }
 
 export function isAtOrUnder(place: string, ancestor: string): boolean {

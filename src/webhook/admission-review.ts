@@ -1,8 +1,9 @@
 import { createPatch, type Operation as PatchOperation } from 'rfc6902'
 import { PROBE_ANSWER, probedRule } from '../admission/probe.js'
 import type { AdmissionRule, Operation } from '../admission/rule.js'
-import { describeFinding, judge, type AdmissionRequest, type Verdict } from '../admission/verdict.js'
+import { judge, type AdmissionRequest, type Verdict } from '../admission/verdict.js'
 import { equal, isObject, stringifyJson, type Json, type JsonObject } from '../object/json.js'
+import { atPath } from '../object/path.js'
 import { printable } from '../object/text.js'
 import type { KubeObject } from '../object/types.js'
 import type { Route } from '../runtime/http.js'
@@ -28,7 +29,7 @@ export function admissionRoute(rule: AdmissionRule, onVerdict: OnVerdict): Route
     // The API server drops a warning that holds a control character.
     const warnings = verdict.findings
       .filter(({ severity }) => severity === 'warning')
-      .map((finding) => printable(describeFinding(finding)))
+      .map((finding) => printable(atPath(finding)))
     if (verdict.outcome !== 'allowed') return { ...deny(verdict.message), warnings }
     return { allowed: true, warnings, ...(verdict.changed && patchBetween(request.object, verdict.changed)) }
   })

@@ -2,8 +2,9 @@ import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { createSecureContext } from 'node:tls'
 import type { Client } from '../kube/client.js'
-import { hasStatus, ignoreGone } from '../kube/errors.js'
+import { ignoreGone } from '../kube/errors.js'
 import { Resource } from '../kube/resource.js'
+import { retryingConflicts } from '../kube/retry.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
 import { decodeText } from '../object/text.js'
 import type { LiveObject } from '../object/types.js'
@@ -59,15 +60,7 @@ export function fromSecret(
 
   return {
     intervalMs: Math.min(validityMs / 60, 30_000),
-    async load(signal) {
-      for (let attempt = 1; ; attempt++) {
-        try {
-          return (known = await load(signal))
-        } catch (error) {
-          if (!hasStatus(error, 409) || attempt === 10) throw error
-        }
-      }
-    },
+    load: async (signal) => (known = await retryingConflicts(() => load(signal))),
   }
 }
 

@@ -1,4 +1,4 @@
-import { stringify } from 'yaml'
+import { toYaml } from '../../manifests/yaml.js'
 import { count } from '../../object/text.js'
 import type { DirectionReport, VerifyFailure, VerifyReport } from '../../verify/report.js'
 import type { Line } from '../output.js'
@@ -39,10 +39,7 @@ function renderFailure({ check, path, message, object }: VerifyFailure): Line[] 
   const heading: Line = { text: `  ${[check, path, message].filter(Boolean).join(': ')}`, style: 'red' }
   if (!object) return [heading]
   const { apiVersion, kind, metadata, ...rest } = object
-  const manifest = stringify(
-    { apiVersion, kind, metadata, ...rest },
-    { compat: 'yaml-1.1', aliasDuplicateObjects: false },
-  )
+  const manifest = toYaml({ apiVersion, kind, metadata, ...rest })
   return [
     heading,
     ...manifest

@@ -1,5 +1,6 @@
 import type { Schema } from '../../object/crd.js'
 import { sorted } from '../../object/edit.js'
+import { addTo } from '../../object/groups.js'
 import { entries, isObject, own, stringifyJson, type Json } from '../../object/json.js'
 
 /** The fields that say which item of a list this is: the schema's keys, or else Kubernetes' usual ones. */
@@ -69,7 +70,7 @@ export function align(earlier: readonly string[], current: readonly string[]): M
 function groups(prints: readonly string[], traits: (print: string) => string[]): Map<string, number[]> {
   const indexes = new Map<string, number[]>()
   prints.forEach((print, index) => {
-    for (const trait of traits(print)) if (indexes.get(trait)?.push(index) === undefined) indexes.set(trait, [index])
+    for (const trait of traits(print)) addTo(indexes, trait, index)
   })
   return indexes
 }

@@ -1,8 +1,9 @@
 import { isAlias } from 'yaml'
+import { groupBy } from '../../object/groups.js'
 import { equal, isObject, own, type Json } from '../../object/json.js'
 import { mergedFields } from '../parse.js'
 import { faultAt } from '../syntax.js'
-import { firstOrigin, groupBy, staysWithParent, targetOf, type Target } from './match.js'
+import { firstOrigin, staysWithParent, targetOf, type Target } from './match.js'
 import type { Slot } from './outline.js'
 import type { Page } from './page.js'
 

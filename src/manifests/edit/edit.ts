@@ -1,10 +1,11 @@
+import { groupBy } from '../../object/groups.js'
 import { equal, type Json } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
 import { documentsOf, type ParsedDocument } from '../parse.js'
 import { ParseError, parseSyntax, type Syntax } from '../syntax.js'
 import { blockCollection } from './block.js'
 import { flowCollection } from './flow.js'
-import { descendant, groupBy, Matching, targetOf, type Target } from './match.js'
+import { descendant, Matching, targetOf, type Target } from './match.js'
 import { outline, type Slot } from './outline.js'
 import { isJson, Page } from './page.js'
 

@@ -1,3 +1,4 @@
+import { groupBy } from '../../object/groups.js'
 import { entries, equal, isEmpty, isObject, stringifyJson, type Json } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
 import { walk, type Slot } from './outline.js'
@@ -136,13 +137,4 @@ export function staysWithParent({ origin, parent }: Target): boolean {
 export function firstOrigin(targets: Target[]): Slot | undefined {
   for (const target of targets) for (const { origin } of walk(target)) if (origin) return origin
   return undefined
-}
-
-export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key | undefined): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>()
-  for (const item of items) {
-    const key = keyOf(item)
-    if (key !== undefined && !groups.get(key)?.push(item)) groups.set(key, [item])
-  }
-  return groups
 }

@@ -1,8 +1,8 @@
 import { isAlias, isScalar } from 'yaml'
 import { equal, isObject, stringifyJson, type Json } from '../../object/json.js'
-import { unicodeEscape } from '../../object/text.js'
 import { readPlain } from '../scalars.js'
 import type { Syntax } from '../syntax.js'
+import { escapeForYaml } from '../yaml.js'
 import { firstOrigin, type Matching, type Target } from './match.js'
 import { walk, type Slot } from './outline.js'
 
@@ -114,7 +114,7 @@ export class Page {
       const isSafe = BLOCK_PLAIN.test(text) && !/:( |$)/.test(text) && !(inFlow && FLOW_SPECIAL.test(text))
       if (isSafe && readPlain(text) === text) return text
     }
-    return JSON.stringify(text).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape)
+    return escapeForYaml(JSON.stringify(text))
   }
 }
 
