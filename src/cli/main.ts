@@ -1,8 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from '@commander-js/extra-typings'
-import { CrdshiftError, messageOf } from '../object/errors.js'
 import { EXIT } from './exit.js'
-import { log } from './output.js'
 import { createProgram } from './program.js'
 
 const interruption = new AbortController()
@@ -18,13 +16,18 @@ for (const [name, status] of [
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined)
 
 try {
-  await createProgram(interruption.signal).parseAsync()
+  const program = await createProgram(process.argv.slice(2), interruption.signal)
+  await program.parseAsync()
 } catch (error) {
-  process.exitCode = report(error)
+  process.exitCode = await report(error)
 }
 
-function report(error: unknown): number {
+async function report(error: unknown): Promise<number> {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.couldNotRun
+  const [{ log }, { CrdshiftError, messageOf }] = await Promise.all([
+    import('./output.js'),
+    import('../object/errors.js'),
+  ])
   if (interruption.signal.aborted) {
     log('Interrupted. It is safe to run the same command again.')
     return Number(interruption.signal.reason)

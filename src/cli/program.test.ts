@@ -2,9 +2,9 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import type { CommandUnknownOpts } from '@commander-js/extra-typings'
 import { expect, test } from 'vitest'
-import { createProgram } from './program.js'
+import { COMMANDS, createProgram } from './program.js'
 
-const program = createProgram(new AbortController().signal)
+const program = await createProgram(Object.keys(COMMANDS), new AbortController().signal)
 const leaves = (command: CommandUnknownOpts): CommandUnknownOpts[] =>
   command.commands.length > 0 ? command.commands.flatMap(leaves) : [command]
 const nameOf = (command: CommandUnknownOpts): string =>

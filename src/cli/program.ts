@@ -1,20 +1,25 @@
 import { createRequire } from 'node:module'
-import { Command } from '@commander-js/extra-typings'
-import { checkCommand } from './commands/check.js'
-import { convertCommand } from './commands/convert.js'
-import { demoCommand } from './commands/demo.js'
-import { migrateCommand } from './commands/migrate.js'
-import { rescueCommand } from './commands/rescue.js'
-import { revisionsCommand } from './commands/revisions.js'
-import { sandboxCommand } from './commands/sandbox.js'
-import { serveCommand } from './commands/serve.js'
-import { statusCommand } from './commands/status.js'
-import { validateCommand } from './commands/validate.js'
-import { upgradeCommand } from './commands/upgrade.js'
-import { verifyCommand } from './commands/verify.js'
+import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 
-/** Each command imports its work only when it runs, which keeps `--help` quick. */
-export function createProgram(signal: AbortSignal): Command {
+type Load = () => Promise<{ createCommand: (signal: AbortSignal) => CommandUnknownOpts }>
+
+export const COMMANDS: Record<string, [summary: string, load: Load]> = {
+  check: ['show what applying new CRDs would do to your objects', () => import('./commands/check.js')],
+  upgrade: ['take the cluster to new CRDs, or back to old ones', () => import('./commands/upgrade.js')],
+  rescue: ['repair a cluster where a version was removed too early', () => import('./commands/rescue.js')],
+  status: ['show which CRDs need attention, and what to run next', () => import('./commands/status.js')],
+  migrate: ['rewrite stored objects, then trim storedVersions', () => import('./commands/migrate.js')],
+  revisions: ['work on objects embedded in ControllerRevisions', () => import('./commands/revisions.js')],
+  convert: ['convert manifests to another version, keeping comments and layout', () => import('./commands/convert.js')],
+  validate: ["run packs' admission rules on files", () => import('./commands/validate.js')],
+  verify: ["test a pack's conversions against the CRDs' schemas", () => import('./commands/verify.js')],
+  serve: ['run webhooks and controllers', () => import('./commands/serve.js')],
+  demo: ['watch a whole migration on a throwaway control plane', () => import('./commands/demo.js')],
+  sandbox: ['run a throwaway control plane to try things on', () => import('./commands/sandbox.js')],
+}
+
+/** Only the commands that the arguments mention are loaded. The others need only be listed, which keeps `--help` quick. */
+export async function createProgram(args: readonly string[], signal: AbortSignal): Promise<Command> {
   const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
   const program = new Command('crdshift')
     .description('Move Kubernetes APIs from one version to the next, with no downtime and no lost field.')
@@ -22,21 +27,9 @@ export function createProgram(signal: AbortSignal): Command {
     .exitOverride()
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .addHelpText('after', '\nExit status: 0 done or safe, 1 needs attention, 2 could not run.')
-  for (const create of [
-    checkCommand,
-    upgradeCommand,
-    rescueCommand,
-    statusCommand,
-    migrateCommand,
-    revisionsCommand,
-    convertCommand,
-    validateCommand,
-    verifyCommand,
-    serveCommand,
-    demoCommand,
-    sandboxCommand,
-  ]) {
-    program.addCommand(create(signal).copyInheritedSettings(program))
+  for (const [name, [summary, load]] of Object.entries(COMMANDS)) {
+    const command = args.includes(name) ? (await load()).createCommand(signal) : new Command(name)
+    program.addCommand(command.summary(summary).copyInheritedSettings(program))
   }
   return program
 }

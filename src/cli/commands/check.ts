@@ -3,9 +3,8 @@ import { EXIT } from '../exit.js'
 import { outputFlag, packsFrom, repeated, withClient, withClusterFlags } from '../flags.js'
 import { print, printJson } from '../output.js'
 
-export function checkCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('check')
-    .summary('show what applying new CRDs would do to your objects')
     .description(
       "Show what applying these CRDs would do to the cluster's objects, and whether upgrade can do it safely. Only reads.",
     )

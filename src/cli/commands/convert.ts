@@ -3,9 +3,8 @@ import { CrdshiftError } from '../../object/errors.js'
 import { EXIT } from '../exit.js'
 import { outputFlag, repeated } from '../flags.js'
 
-export function convertCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return new Command('convert')
-    .summary('convert manifests to another version, keeping comments and layout')
     .description('Convert manifests to another version, changing only the lines that must change. Needs no cluster.')
     .requiredOption('-f, --filename <path>', 'a file, a folder, or - for standard input (repeatable)', repeated)
     .requiredOption('--to <version>', 'such as v1, or karpenter.sh/v1 for one group')

@@ -2,9 +2,8 @@ import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { kubernetesVersionFlag } from '../flags.js'
 import { log } from '../output.js'
 
-export function demoCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return new Command('demo')
-    .summary('watch a whole migration on a throwaway control plane')
     .description(
       'Take an example CRD from one version to the next on a throwaway control plane. Your own cluster is not touched.',
     )

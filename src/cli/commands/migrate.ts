@@ -6,9 +6,8 @@ import { EXIT } from '../exit.js'
 import { outputFlag, packsFrom, positiveNumber, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 import { log, print, printJson } from '../output.js'
 
-export function migrateCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('migrate')
-    .summary('rewrite stored objects, then trim storedVersions')
     .description('Rewrite objects into the storage version, move their managedFields, and then trim storedVersions.')
     .argument('[resources...]', "CRDs, globs such as '*.karpenter.sh', or built-in resources")
     .option('--all', 'every CRD whose storedVersions names an old version')

@@ -1,9 +1,8 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { withClusterFlags, withPlanFlags } from '../flags.js'
 
-export function rescueCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('rescue')
-    .summary('repair a cluster where a version was removed too early')
     .description(
       'Repair objects that are stored in a removed version, managedFields that name one, and a dead conversion webhook.',
     )

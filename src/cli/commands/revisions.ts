@@ -10,10 +10,10 @@ const JOBS = {
 
 export type RevisionsJob = keyof typeof JOBS
 
-export function revisionsCommand(signal: AbortSignal): CommandUnknownOpts {
-  const revisions = new Command('revisions')
-    .summary('work on objects embedded in ControllerRevisions')
-    .description('Find, label, upgrade and merge objects that are embedded in ControllerRevisions.')
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
+  const revisions = new Command('revisions').description(
+    'Find, label, upgrade and merge objects that are embedded in ControllerRevisions.',
+  )
   for (const job of Object.keys(JOBS) as RevisionsJob[]) {
     const command = new Command(job)
       .description(JOBS[job])

@@ -4,9 +4,8 @@ import { CrdshiftError } from '../../object/errors.js'
 import { kubernetesVersionFlag, outputFlag } from '../flags.js'
 import { log, print, printJson } from '../output.js'
 
-export function sandboxCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return new Command('sandbox')
-    .summary('run a throwaway control plane to try things on')
     .description('Run a real etcd and kube-apiserver on loopback until Ctrl-C, and print the KUBECONFIG to use.')
     .addOption(kubernetesVersionFlag)
     .addOption(outputFlag)

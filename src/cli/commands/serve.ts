@@ -3,9 +3,8 @@ import { CrdshiftError } from '../../object/errors.js'
 import { parseFeatureGates } from '../../succession/gates.js'
 import { milliseconds, packsFrom, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 
-export function serveCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('serve')
-    .summary('run webhooks and controllers')
     .description("Run packs' webhooks and controllers, and migrate CRDs when their storage version changes.")
     .option('--pack <name|file>', 'a built-in pack or a pack file (repeatable)', repeated)
     .option('--migrate <glob>', "CRDs to migrate, beside the packs' own (repeatable)", repeated)

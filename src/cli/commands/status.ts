@@ -2,9 +2,8 @@ import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { outputFlag, repeated, withClient, withClusterFlags } from '../flags.js'
 import { print, printJson } from '../output.js'
 
-export function statusCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('status')
-    .summary('show which CRDs need attention, and what to run next')
     .description(
       "Show CRDs' versions, whether each can be read, who still writes an old one, and what to run next. Only reads.",
     )

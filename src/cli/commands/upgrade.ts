@@ -1,9 +1,8 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { repeated, withClusterFlags, withPlanFlags } from '../flags.js'
 
-export function upgradeCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('upgrade')
-    .summary('take the cluster to new CRDs, or back to old ones')
     .description(
       'Check, back up, migrate and apply: take the cluster from the CRDs that it has to these, across any number of releases.',
     )

@@ -3,9 +3,8 @@ import { EXIT } from '../exit.js'
 import { outputFlag, repeated } from '../flags.js'
 import { print, printJson } from '../output.js'
 
-export function validateCommand(): CommandUnknownOpts {
+export function createCommand(): CommandUnknownOpts {
   return new Command('validate')
-    .summary("run packs' admission rules on files")
     .description("Run packs' admission rules on manifests, as if each object were being created. Needs no cluster.")
     .requiredOption('-f, --filename <path>', 'a file, a folder, or - for standard input (repeatable)', repeated)
     .requiredOption('--pack <name|file>', 'a built-in pack, or a TypeScript or JavaScript file (repeatable)', repeated)

@@ -3,9 +3,8 @@ import { EXIT } from '../exit.js'
 import { outputFlag, repeated } from '../flags.js'
 import { print, printJson } from '../output.js'
 
-export function verifyCommand(signal: AbortSignal): CommandUnknownOpts {
+export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return new Command('verify')
-    .summary("test a pack's conversions against the CRDs' schemas")
     .description(
       'Generate objects of each version, convert them in every direction, and check round trips, validity and pruning. Needs no cluster.',
     )
