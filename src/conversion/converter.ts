@@ -133,11 +133,10 @@ export class Converter {
     const changed = isObject(output.metadata) ? output.metadata : {}
     for (const key of ['labels', 'annotations'] as const) {
       if (equal(changed[key], metadata[key])) continue
-      const { [key]: _earlier, ...rest } = result.metadata
       const kept = entries(isObject(changed[key]) ? changed[key] : {}).filter(
         ([, value]) => typeof value === 'string' && (key === 'annotations' || isLabelValue(value)),
       )
-      result.metadata = kept.length > 0 ? { ...rest, [key]: Object.fromEntries(kept) } : rest
+      result.metadata = setIn(result.metadata, [key], kept.length > 0 ? Object.fromEntries(kept) : undefined)
     }
     return result
   }

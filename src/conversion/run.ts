@@ -1,4 +1,4 @@
-import { copy, getIn, setIn } from '../object/edit.js'
+import { copy, getIn, put, setIn } from '../object/edit.js'
 import { entries, isObject, own, parseJson, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import type { Operation } from './operations.js'
@@ -85,14 +85,17 @@ function relocate(
 ): JsonObject {
   const value = getIn(object, from)
   if (value === undefined) return object
-  // Both edits are made inside the paths' common parent, which is then put back once.
+  // Both edits are made in one copy of the paths' common parent, which is then put back once.
   const shared = sharedLength(from, to)
   const depth = Math.min(shared, from.length - 1, to.length - 1)
-  const parentPath = from.slice(0, depth)
-  let parent = setIn(getIn(object, parentPath), from, undefined, depth)
+  const [parentPath, key] = [from.slice(0, depth), String(to[depth])]
+  const parent = setIn(getIn(object, parentPath) as JsonObject, from, undefined, depth)
+  const moved = change(value)
   // Hoisting `a.b` to `a` replaces the parent.
-  if (shared === to.length) parent = setIn(parent, to, undefined, depth)
-  return setIn(object, parentPath, setIn(parent, to, change(value), depth))
+  const placed = to.length === depth + 1 ? moved : setIn(own(parent, key), to, moved, depth + 1)
+  if (placed === undefined) return setIn(object, parentPath, setIn(parent, [key], undefined))
+  put(parent, key, placed)
+  return setIn(object, parentPath, parent)
 }
 
 /** Removes the empty parents of a path, down to a depth. They exist only in the other version. */

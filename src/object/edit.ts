@@ -30,13 +30,14 @@ export function setIn<T extends Json | undefined>(root: T, path: Path, value: Js
   if (root !== undefined && !isObject(root)) return root
   // Every conversion runs through here, and a spread with a computed key is several times as slow.
   const fields = root as JsonObject
-  const result: JsonObject = next === undefined ? {} : { ...fields }
+  const result: JsonObject = {}
+  for (const key in fields) if (key !== step || next !== undefined) put(result, key, fields[key] as Json)
   if (next !== undefined) put(result, step, next)
-  else for (const key in fields) if (key !== step) put(result, key, fields[key] as Json)
   return result as T
 }
 
-function put(object: JsonObject, key: string, value: Json): void {
+/** Assigns, also to a key named `__proto__`. */
+export function put(object: JsonObject, key: string, value: Json): void {
   if (key !== '__proto__') object[key] = value
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true })
 }
@@ -45,9 +46,8 @@ function put(object: JsonObject, key: string, value: Json): void {
 export function copy<T extends Json | undefined>(value: T): T {
   if (Array.isArray(value)) return value.map(copy) as T
   if (!isObject(value)) return value
-  // Spreading defines own keys, so that assigning to one named `__proto__` is safe afterwards.
-  const result: JsonObject = { ...value }
-  for (const key in result) if (typeof result[key] === 'object') result[key] = copy(result[key])
+  const result: JsonObject = {}
+  for (const key in value) put(result, key, copy(value[key] as Json))
   return result as T
 }
 

@@ -10,28 +10,41 @@ export type Convert = (object: KubeObject, apiVersion: string) => KubeObject | P
 
 /** Answers ConversionReviews, v1 and v1beta1. */
 export function conversionRoute(convert: Convert, onFailure: (message: string) => void): Route {
-  return reviewRoute(
-    'ConversionReview',
-    'apiextensions.k8s.io',
-    async ({ objects, desiredAPIVersion }): Promise<JsonObject> => {
-      if (typeof desiredAPIVersion !== 'string') throw new BadReview('request.desiredAPIVersion is missing')
-      if (!Array.isArray(objects) || !objects.every(isResource))
-        throw new BadReview('request.objects must be a list of Kubernetes objects')
-      const convertedObjects: KubeObject[] = []
-      for (const object of objects) {
-        try {
-          if (nestsDeeperThan(object, MAX_DEPTH)) throw new Error(`it is nested more than ${MAX_DEPTH} levels deep`)
-          const converted = convert(object, desiredAPIVersion)
-          convertedObjects.push(converted instanceof Promise ? await converted : converted)
-        } catch (error) {
-          const message = `cannot convert ${object.kind} ${formatRef({ name: '', ...object.metadata })} to ${desiredAPIVersion}: ${messageOf(error)}`
-          onFailure(message)
-          return { result: { status: 'Failure', message } }
-        }
+  function convertAll(
+    objects: KubeObject[],
+    to: string,
+    convertedObjects: KubeObject[],
+  ): JsonObject | Promise<JsonObject> {
+    for (let next; (next = objects[convertedObjects.length]);) {
+      const object = next
+      const fail = (error: unknown): JsonObject => {
+        const message = `cannot convert ${object.kind} ${formatRef({ name: '', ...object.metadata })} to ${to}: ${messageOf(error)}`
+        onFailure(message)
+        return { result: { status: 'Failure', message } }
       }
-      return { result: { status: 'Success' }, convertedObjects }
-    },
-  )
+      try {
+        if (nestsDeeperThan(object, MAX_DEPTH)) throw new Error(`it is nested more than ${MAX_DEPTH} levels deep`)
+        const converted = convert(object, to)
+        if (converted instanceof Promise) {
+          return converted.then((result) => {
+            convertedObjects.push(result)
+            return convertAll(objects, to, convertedObjects)
+          }, fail)
+        }
+        convertedObjects.push(converted)
+      } catch (error) {
+        return fail(error)
+      }
+    }
+    return { result: { status: 'Success' }, convertedObjects }
+  }
+
+  return reviewRoute('ConversionReview', 'apiextensions.k8s.io', ({ objects, desiredAPIVersion }) => {
+    if (typeof desiredAPIVersion !== 'string') throw new BadReview('request.desiredAPIVersion is missing')
+    if (!Array.isArray(objects) || !objects.every(isResource))
+      throw new BadReview('request.objects must be a list of Kubernetes objects')
+    return convertAll(objects, desiredAPIVersion, [])
+  })
 }
 
 /** A fragment from server-side apply may have no metadata at all. It is given an empty one. */

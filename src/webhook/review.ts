@@ -1,29 +1,42 @@
 import { isObject, parseJson, stringifyJson, type Json, type JsonObject } from '../object/json.js'
-import type { Route } from '../runtime/http.js'
+import type { Answer, Route } from '../runtime/http.js'
 
 /** The sender is at fault, and gets a 400. */
 export class BadReview extends Error {}
 
 /** The envelope that conversion and admission share: a `request` in, and a `response` with its uid out. */
-export function reviewRoute(kind: string, group: string, respond: (request: JsonObject) => Promise<JsonObject>): Route {
+export function reviewRoute(
+  kind: string,
+  group: string,
+  respond: (request: JsonObject) => JsonObject | Promise<JsonObject>,
+): Route {
   const apiVersions: (Json | undefined)[] = [`${group}/v1`, `${group}/v1beta1`]
+  function answer({ apiVersion, kind: given, request }: JsonObject): Answer | Promise<Answer> {
+    if (given !== kind || !apiVersions.includes(apiVersion))
+      throw new BadReview(`expected a ${kind} of ${group}/v1 or v1beta1`)
+    if (!isObject(request) || typeof request.uid !== 'string') throw new BadReview('request.uid is missing')
+    const envelop = (response: JsonObject): Answer => {
+      response.uid = request.uid
+      return { status: 200, contentType: 'application/json', body: stringifyJson({ apiVersion, kind, response }) }
+    }
+    const response = respond(request)
+    // Most conversions wait for nothing, and the API server waits for each in turn.
+    return response instanceof Promise ? response.then(envelop, refuse) : envelop(response)
+  }
   return {
-    async post(text) {
+    post(text) {
       try {
-        const review = parse(text)
-        const { apiVersion, request } = review
-        if (review.kind !== kind || !apiVersions.includes(apiVersion))
-          throw new BadReview(`expected a ${kind} of ${group}/v1 or v1beta1`)
-        if (!isObject(request) || typeof request.uid !== 'string') throw new BadReview('request.uid is missing')
-        const response = await respond(request)
-        response.uid = request.uid
-        return { status: 200, contentType: 'application/json', body: stringifyJson({ apiVersion, kind, response }) }
+        return answer(parse(text))
       } catch (error) {
-        if (error instanceof BadReview) return { status: 400, body: `${error.message}\n` }
-        throw error
+        return refuse(error)
       }
     },
   }
+}
+
+function refuse(error: unknown): Answer {
+  if (error instanceof BadReview) return { status: 400, body: `${error.message}\n` }
+  throw error
 }
 
 function parse(text: string): JsonObject {

@@ -1,4 +1,4 @@
-import type { Json, JsonObject, Step } from '../../index.js'
+import type { FunctionStep, Json, JsonObject } from '../../index.js'
 
 // Karpenter's own webhook reads and writes these too, so either can replace the other in a running cluster.
 export const KUBELET = 'compatibility.karpenter.sh/v1beta1-kubelet-conversion'
@@ -23,28 +23,32 @@ export function take({ metadata }: Annotated, key: string): string | undefined {
 }
 
 /** Karpenter's migrator passes over any object with this marker, so one that is stored as v1beta1 again must lose it. */
-export const stripMarker: Step = {
+export const stripMarker: FunctionStep<Annotated> = {
   forward: () => undefined,
-  backward: (object: Annotated) => void take(object, MIGRATED),
+  backward: (object) => void take(object, MIGRATED),
 }
 
 /** JSON as Go writes a struct: the given fields in their order, maps sorted, and HTML's characters escaped. */
 export function writeStruct(struct: JsonObject, fields: readonly string[]): string {
-  const members = fields.flatMap((field): [string, Json][] => {
+  const members: JsonObject = {}
+  for (const field of fields) {
     const value = struct[field] ?? ''
-    if (typeof value !== 'object') return value === '' ? [] : [[field, value]]
-    const inOrder = Array.isArray(value)
-      ? value
-      : Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-    return Object.keys(inOrder).length === 0 ? [] : [[field, inOrder]]
-  })
-  // Go's fields are 32 bits wide. A longer integer is left to the remainder.
-  const text = JSON.stringify(Object.fromEntries(members), (_key, value: Json) =>
-    typeof value === 'bigint' ? undefined : value,
-  )
-  return text.replace(
+    if (typeof value === 'object' ? Object.keys(value).length > 0 : value !== '') members[field] = asGoHoldsIt(value)
+  }
+  return JSON.stringify(members).replace(
     /[<>&\u2028\u2029]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
+}
+
+function asGoHoldsIt(value: Json | undefined): Json | undefined {
+  // Go's fields are 32 bits wide. A longer integer is left to the remainder.
+  if (typeof value !== 'object' || value === null) return typeof value === 'bigint' ? undefined : value
+  if (Array.isArray(value)) return value.map((item) => asGoHoldsIt(item) ?? null)
+  return Object.fromEntries(
+    Object.keys(value)
+      .sort()
+      .map((key) => [key, asGoHoldsIt(value[key])]),
   )
 }
 
@@ -59,7 +63,7 @@ export function readStruct(text: string, fields: readonly string[]): JsonObject 
   if (typeof parsed !== 'object' || Array.isArray(parsed)) return undefined
   const struct: JsonObject = {}
   for (const [key, value] of Object.entries(parsed ?? {})) {
-    const field = fields.find((name) => name.toLowerCase() === key.toLowerCase())
+    const field = fields.includes(key) ? key : fields.find((name) => name.toLowerCase() === key.toLowerCase())
     if (field && value !== null) struct[field] = value
   }
   return struct

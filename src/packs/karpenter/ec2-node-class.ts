@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { add, remove, type Conversion, type FunctionStep, type JsonObject, type StepContext } from '../../index.js'
 import { ALIAS_VERSION, annotate, MIGRATED, stripMarker, take, UBUNTU, type Annotated } from './annotations.js'
 import { AWS_GROUP } from './node-spec.js'
+import { together } from './together.js'
 
 interface Spec {
   amiFamily?: string
@@ -99,12 +100,11 @@ export const ec2NodeClass: Conversion = {
       from: 'v1beta1',
       to: 'v1',
       steps: [
-        images,
+        together(images, stripMarker),
         add({ path: 'spec.kubelet' }),
         // Each version reserves one tag that the other allows.
         remove({ path: 'spec.tags["eks:eks-cluster-name"]' }),
         add({ path: 'spec.tags["karpenter.sh/managed-by"]' }),
-        stripMarker,
       ],
     },
   ],

@@ -1,7 +1,8 @@
 import { add, type Conversion, type FunctionStep } from '../../index.js'
 import { MIGRATED, REFERENCE, stripMarker, type Annotated } from './annotations.js'
 import type { NodePool } from './node-pool.js'
-import { nodeSpecSteps, type NodeSpec } from './node-spec.js'
+import { nodeSpecStep, type NodeSpec } from './node-spec.js'
+import { together } from './together.js'
 
 interface NodeClaim extends Annotated {
   spec?: NodeSpec
@@ -27,10 +28,13 @@ export const nodeClaim: Conversion = {
       from: 'v1beta1',
       to: 'v1',
       steps: [
-        expireAfter,
-        ...nodeSpecSteps('spec', (claim: NodeClaim) => claim.spec),
+        together<NodeClaim>(
+          expireAfter,
+          nodeSpecStep('spec', (claim) => claim.spec),
+          stripMarker,
+        ),
+        add({ path: 'spec.terminationGracePeriod' }),
         add({ path: 'status.lastPodEventTime' }),
-        stripMarker,
       ],
     },
   ],

@@ -1,6 +1,7 @@
 import { add, each, mapValues, move, remove, type Conversion, type FunctionStep } from '../../index.js'
 import { MIGRATED, REFERENCE, stripMarker, type Annotated } from './annotations.js'
-import { AWS_GROUP, nodeSpecSteps, type NodeSpec } from './node-spec.js'
+import { AWS_GROUP, nodeSpecStep, type NodeSpec } from './node-spec.js'
+import { together } from './together.js'
 
 export interface NodePool extends Annotated {
   spec?: {
@@ -36,11 +37,14 @@ export const nodePool: Conversion = {
           path: 'spec.disruption.consolidationPolicy',
           values: { WhenUnderutilized: 'WhenEmptyOrUnderutilized' },
         }),
-        consolidateAfter,
         each({ path: 'spec.disruption.budgets', steps: [add({ path: 'reasons' })] }),
         remove({ path: 'spec.template.spec.resources' }),
-        ...nodeSpecSteps('spec.template.spec', (pool: NodePool) => pool.spec?.template?.spec),
-        stripMarker,
+        together<NodePool>(
+          consolidateAfter,
+          nodeSpecStep('spec.template.spec', (pool) => pool.spec?.template?.spec),
+          stripMarker,
+        ),
+        add({ path: 'spec.template.spec.terminationGracePeriod' }),
       ],
     },
   ],

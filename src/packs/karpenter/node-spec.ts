@@ -1,4 +1,4 @@
-import { add, type FunctionStep, type JsonObject, type Step } from '../../index.js'
+import type { FunctionStep, JsonObject } from '../../index.js'
 import { annotate, KUBELET, readStruct, REFERENCE, take, writeStruct, type Annotated } from './annotations.js'
 
 export const AWS_GROUP = 'karpenter.k8s.aws'
@@ -28,9 +28,12 @@ const KUBELET_FIELDS = [
 ]
 const REFERENCE_FIELDS = ['kind', 'name', 'apiVersion']
 
-/** The steps that NodePool and NodeClaim share. `specOf` finds what `at` names. */
-export function nodeSpecSteps<T extends Annotated>(at: string, specOf: (object: T) => NodeSpec | undefined): Step[] {
-  const step: FunctionStep<T> = {
+/** The step that NodePool and NodeClaim share. `specOf` finds what `at` names. */
+export function nodeSpecStep<T extends Annotated>(
+  at: string,
+  specOf: (object: T) => NodeSpec | undefined,
+): FunctionStep<T> {
+  return {
     forward(object, { file }) {
       const spec = specOf(object)
       if (!spec) return
@@ -53,7 +56,6 @@ export function nodeSpecSteps<T extends Annotated>(at: string, specOf: (object: 
       [`${at}.kubelet`]: `metadata.annotations["${KUBELET}"]`,
     },
   }
-  return [step, add({ path: `${at}.terminationGracePeriod` })]
 }
 
 function kubeletToAnnotation(object: Annotated, spec: NodeSpec): void {
@@ -71,17 +73,21 @@ function kubeletFromAnnotation(object: Annotated, spec: NodeSpec): void {
   if (kubelet || !text) take(object, KUBELET)
 }
 
-function referenceToV1({ apiVersion = '', kind, ...rest }: Reference): Reference {
+function referenceToV1({ apiVersion, kind, ...rest }: Reference): Reference {
+  return Object.assign(rest, meaningOf({ apiVersion, kind }))
+}
+
+function meaningOf({ apiVersion = '', kind }: Reference): Reference {
   const isBareVersion = /^v\d+((alpha|beta)\d+)?$/.test(apiVersion)
-  return { ...rest, group: (!isBareVersion && apiVersion.split('/')[0]) || AWS_GROUP, kind: kind || 'EC2NodeClass' }
+  return { group: (!isBareVersion && apiVersion.split('/')[0]) || AWS_GROUP, kind: kind || 'EC2NodeClass' }
 }
 
 /** The annotation only supplies the spelling. Where it disagrees with the spec, the spec has been edited, and wins. */
 function referenceToBeta({ group, kind, ...rest }: Reference, written: JsonObject | undefined): Reference {
   if (written?.name !== undefined && Object.values(written).every((value) => typeof value === 'string')) {
     const { name: _name, ...spelling } = written as Reference
-    const meant = referenceToV1(spelling)
-    if (meant.group === group && meant.kind === kind) return { ...spelling, ...rest }
+    const meant = meaningOf(spelling)
+    if (meant.group === group && meant.kind === kind) return Object.assign(spelling, rest)
   }
   // The version is not known. Both converters read an apiVersion without a slash as the group.
   return { ...(group && group !== AWS_GROUP && { apiVersion: group }), ...(kind !== undefined && { kind }), ...rest }
