@@ -70,6 +70,12 @@ describe('the templates', () => {
     expect(patched.sort()).toEqual(['customresourcedefinitions/status', 'leases', 'widgets', 'widgets/status'])
   })
 
+  test('give no webhook or certificate to packs that are only controllers', async () => {
+    const objects = await render({ serve: { packs: ['kubevirt', 'kaito'] } })
+    expect(ofKind(objects, 'Secret')).toEqual([])
+    expect(JSON.stringify(objects)).not.toMatch(/--service|https-webhook|secrets/)
+  })
+
   test('mount an existing certificate, and then grant no Secret', async () => {
     const objects = await render({ serve: { packs: ['karpenter'], tls: { existingSecret: 'issued' } } })
     const { containers, volumes } = ofKind(objects, 'Deployment')[0].spec.template.spec

@@ -9,7 +9,7 @@ import { findPrograms } from '../../src/sandbox/programs.js'
 import { killPoints, until } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
 import { bundleOf } from '../support/plans.js'
-import { startServe } from '../support/serve.js'
+import { readYaml } from '../support/serve.js'
 import { gateway, type Loose, type Seen } from '../support/servers.js'
 import { upstream, upstreamPath } from './upstream.js'
 
@@ -336,11 +336,14 @@ test('a shared revision outlives its first VM, and goes with its last', async ()
   expect(await elsewhere.all()).toHaveLength(1)
 })
 
-test('serve labels and upgrades revisions as they appear', async () => {
+test('serve labels and upgrades revisions as they appear, with what the chart grants', async () => {
   const ns = await newNamespace()
   await ns.add('6-v1beta1-unlabelled.instancetype.json')
   await ns.add('1-flavor-wrapper.preference.json')
-  await startServe(cluster, ['--pack=kubevirt', '--revisions=upgrade'])
+  const { args, rules } = readYaml('charts/crdshift/files/built-in-packs.yaml').kubevirt
+  const lease = { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'patch'] }
+  await cluster.grant('kubevirt', [...rules, lease])
+  cluster.startCli(['serve', '--pack=kubevirt', '--as=kubevirt', ...args])
   const versions = async () => (await ns.all()).map(({ metadata }) => metadata.labels?.[`${LABEL}version`])
   await expect.poll(versions, { timeout: 60_000 }).toEqual(['v1beta1', 'v1beta1'])
 

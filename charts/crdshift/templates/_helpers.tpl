@@ -116,7 +116,7 @@ What the chosen packs and CRDs add up to, as YAML. The other templates read this
   "configurations" $configurations
   "rules" $rules
   "args" $args
-  "service" (not (empty $packs))
+  "service" (not (empty (concat $converts $admits)))
   | toYaml -}}
 {{- end -}}
 
