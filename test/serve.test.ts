@@ -223,3 +223,15 @@ test("a pack's controller follows a resource that comes, goes and comes again, a
   await cluster.sandbox.restartApiServer()
   await expectGreeted('third')
 })
+
+test('a resource that cannot be listed is named as what keeps the controllers waiting', async () => {
+  const pack = join(scratch(), 'pack.ts')
+  const informer = `manager.informer({ group: '', version: 'v1', plural: 'pods' })`
+  writeFileSync(pack, `export default { name: 'blind', controllers: (manager) => void ${informer} }`)
+  await cluster.grant('blind', [
+    { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'patch'] },
+  ])
+  const serve = cluster.startCli(['serve', '--pack', pack, '--as=blind'])
+  await serve.printed('no controller runs')
+  expect(serve.output.stderr).toContain('"resources":["pods"],"msg":"no controller runs until these can be listed"')
+})

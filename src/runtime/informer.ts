@@ -37,6 +37,11 @@ export class Informer<T extends LiveObject = LiveObject> {
     this.#log = log
   }
 
+  /** @internal */
+  get name(): string {
+    return resourceName(this.#resource.type)
+  }
+
   /** @internal Whether the cluster had this resource when it was last listed. */
   get isServed(): boolean {
     return this.#isServed
@@ -96,8 +101,7 @@ export class Informer<T extends LiveObject = LiveObject> {
         if (signal.aborted) return
         // 504 is how a server that has just restarted says that it does not know our resourceVersion yet.
         if (hasStatus(error, 404, 410, 504)) this.#resourceVersion = undefined
-        else
-          this.#log.warn({ resource: resourceName(this.#resource.type), error: messageOf(error) }, 'watch interrupted')
+        else this.#log.warn({ resource: this.name, error: messageOf(error) }, 'watch interrupted')
       }
       setbacks = performance.now() - startedAt > 10_000 ? 1 : setbacks + 1
       await pause(backoff(setbacks, 50, 5000), signal)

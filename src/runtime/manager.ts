@@ -15,6 +15,8 @@ import { untilAborted } from './wait.js'
 /** Whatever runs for long: it ends when its signal aborts. If it throws, the whole process stops. */
 export type Task = (signal: AbortSignal) => Promise<void>
 
+const COMPLAINT_MS = 10_000
+
 /**
  * What a pack's controllers are built from. Informers run in every replica. Controllers run only in the leader, once
  * every informer has listed.
@@ -41,7 +43,7 @@ export class Manager {
   /** @internal Those that were set. */
   readonly featureGates: ReadonlyMap<string, boolean>
   readonly #lease: LeaseRef
-  readonly #informers: Pick<Informer, 'synced' | 'run'>[] = []
+  readonly #informers: Pick<Informer, 'name' | 'synced' | 'run'>[] = []
   readonly #tasks: Task[] = []
   readonly #controllers: WorkQueue[] = []
   readonly #onElected: (() => void)[] = []
@@ -176,9 +178,20 @@ export class Manager {
     this.#leading.set(1)
     for (const handler of this.#onElected) handler()
     // A controller that saw an empty cache would take it for an empty cluster.
-    await Promise.race([untilAborted(term), Promise.all(this.#informers.map((informer) => informer.synced))])
+    await this.#untilSynced(term)
     await Promise.all([untilAborted(term), ...this.#controllers.map((queue) => queue.run(term))])
     this.#leading.set(0)
+  }
+
+  async #untilSynced(term: AbortSignal): Promise<void> {
+    const waiting = new Set(this.#informers)
+    const complain = setInterval(() => {
+      const resources = [...waiting].map((informer) => informer.name)
+      this.log.error({ resources }, 'no controller runs until these can be listed')
+    }, COMPLAINT_MS)
+    const synced = this.#informers.map((informer) => informer.synced.then(() => waiting.delete(informer)))
+    await Promise.race([untilAborted(term), Promise.all(synced)])
+    clearInterval(complain)
   }
 
   #newQueue(name: string, options: QueueOptions): WorkQueue {
