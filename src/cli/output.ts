@@ -16,12 +16,17 @@ export function log(...lines: Line[]): void {
   write(process.stderr, lines)
 }
 
+/** Writes lines of a file to stdout. Breaking one to fit the terminal would change what it says. */
+export function printVerbatim(...lines: Line[]): void {
+  write(process.stdout, lines, Infinity)
+}
+
 export function printJson(value: unknown): void {
   process.stdout.write(`${printableJson(stringifyJson(value, 2))}\n`)
 }
 
-function write(stream: NodeJS.WriteStream, lines: Line[]): void {
-  const fitted = (text: string): string => (stream.isTTY ? wrap(printable(text), stream.columns) : printable(text))
+function write(stream: NodeJS.WriteStream, lines: Line[], columns = stream.isTTY ? stream.columns : Infinity): void {
+  const fitted = (text: string): string => wrap(printable(text), columns)
   const render = (line: Line): string =>
     typeof line === 'string' ? fitted(line) : styleText(line.style, fitted(line.text), { stream })
   stream.write(lines.map((line) => `${render(line)}\n`).join(''))

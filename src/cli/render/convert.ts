@@ -2,7 +2,7 @@ import type { FileResult, Finding } from '../../manifests/convert.js'
 import { diffOf } from '../../manifests/diff.js'
 import { streamOf } from '../../manifests/stream.js'
 import { count, decodeText } from '../../object/text.js'
-import { log, print, printJson, type Line } from '../output.js'
+import { log, print, printJson, printVerbatim, type Line } from '../output.js'
 
 interface View {
   mode: 'print' | 'diff' | 'check' | 'in-place'
@@ -47,7 +47,7 @@ function emit(bytes: Buffer, styleOf: (line: string) => 'green' | 'red' | undefi
     .replace(/\r?\n$/, '')
     .split(/\r?\n/)) {
     const [text, style] = [line.replaceAll('\t', '    '), styleOf(line)]
-    print(style ? { text, style } : text)
+    printVerbatim(style ? { text, style } : text)
   }
 }
 
