@@ -12,9 +12,9 @@ export function seeded(seed: number) {
   }
 }
 
-const status = (code: number, message: string) => ({
+const status = (code: number, message: string, metadata = {}) => ({
   status: code,
-  body: JSON.stringify({ kind: 'Status', code, message }),
+  body: JSON.stringify({ kind: 'Status', code, message, metadata }),
 })
 
 /** What a bad day does to one request in five. */
@@ -31,8 +31,21 @@ export async function misfortune(random: () => number, { method, url }: Seen): P
       : undefined,
   ]
   const draw = Math.floor(random() * 40)
+  const cursor = new URLSearchParams(url.split('?')[1]).get('continue')
+  if (cursor && draw >= 30) return expired(cursor)
   if (draw === faults.length) await sleep(400)
-  return faults[draw]
+  // Small pages, so that a list of a few objects has tokens too.
+  return (
+    faults[draw] ?? { url: url.replace(/(\/(?:widgets|controllerrevisions)\?limit=)\d{2,}/, (_, start) => `${start}7`) }
+  )
+}
+
+/** As the server refuses a list's token after a compaction: with another, which goes on from the same key on newer data. */
+function expired(cursor: string): Verdict {
+  const token = JSON.parse(Buffer.from(cursor, 'base64url').toString())
+  if (token.rv < 0) return undefined
+  const next = Buffer.from(JSON.stringify({ ...token, rv: -1 })).toString('base64url')
+  return status(410, 'The provided continue parameter is too old', { continue: next })
 }
 
 /** Clients that create, edit and delete Widgets, and remember what the server has acknowledged. */

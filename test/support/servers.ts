@@ -110,13 +110,13 @@ export interface Seen {
   body: string
 }
 
-/** What a gateway does with a request: nothing, break its connection, answer it, or send it to the server of another kubeconfig. */
+/** What a gateway does with a request: nothing, break its connection, answer it, or send it to another URL, or to the server of another kubeconfig. */
 export type Verdict =
   | 'reset'
   | 'lose the reply'
   | void
   | { status: number; headers?: Record<string, string>; body: string }
-  | { kubeconfig: string }
+  | { kubeconfig?: string; url?: string }
 
 /** A gateway in front of the real API server, at which a test can watch requests and act between them. */
 export async function gateway(
@@ -134,12 +134,11 @@ export async function gateway(
     if (verdict === 'reset') return void response.destroy()
     if (typeof verdict === 'object' && 'status' in verdict)
       return void response.writeHead(verdict.status, verdict.headers).end(verdict.body)
-    const { clusters, users } = parse(
-      readFileSync(typeof verdict === 'object' ? verdict.kubeconfig : cluster.sandbox.kubeconfig, 'utf8'),
-    )
+    const route = { kubeconfig: cluster.sandbox.kubeconfig, url, ...(typeof verdict === 'object' && verdict) }
+    const { clusters, users } = parse(readFileSync(route.kubeconfig, 'utf8'))
     const ca = Buffer.from(clusters[0].cluster['certificate-authority-data'], 'base64')
     const headers = { ...request.headers, authorization: `Bearer ${users[0].user.token}` }
-    const upstream = https.request(clusters[0].cluster.server + url, { method, headers, ca, agent }, (reply) => {
+    const upstream = https.request(clusters[0].cluster.server + route.url, { method, headers, ca, agent }, (reply) => {
       if (verdict === 'lose the reply') return void reply.resume().on('close', () => response.destroy())
       reply.on('error', () => response.destroy()).pipe(response.writeHead(reply.statusCode ?? 500, reply.headers))
     })
