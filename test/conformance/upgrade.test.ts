@@ -8,6 +8,7 @@ import { KUBELET } from '../../src/packs/karpenter/annotations.js'
 import { freePort } from '../../src/sandbox/launch.js'
 import { scratch, until } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
+import { blocks } from '../support/docs.js'
 import { startServe } from '../support/serve.js'
 import { gateway, type Loose } from '../support/servers.js'
 import { selfSigned } from '../support/tls.js'
@@ -126,6 +127,7 @@ test('Flux loses values only with --allow-loss, and the backup brings them back'
 
   const checked = await cluster.cli(['check', '-f', upstreamPath(next)])
   expect(checked).toMatchObject({ code: 1, stdout: expect.stringContaining('needs --allow-loss') })
+  expect(checked.stdout.split('\n')).toEqual(expect.arrayContaining(blocks('README.md', 'text')[0].split('\n')))
   const blocked = await upgrade(upstreamPath(next), '-o', 'json')
   expect(blocked).toMatchObject({ code: 1, json: { ok: false, backup: null, check: { upgrade: 'needs-allow-loss' } } })
   expect(found(blocked.json.check, 'loss')).toEqual([

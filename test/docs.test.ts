@@ -1,0 +1,178 @@
+import { readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { parse } from 'yaml'
+import { convertersOf } from '../src/conversion/converter.js'
+import { loadPacks } from '../src/packs/load.js'
+import { useCluster } from './support/cluster.js'
+import { blocks, commandsIn, reader } from './support/docs.js'
+import { readYaml } from './support/serve.js'
+import { integer, object, widgets } from './support/widgets.js'
+
+const cluster = useCluster()
+const exits = (...codes: number[]) => codes.map((code) => ({ code }))
+const example = (file: string) => readFileSync(`examples/widgets/${file}`, 'utf8')
+
+const NODE_POOL = `apiVersion: karpenter.sh/v1beta1
+kind: NodePool
+metadata: { name: default }
+spec:
+  disruption: { expireAfter: 720h }
+`
+const BLUEPRINT = `apiVersion: cr.kanister.io/v1alpha1
+kind: Blueprint
+metadata: { name: db }
+actions:
+  backup:
+    phases: [{ name: dump, func: KubeTask, args: { image: db, command: [dump] } }]
+`
+const SHOP = `apiVersion: example.com/v1
+kind: Widget
+metadata:
+  name: shop
+spec:
+  size: 11
+`
+
+test('every page that shows commands is followed here', () => {
+  const source = readFileSync(import.meta.filename, 'utf8')
+  const pages = ['README.md', ...readdirSync('docs').map((file) => `docs/${file}`)]
+  expect(pages.filter((page) => commandsIn(page).length > 0 && !source.includes(`.follow('${page}'`))).toEqual([])
+})
+
+test('the README takes a cluster to new CRDs', async () => {
+  const w = await widgets(cluster).switched(2)
+  const next = w.crd('v2', { specs: { v2: object({ size: integer }) } })
+  const user = reader(cluster, { 'new-crds/widgets.json': JSON.stringify(next) })
+  expect(await user.follow('README.md')).toMatchObject(exits(1, 0, 0))
+  expect(await w.inEtcd()).toEqual({ v2: 2 })
+})
+
+test('an upgrade that gives up a value, and the way back to it', async () => {
+  const w = widgets(cluster)
+  await w.store('v1')
+  await w.apply('v1', 'a', { size: 1, note: 'mine' })
+  const next = w.crd('v2', { specs: { v2: object({ size: integer }) } })
+  const user = reader(cluster, { 'new-crds/widgets.json': JSON.stringify(next) })
+  const allowingLoss = (line: string) => line.replace('crdshift upgrade', '$& --allow-loss')
+  expect(await user.follow('docs/upgrade.md', allowingLoss)).toMatchObject(exits(1, 0))
+  expect((await w.stored('a'))?.spec).toEqual({ size: 1 })
+
+  const backup = `crdshift-backup/${readdirSync(join(user.cwd, 'crdshift-backup'))[0]}`
+  const ours = (line: string) => line.replace('$BACKUP', backup).replace(/gitrepositories.*v1beta2/, `${w.name}.v1`)
+  expect(await user.follow('docs/going-back.md', ours)).toMatchObject(exits(0, 0))
+  expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v1`, spec: { size: 1, note: 'mine' } })
+})
+
+test('a rescue', async () => {
+  const w = await widgets(cluster).switched(1)
+  await cluster.trimByHand(w.name, ['v2'])
+  await w.removeOld()
+  const runs = await reader(cluster).follow('docs/rescue.md')
+  expect(runs).toMatchObject(exits(0, 0, 0))
+  expect(runs[0].stdout).toContain(`crdshift rescue ${w.name}`)
+  expect(await w.inEtcd()).toEqual({ v2: 1 })
+})
+
+test('the role for migrate is enough, and so is the library', async () => {
+  const [granted, other] = [await widgets(cluster).switched(1), await widgets(cluster).switched(1)]
+  await cluster.grant(
+    'migrator',
+    parse(blocks('docs/rbac.md', 'yaml')[0].replaceAll('example.com', granted.group)).rules,
+  )
+  expect(await granted.migrate('--as=migrator')).toMatchObject({ code: 0 })
+
+  const user = reader(cluster)
+  const named = (line: string) => `${line} ${granted.name}`
+  expect(await user.follow('docs/cluster-access.md', named)).toMatchObject(exits(0))
+  expect(await user.node(blocks('docs/cluster-access.md', 'ts')[0])).toMatchObject({ code: 0 })
+  const library = blocks('docs/output.md', 'ts')[0].replace('resources:', 'settleMs: 0, $&')
+  expect(await user.node(library)).toMatchObject({ code: 0, stdout: expect.stringContaining(`${other.name} true`) })
+  expect(await other.inEtcd()).toEqual({ v2: 1 })
+})
+
+test('converting manifests', async () => {
+  const user = reader(cluster, { 'clusters/pool.yaml': NODE_POOL, 'manifests/pool.yaml': NODE_POOL })
+  expect(await user.follow('docs/convert.md')).toMatchObject(exits(0, 0, 0))
+  expect(await user.follow('docs/karpenter.md')).toMatchObject(exits(0, 0))
+  for (const folder of ['clusters', 'manifests'])
+    expect(readYaml(join(user.cwd, folder, 'pool.yaml')).spec).toEqual({ template: { spec: { expireAfter: '720h' } } })
+})
+
+test('a YAML pack, and the remainder that it leaves', async () => {
+  const user = reader(cluster, { 'pack.yaml': blocks('docs/packs.md', 'yaml')[0] })
+  const [converter] = convertersOf(await loadPacks([join(user.cwd, 'pack.yaml')]))
+  const spec = { scale: { replicas: 3 }, tier: 'gold' }
+  const old = converter.convert({ apiVersion: 'example.com/v1', kind: 'Widget', metadata: {}, spec }, 'v1alpha1')
+  expect(old.spec).toEqual({ size: 3 })
+  expect(JSON.parse(old.metadata.annotations?.['crdshift.dev/remainder'] ?? '')).toEqual(
+    JSON.parse(blocks('docs/remainder.md', 'json')[0]),
+  )
+})
+
+test('verify prints what its page shows, and runs in a test', async () => {
+  const crd = widgets(cluster).crd('v1', {
+    specs: {
+      v1alpha1: object({ size: integer, legacy: { type: 'boolean' } }),
+      v1: object({ replicas: { ...integer, minimum: 1 } }),
+    },
+  })
+  const pack = parse(example('pack.yaml'))
+  pack.conversions[0].hops[0].steps = [{ move: { from: 'spec.size', to: 'spec.replicas' } }]
+  const faulty = reader(cluster, {
+    'config/crd/widgets.json': JSON.stringify(crd)
+      .replaceAll(/g\d+\./g, '')
+      .replace('Namespaced', 'Cluster'),
+    'widgets.yaml': JSON.stringify(pack),
+  })
+  const [line, ...shown] = blocks('docs/verify.md', 'console')[0].split('\n')
+  expect(await faulty.type(line.slice(2))).toMatchObject({ code: 1, stdout: shown.join('\n') })
+
+  const sound = reader(cluster, {
+    'config/crd/widgets.yaml': example('crd.yaml'),
+    'config/samples/shop.yaml': example('widget.yaml'),
+    'widgets.yaml': example('pack.yaml'),
+  })
+  const runner = `import { test } from 'node:test'\nimport { deepEqual } from 'node:assert'
+    const expect = (actual) => ({ toEqual: (expected) => deepEqual(actual, expected) })\n`
+  expect(await sound.node(runner + blocks('docs/verify.md', 'ts')[0])).toMatchObject({ code: 0 })
+})
+
+test("admission rules, our own and Kanister's", async () => {
+  const user = reader(cluster, {
+    'pack.ts': blocks('docs/admission.md', 'ts')[0],
+    'manifests/shop.yaml': SHOP,
+    'zfs.ts': blocks('docs/kanister.md', 'ts')[0],
+    'blueprints/db.yaml': BLUEPRINT,
+    'zfs.yaml': BLUEPRINT.replace(/func: .*/, 'func: SnapshotZfs, args: { pool: a, volume: b } }]'),
+  })
+  const runs = await user.follow('docs/admission.md')
+  expect(runs).toMatchObject(exits(1, 0, 0))
+  expect(runs[0].stdout).toBe(blocks('docs/admission.md', 'text')[0])
+  expect(await user.follow('docs/kanister.md')).toMatchObject(exits(0, 0))
+  expect(await user.type('crdshift validate --pack zfs.ts -f zfs.yaml')).toMatchObject({ code: 0 })
+})
+
+test('serving, with packs of each kind', async () => {
+  const pages = ['upgrade', 'revisions', 'successions']
+  const user = reader(
+    cluster,
+    Object.fromEntries(pages.map((page) => [`${page}.ts`, blocks(`docs/${page}.md`, 'ts')[0]])),
+  )
+  expect(await user.follow('docs/serve.md')).toMatchObject(exits(0, 0))
+  expect(await user.follow('docs/kaito.md')).toMatchObject(exits(0, 0))
+  expect(await user.follow('docs/revisions.md')).toMatchObject(exits(0, 0, 0, 0))
+  const packs = pages.map((page) => `--pack ${page}.ts`).join(' ')
+  expect(await user.type(`crdshift serve ${packs} --revisions label --feature-gates Runs=true`)).toMatchObject({
+    code: 0,
+  })
+})
+
+test('the sandbox, as a command and in a test', async () => {
+  const user = reader(cluster)
+  // Another release would have to be fetched.
+  const ours = (text: string) => text.replace(/1\.(29|34)/, process.env.CRDSHIFT_KUBERNETES_VERSION ?? '1.34')
+  expect(await user.follow('docs/sandbox.md', ours)).toMatchObject(exits(0, 0))
+  const source = `const runMyOperator = () => undefined\n${ours(blocks('docs/sandbox.md', 'ts')[0])}`
+  expect(await user.node(source)).toMatchObject({ code: 0, stdout: '[]\n' })
+})
