@@ -8,6 +8,20 @@ import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
 
+/** A mutating webhook that changes the note of Widget `a` whenever it is written through one of these versions. */
+function overwriteNote(w: ReturnType<typeof widgets>, versions: string[]) {
+  const patch = btoa(JSON.stringify([{ op: 'replace', path: '/spec/note', value: 'theirs' }]))
+  const probe = () => w.at('v2').patch(w.ref('a'), {}, { dryRun: true })
+  return admissionWebhook(
+    cluster,
+    { kind: 'Mutating', group: w.group, resources: ['widgets'], operation: 'UPDATE', probe },
+    ({ requestKind }) => ({
+      allowed: true,
+      ...(versions.includes(requestKind.version) && { patchType: 'JSONPatch', patch }),
+    }),
+  )
+}
+
 describe('a field that the new version prunes', () => {
   const specs = {
     v1: object({ size: integer, legacy: text, engine: { ...text, default: 'classic' } }),
@@ -184,18 +198,7 @@ describe('under a conversion webhook', () => {
   test('an edit that a mutating webhook makes only at the new version is avoided, also while managedFields move', async () => {
     const { conversion } = await conversionWebhook(() => undefined)
     const w = await widgets(cluster, { conversion, status: true }).switched({ a: { note: 'mine' } })
-    const patch = Buffer.from(JSON.stringify([{ op: 'replace', path: '/spec/note', value: 'theirs' }])).toString(
-      'base64',
-    )
-    const probe = () => w.at('v2').patch(w.ref('a'), {}, { dryRun: true })
-    await admissionWebhook(
-      cluster,
-      { kind: 'Mutating', group: w.group, resources: ['widgets'], operation: 'UPDATE', probe },
-      ({ requestKind }) => ({
-        allowed: true,
-        ...(requestKind.version === 'v2' && { patchType: 'JSONPatch', patch }),
-      }),
-    )
+    await overwriteNote(w, ['v2'])
 
     expect((await w.migrate()).code).toBe(0)
 
@@ -209,15 +212,7 @@ describe('under a conversion webhook', () => {
 
   test("a mutating webhook's edit counts as a loss", async () => {
     const w = await (await behind(() => undefined)).switched({ a: { note: 'mine' } })
-    const patch = Buffer.from(JSON.stringify([{ op: 'replace', path: '/spec/note', value: 'theirs' }])).toString(
-      'base64',
-    )
-    const probe = () => w.at('v2').patch(w.ref('a'), {}, { dryRun: true })
-    await admissionWebhook(
-      cluster,
-      { kind: 'Mutating', group: w.group, resources: ['widgets'], operation: 'UPDATE', probe },
-      () => ({ allowed: true, patchType: 'JSONPatch', patch }),
-    )
+    await overwriteNote(w, ['v1', 'v2'])
 
     expect((await w.migrate()).json.resources[0].failures).toMatchObject([{ cause: 'loss', paths: ['spec.note'] }])
     expect((await w.stored('a'))?.spec).toEqual({ note: 'mine' })

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { ignoreGone } from '../src/kube/errors.js'
 import { crdsOf } from '../src/kube/resource.js'
 import { killPoints, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
@@ -71,6 +72,18 @@ describe('objects stored in a removed version', () => {
 
     expect(await w.inEtcd()).toEqual({ v2: 2 })
     await until(() => empty().catch(() => false))
+    expect(await w.inEtcd()).toEqual({})
+  })
+
+  test('of a CRD that is being deleted no longer hold that up', async () => {
+    const w = await broken({ a: { size: 1 } })
+    await crdsOf(cluster.client).delete({ name: w.name })
+    const live = () => crdsOf(cluster.client).get({ name: w.name }).catch(ignoreGone)
+    expect((await live())?.metadata.deletionTimestamp).toBeDefined()
+
+    expect(await rescue(w.name)).toMatchObject({ code: 0, json: { stopped: null } })
+
+    await until(async () => !(await live()))
     expect(await w.inEtcd()).toEqual({})
   })
 

@@ -282,29 +282,17 @@ describe('the annotation', () => {
       .tuple(rooted, rooted)
       .map(([pruned, v2]) => JSON.stringify({ format: 1, pruned, versions: { v2 } }))
     fc.assert(
-      fc.property(
-        fc.oneof(
-          fc.string(),
-          fc.json(),
-          fc.constant('['.repeat(100_000) + ']'.repeat(100_000)),
-          crafted,
-          crafted,
-          crafted,
-        ),
-        (damaged) => {
-          const { apiVersion, kind, metadata, spec } = converter.convert(
-            widget('v1', { size: 1 }, { [REMAINDER]: damaged }),
-            'v2',
-            options,
-          ) as Loose
-          expect({ apiVersion, kind, metadata: { ...metadata, annotations: undefined } }).toEqual(
-            widget('v2', undefined),
-          )
-          expect(Object.keys(metadata.annotations ?? {}).filter((each) => each !== REMAINDER)).toEqual([])
-          expect([spec.size, typeof (spec.tier ?? '')]).toEqual([1, 'string'])
-        },
-      ),
-      { seed: 3, numRuns: 600 },
+      fc.property(fc.oneof(fc.string(), fc.json(), crafted, crafted, crafted), (damaged) => {
+        const { apiVersion, kind, metadata, spec } = converter.convert(
+          widget('v1', { size: 1 }, { [REMAINDER]: damaged }),
+          'v2',
+          options,
+        ) as Loose
+        expect({ apiVersion, kind, metadata: { ...metadata, annotations: undefined } }).toEqual(widget('v2', undefined))
+        expect(Object.keys(metadata.annotations ?? {}).filter((each) => each !== REMAINDER)).toEqual([])
+        expect([spec.size, typeof (spec.tier ?? '')]).toEqual([1, 'string'])
+      }),
+      { seed: 3, numRuns: 600, examples: [['['.repeat(100_000) + ']'.repeat(100_000)]] },
     )
   })
 

@@ -46,8 +46,9 @@ export function put(object: JsonObject, key: string, value: Json): void {
 export function copy<T extends Json | undefined>(value: T): T {
   if (Array.isArray(value)) return value.map(copy) as T
   if (!isObject(value)) return value
+  const fields: JsonObject = value
   const result: JsonObject = {}
-  for (const key in value) put(result, key, copy(value[key] as Json))
+  for (const key in fields) put(result, key, copy(fields[key] as Json))
   return result as T
 }
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { CrdshiftError } from './errors.js'
-import { formatPath, parsePath } from './path.js'
+import { anyItem, formatPath, parsePath } from './path.js'
 
 const awkward = fc.string({ unit: fc.constantFrom('a', '.', '/', '[', ']', '"', "'", '\\', ' ', '\n', '0', '*', 'é') })
 
@@ -28,4 +28,8 @@ test('any other text is a path or is refused clearly', () => {
     }),
     { seed: 8, numRuns: 3000 },
   )
+})
+
+test('an index stands for any item, and a key that looks like one stays a key', () => {
+  expect(anyItem(['spec', 'ports', 12, 'a[0]'])).toBe('spec.ports[*]["a[0]"]')
 })

@@ -178,6 +178,20 @@ describe('with both CRDs', () => {
     await kaito.claimed('ranked', 0)
   })
 
+  test('of two Workspaces that KAITO left on one node, the elder keeps it', async () => {
+    const labelSelector = { matchLabels: { apps: 'shared' } }
+    await kaito.addNode('shared', { ...ofType, apps: 'shared' })
+    for (const name of ['elder', 'younger']) {
+      await kaito.add(name, { labelSelector })
+      await kaito.setStatus(await kaito.get(name), { workerNodes: ['shared'] })
+    }
+    await kaito.serve(true)
+    expect((await ready('elder')).status.workerNodes).toEqual(['shared'])
+    expect((await pending('younger')).status.workerNodes).toEqual([])
+    expect(await kindsOf('shared')).toEqual(['NodeClaim'])
+    await pMap(['elder', 'younger'], (name) => kaito.remove(name).then(() => gone(name)))
+  })
+
   test('an unavailable instance type is reported, and not asked for again at once', async () => {
     const { kubeconfig, seen } = await gateway(cluster)
     await kaito.serve(true, { KUBECONFIG: kubeconfig })
