@@ -89,6 +89,13 @@ test('--check fails until --in-place has run, and a second run writes nothing', 
   expect(await convert('--check')).toMatchObject({ code: 0 })
 })
 
+test('without the pack for its objects, it says what it looked for', async () => {
+  expect(await cli(['convert', '--to=v1', '--check', '-f', 'examples/widgets'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('only for objects of karpenter.sh, karpenter.k8s.aws. --pack'),
+  })
+})
+
 test('--in-place keeps encodings, line ends, modes and links', async () => {
   const forms: Record<string, (text: string) => Buffer> = {
     'bom.yaml': (text) => Buffer.from(`\ufeff${text}`),

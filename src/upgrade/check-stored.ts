@@ -9,6 +9,9 @@ import { validate } from '../schema/validate.js'
 import type { Cause, UpgradeCheck } from './findings.js'
 import { storageSchema, type Passage } from './passage.js'
 
+/** Ends the message of an `invalid` finding. */
+export const INVALID = ', so the object would be invalid'
+
 export type Report = (cause: Cause) => void
 
 interface Judge {
@@ -63,7 +66,7 @@ export function checkStored(
       code: 'invalid',
       severity: 'warning',
       path: anyItem(path),
-      message: `it would be invalid: ${message}`,
+      message: message.replace(/\.$/, '') + INVALID,
       next: 'It is kept, but could not be created again and may refuse edits. Fix it.',
     })
   }

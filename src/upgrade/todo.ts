@@ -1,5 +1,6 @@
 import { count, firstOf } from '../object/text.js'
 import { formatRef } from '../object/types.js'
+import { INVALID } from './check-stored.js'
 import type { CheckReport } from './check.js'
 
 /** What an upgrade leaves for a person, from what the check found. */
@@ -17,7 +18,7 @@ export function todoAfter({ crds }: CheckReport): string[] {
             `${next.replace(/\.$/, '')}: it wrote ${count(objects.length, 'object')} of ${name} through a version that is no longer served.`,
           ]
         case 'invalid':
-          return [`Fix ${name} ${examples}, at ${path || 'the root'}: ${message.replace('it would be invalid: ', '')}`]
+          return [`Fix ${name} ${examples}, at ${path || 'the root'}: ${message.replace(INVALID, '')}`]
         case 'remainder':
           return [`${path} of ${name} ${examples} now lives only in the remainder annotation.`]
         default:

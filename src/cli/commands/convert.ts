@@ -40,7 +40,8 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
       if (flags.inPlace) await writeInPlace(results, signal)
 
       const mode = flags.inPlace ? 'in-place' : flags.diff ? 'diff' : flags.check ? 'check' : 'print'
-      show(results, { mode, to, output: flags.output, allowLoss })
+      const groups = flags.pack ? undefined : [...new Set(converters.map(({ conversion }) => conversion.group))]
+      show(results, { mode, to, output: flags.output, allowLoss, groups })
       if (results.some(({ findings }) => findings.some(({ type }) => type === 'unwritable')))
         process.exitCode = EXIT.couldNotRun
       else if (results.some(({ status }) => status === 'held-back' || (flags.check && status === 'converted')))

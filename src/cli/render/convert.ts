@@ -9,6 +9,8 @@ interface View {
   to: string
   output: 'text' | 'json'
   allowLoss?: boolean
+  /** Without `--pack`: the API groups that the built-in packs convert. */
+  groups?: string[]
 }
 
 /** A chart has many templates, and few of them matter. */
@@ -51,7 +53,7 @@ function emit(bytes: Buffer, styleOf: (line: string) => 'green' | 'red' | undefi
   }
 }
 
-function* report(results: FileResult[], { mode, to, allowLoss }: View): Generator<Line> {
+function* report(results: FileResult[], { mode, to, allowLoss, groups }: View): Generator<Line> {
   const having = (status: FileResult['status']): FileResult[] => results.filter((result) => result.status === status)
   const [converted, held, skipped] = [having('converted'), having('held-back'), having('skipped')]
   const verb = mode === 'check' || mode === 'diff' ? 'would convert' : 'converted'
@@ -77,6 +79,9 @@ function* report(results: FileResult[], { mode, to, allowLoss }: View): Generato
     .filter(Boolean)
     .join('; ')
   yield { text: `${summary.charAt(0).toUpperCase()}${summary.slice(1)}.`, style: 'bold' }
+  // A forgotten --pack must not pass for a finished conversion.
+  if (groups && objects === 0 && held.length === 0)
+    yield `It looked only for objects of ${groups.join(', ')}. --pack chooses other groups.`
   if (!allowLoss && held.some(({ findings }) => findings.some(({ type }) => type === 'loss' || type === 'decision')))
     yield 'Settle these in the files and run again, or accept them with --allow-loss.'
 }

@@ -21,35 +21,37 @@ export async function followMigration(events: AsyncIterable<PlanEvent>): Promise
   let view: (() => string) | undefined
   let pass = { key: '', startedAt: 0 }
   const timer = setInterval(() => view && (redraw ?? log)(printable(view())), redraw ? REDRAW_MS : PLAIN_LINE_MS)
-  const say = (line: string): void => {
+  let heading = ''
+  const say = (subject: string, news: string): void => {
     view = undefined
     pass = { key: '', startedAt: 0 }
     redraw?.clear()
-    log(line)
+    // On a terminal a long name is given once. In a log, each line must stand alone.
+    if (!redraw) log(`${subject}: ${news}`)
+    else log(...(subject === heading ? [] : [subject]), `  ${news}`)
+    heading = subject
   }
   try {
     for await (const event of events) {
       if (event.type === 'step') {
-        say(
-          `${event.step.crds.length === 1 ? event.step.crds.join() : count(event.step.crds.length, 'CRD')}: ${event.step.summary}`,
-        )
+        const { crds, summary } = event.step
+        say(crds.length === 1 ? crds.join() : count(crds.length, 'CRD'), summary)
       } else if (event.type === 'settling') {
-        say(`${event.resource}: waiting ${formatDuration(event.waitMs)} for writes in the old version to land`)
+        say(event.resource, `waiting ${formatDuration(event.waitMs)} for writes in the old version to land`)
         const endsAt = performance.now() + event.waitMs
         if (redraw) view = () => `  ${formatDuration(Math.max(0, endsAt - performance.now()))} left`
       } else if (event.type === 'restarted') {
-        say(`${event.resource}: the CRD changed, starting again`)
+        say(event.resource, 'the CRD changed, starting again')
       } else if (event.type === 'progress') {
-        const key = `${event.resource}: ${event.pass === 'rewrite' ? 'rewriting' : 'confirming'}`
+        const key = `${event.resource} ${event.pass}`
         if (key !== pass.key) {
-          say(key)
+          say(event.resource, event.pass === 'rewrite' ? 'rewriting' : 'confirming')
           pass = { key, startedAt: performance.now() }
         }
         view = () => progressLine(event, performance.now() - pass.startedAt, Boolean(redraw))
       } else if (event.type === 'finished') {
-        say(
-          `${event.result.resource}: ${event.result.blocker ? 'stopped' : `finished ${count(event.result.objects.total, 'object')}`}`,
-        )
+        const { resource, blocker, objects } = event.result
+        say(resource, blocker ? 'stopped' : `finished ${count(objects.total, 'object')}`)
         results.push(event.result)
       }
     }
