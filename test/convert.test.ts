@@ -187,6 +187,24 @@ test('templates and alias bombs are reported and left alone, and do not stop the
   expect(stdout).toContain('chart/other.yaml:1: skipped')
 })
 
+test.each([
+  ['larger than 32 MiB', () => 'a: b\n'.repeat(7_000_000)],
+  ['nested more than 256 deep', () => '['.repeat(5_000_000)],
+  [
+    'aliases expand',
+    () => Array.from({ length: 12 }, (_, n) => `- &a${n} [${(n ? `*a${n - 1},` : 'x,').repeat(10)}]\n`).join(''),
+  ],
+])('a file past a limit is refused within a heap of 128 MB: %s', async (reason, text) => {
+  const options = { input: text(), env: { NODE_OPTIONS: '--max-old-space-size=128' } }
+  for (const command of [
+    ['convert', '--to=v1', '--check'],
+    ['validate', '--pack=kanister'],
+  ]) {
+    const { stdout, stderr } = await cli([...command, '-f-'], options)
+    expect(stdout + stderr).toContain(reason)
+  }
+})
+
 test('--diff prints a patch that shows no Secret', async () => {
   const between = (widget: string) => `${SECRET}---\n${widget}---\n${SECRET}`
   const widget = '{"apiVersion":"example.com/v1alpha1","kind":"Widget","metadata":{}}'
