@@ -12,6 +12,7 @@ import { compare, CRDSHIFT, type Contender } from './measure.js'
 
 // Short turns, so that both servers meet the same noise.
 const REVIEWS = 300
+const NOTES = 'example.com/notes'
 /** Karpenter's real CRDs and examples are not in this repository. */
 const UPSTREAM = process.env.CRDSHIFT_UPSTREAM
 
@@ -21,7 +22,7 @@ function widget() {
   const ownedPorts = Object.fromEntries(ports.map((port) => [`k:${JSON.stringify(port)}`, { '.': {}, 'f:num': {} }]))
   const fieldsV1 = { 'f:spec': { 'f:host': {}, 'f:mode': {}, 'f:ports': ownedPorts, 'f:size': {} } }
   const metadata = {
-    annotations: { 'example.com/notes': 'n'.repeat(1000) },
+    annotations: { [NOTES]: 'n'.repeat(1000) },
     labels: { app: 'shop', team: 'web' },
     managedFields: [
       { apiVersion: 'example.com/v1alpha1', fieldsType: 'FieldsV1', fieldsV1, manager: 'gitops', operation: 'Apply' },
@@ -38,11 +39,14 @@ function widget() {
   }
 }
 
-/** Upstream's general-purpose example, with the Widget's metadata, which brings it to the same size. */
+/** Upstream's general-purpose example, with the Widget's metadata, cut to the Widget's size. */
 async function nodePool(upstream: string) {
   const [{ object }] = await readObjects([`${upstream}/karpenter/examples/v1beta1/general-purpose.yaml`])
   const disruption = { budgets: [{ nodes: '10%' }], consolidationPolicy: 'WhenUnderutilized', expireAfter: '720h' }
-  return { ...object, metadata: widget().metadata, spec: { ...(object.spec as object), disruption } }
+  const pool = { ...object, metadata: widget().metadata, spec: { ...(object.spec as object), disruption } }
+  const { annotations } = pool.metadata
+  annotations[NOTES] = annotations[NOTES].slice(JSON.stringify(pool).length - JSON.stringify(widget()).length)
+  return pool
 }
 
 function review(object: { apiVersion: string }) {

@@ -103,16 +103,15 @@ export class Converter {
     let object = unprune(bare, pruned)
     for (const { from, to, there, back } of this.#route(versionOf(bare.apiVersion), toVersion)) {
       const source = object
-      const convertBack = (converted: KubeObject): KubeObject => this.#runLeg(back, converted, from, probe)
       object = this.#runLeg(there, source, to, { lookedUp, file, onStepError })
       const ahead = versions.get(to)
       if (ahead)
         object = restore(object, ahead, source, {
           there: (each) => this.#runLeg(there, each, to, probe),
-          back: convertBack,
+          back: (each) => this.#runLeg(back, each, from, probe),
         })
       versions.delete(to)
-      const behind = diffResource(convertBack(object), source, options.schemas?.get(from))
+      const behind = diffResource(run(back, forSteps(back, object), probe), source, options.schemas?.get(from))
       if (behind) versions.set(from, behind)
       else versions.delete(from)
     }
@@ -122,8 +121,7 @@ export class Converter {
   /** Of `metadata`, a conversion may change only labels and annotations, and the server refuses any that are not valid. */
   #runLeg(operations: Operation[], object: KubeObject, version: string, context: RunContext): KubeObject {
     const { metadata, kind } = object
-    // managedFields can be most of an object, and function steps work on a copy.
-    const input = hasCalls(operations) ? setIn(object, ['metadata', 'managedFields'], undefined) : object
+    const input = forSteps(operations, object)
     const output = run(operations, input, context)
     const result = { ...output } as KubeObject
     result.apiVersion = `${this.conversion.group}/${version}`
@@ -153,6 +151,11 @@ export class Converter {
       `no hops lead from ${from} to ${to}: the pack knows ${kind}.${group} in ${this.versions.join(', ')}`,
     )
   }
+}
+
+/** managedFields can be most of an object, and function steps work on a copy. */
+function forSteps(operations: Operation[], object: KubeObject): KubeObject {
+  return hasCalls(operations) ? setIn(object, ['metadata', 'managedFields'], undefined) : object
 }
 
 export function convertersOf(packs: readonly { conversions?: Conversion[] }[]): Converter[] {

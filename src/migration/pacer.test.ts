@@ -9,8 +9,8 @@ function settledLimit(pacer: Pacer, serviceMs: number, distanceMs: number) {
 }
 
 test('concurrency stops just past the point where the server is busy, and never passes the cap', () => {
-  expect(settledLimit(new Pacer(32, Infinity), 5, 0)).toBe(3)
-  expect(settledLimit(new Pacer(32, Infinity), 5, 50)).toBeOneOf([13, 14, 15])
+  expect(settledLimit(new Pacer(32, Infinity), 5, 0)).toBe(2)
+  expect(settledLimit(new Pacer(32, Infinity), 5, 50)).toBeOneOf([12, 13])
   expect(settledLimit(new Pacer(8, Infinity), 1, 100)).toBe(8)
 })
 

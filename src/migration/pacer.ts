@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Pace } from '../kube/client.js'
 
 // How many of our requests may wait in the server's queues. Fewer leave it idle; more only delay its other clients.
-const FEWEST_QUEUED = 2
-const MOST_QUEUED = 4
+const FEWEST_QUEUED = 1
+const MOST_QUEUED = 2
 
 /** Finds how many objects to work on at once from the server's latency, as TCP Vegas does, and halves that on a 429. */
 export class Pacer implements Pace {

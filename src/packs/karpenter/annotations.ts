@@ -12,7 +12,8 @@ export interface Annotated {
 }
 
 export function annotate({ metadata }: Annotated, key: string, value: string): void {
-  metadata.annotations = { ...metadata.annotations, [key]: value }
+  metadata.annotations ??= {}
+  metadata.annotations[key] = value
 }
 
 /** Removes an annotation and returns its value. */
