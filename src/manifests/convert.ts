@@ -8,7 +8,7 @@ import { applyEdits, type Edit } from './edit/edit.js'
 import { findFiles, readTextFile, type TextFile } from './files.js'
 import { parseDocuments, type ParsedDocument } from './parse.js'
 import { objectsIn, type Placed } from './read.js'
-import { LIMITS, ParseError } from './syntax.js'
+import { countBreaks, LIMITS, ParseError } from './syntax.js'
 import { aimAt } from './target-version.js'
 
 export interface ConvertOptions {
@@ -96,17 +96,31 @@ function documentsIn(result: FileResult, oldVersions: RegExp): ParsedDocument[] 
     return parseDocuments(text, file)
   } catch (error) {
     if (!(error instanceof ParseError)) throw error
-    // UTF-16 without a byte order mark reads as ASCII with a NUL between the letters.
-    const lines = text.replaceAll('\0', '').split('\n')
-    const mentions = lines.flatMap((line, index) => {
-      const version = oldVersions.exec(line)?.[0]
-      const message = `${version} is not converted, because the file cannot be read`
-      return version ? [{ type: 'unreadable', line: index + 1, message } as const] : []
-    })
+    const isTooLarge = bytes.length > LIMITS.size
+    const mentions = isTooLarge ? [] : mentionsIn(text, oldVersions)
     result.findings = [{ type: 'unreadable', line: error.line, message: error.reason }, ...mentions]
-    result.status = mentions.length > 0 || bytes.length > LIMITS.size ? 'held-back' : 'skipped'
+    result.status = isTooLarge || mentions.length > 0 ? 'held-back' : 'skipped'
     return []
   }
+}
+
+/** The lines of an unreadable file that name an old version. */
+function mentionsIn(text: string, oldVersions: RegExp): Finding[] {
+  const mentions: Finding[] = []
+  // UTF-16 without a byte order mark reads as ASCII with a NUL between the letters.
+  const letters = text.replaceAll('\0', '')
+  let [line, counted] = [1, 0]
+  for (const { 0: version, index } of letters.matchAll(new RegExp(oldVersions, 'g'))) {
+    line += countBreaks(letters.slice(counted, index))
+    counted = index
+    if (mentions.at(-1)?.line !== line)
+      mentions.push({
+        type: 'unreadable',
+        line,
+        message: `${version} is not converted, because the file cannot be read`,
+      })
+  }
+  return mentions
 }
 
 function findingsOf({ object: { kind, metadata }, lineOf }: Input, plan: FilePlan, version: string): Finding[] {

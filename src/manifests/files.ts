@@ -5,7 +5,7 @@ import { addAbortSignal, type Readable } from 'node:stream'
 import { glob } from 'tinyglobby'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
 import { encodingOf, type Encoding } from '../object/text.js'
-import { LIMITS, ParseError, TOO_LARGE } from './syntax.js'
+import { countBreaks, LIMITS, ParseError, TOO_LARGE } from './syntax.js'
 
 /** What reports call standard input. */
 export const STDIN = '<stdin>'
@@ -55,7 +55,7 @@ export async function readTextFile(file: string, signal?: AbortSignal): Promise<
   const result = { file, bytes, text: decoded.slice(Number(hasBom)), encoding, hasBom }
   if (bytes.length > LIMITS.size) return { ...result, fault: new ParseError(file, 1, TOO_LARGE) }
   if (!decoded.includes('\0') && encode(result).equals(bytes)) return result
-  const line = decoded.slice(0, decoded.search(/\0|\ufffd/)).split('\n').length
+  const line = 1 + countBreaks(decoded.slice(0, decoded.search(/\0|\ufffd/)))
   return {
     ...result,
     fault: new ParseError(file, line, 'not UTF-8, nor UTF-16 with a byte order mark; save it as UTF-8'),

@@ -110,6 +110,13 @@ function streamsOf(text: string): [number, number][] {
   return starts.map((start, index) => [start, starts[index + 1] ?? text.length])
 }
 
+/** Splitting the text instead would take many times its size. */
+export function countBreaks(text: string): number {
+  let breaks = 0
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) breaks++
+  return breaks
+}
+
 /** How many leading items of a sorted list pass the test. */
 export function countWhile<T>(sorted: readonly T[], test: (item: T) => boolean): number {
   let [low, high] = [0, sorted.length]
