@@ -3,7 +3,7 @@
 {{- $needs := include "crdshift.needs" . | fromYaml }}
 {{- $name := include "crdshift.fullname" . }}
 {{- $tlsSecret := and $needs.service $serve.tls.existingSecret }}
-{{- if not (or $needs.service $serve.migrate) }}
+{{- if not (or $serve.packs $serve.customPacks $serve.migrate) }}
 {{- fail "There is nothing to serve. Set serve.packs, serve.customPacks or serve.migrate, or serve.enabled=false." }}
 {{- end }}
 apiVersion: apps/v1
