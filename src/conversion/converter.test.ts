@@ -270,14 +270,14 @@ describe('the annotation', () => {
         tie('fields'),
         tie('list'),
       ),
-      fields: fc.record({ fields: fc.dictionary(name, tie('patch')) }),
+      fields: fc.record({ fields: fc.dictionary(name, tie('patch'), { maxKeys: 3 }) }),
       list: fc.record({
         items: fc.array(fc.string()),
-        edits: fc.dictionary(name, tie('patch')),
+        edits: fc.dictionary(name, tie('patch'), { maxKeys: 3 }),
         layout: fc.array(fc.jsonValue({ maxDepth: 1 })),
       }),
     }))
-    const rooted = fc.dictionary(name, patch).map((each) => ({ fields: each }))
+    const rooted = fc.dictionary(name, patch, { maxKeys: 4 }).map((each) => ({ fields: each }))
     const crafted = fc
       .tuple(rooted, rooted)
       .map(([pruned, v2]) => JSON.stringify({ format: 1, pruned, versions: { v2 } }))
@@ -292,7 +292,7 @@ describe('the annotation', () => {
         expect(Object.keys(metadata.annotations ?? {}).filter((each) => each !== REMAINDER)).toEqual([])
         expect([spec.size, typeof (spec.tier ?? '')]).toEqual([1, 'string'])
       }),
-      { seed: 3, numRuns: 600, examples: [['['.repeat(100_000) + ']'.repeat(100_000)]] },
+      { seed: 3, numRuns: 1500, examples: [['['.repeat(100_000) + ']'.repeat(100_000)]] },
     )
   })
 
