@@ -10,16 +10,16 @@ export type { KubeObject, LiveObject } from './object/types.js'
 export type { MigrationEvent, MigrationResult } from './migration/events.js'
 export { migrate } from './migration/migrate.js'
 export type { MigrateOptions } from './migration/options.js'
-export { status, type CrdStatus } from './migration/status.js'
+export { status, type CrdStatus } from './status/status.js'
 
 // Declaring a pack
-export { definePack, type Pack } from './serve/pack.js'
+export { definePack, type Pack } from './pack/pack.js'
 export { add, changeType, each, listToMap, mapToList, mapValues, move, remove, wrap } from './conversion/builders.js'
 export type { Conversion, FunctionStep, Step, StepContext } from './conversion/steps.js'
 export type { AdmissionContext, AdmissionRule, Finding } from './admission/rule.js'
-export type { UpgradeCheck } from './upgrade/findings.js'
-export type { Referrer, RevisionFamily, RevisionUse } from './revisions/family.js'
-export type { Succession } from './succession/succession.js'
+export type { UpgradeCheck } from './pack/upgrade-check.js'
+export type { Referrer, RevisionFamily, RevisionUse } from './pack/revision-family.js'
+export type { Succession } from './pack/succession.js'
 export { nearest } from './object/text.js'
 
 // Writing a pack's controllers

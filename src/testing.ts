@@ -1,3 +1,3 @@
 export { startSandbox, type Sandbox, type SandboxOptions } from './sandbox/sandbox.js'
-export { verify, type VerifyOptions } from './packs/verify-pack.js'
+export { verify, type VerifyOptions } from './library/verify.js'
 export type { VerifyReport } from './verify/report.js'

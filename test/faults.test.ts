@@ -131,7 +131,7 @@ test('the suite catches a planted bug: a failed write that is taken for a confli
   const copy = scratch()
   for (const part of ['dist', 'package.json']) cpSync(part, join(copy, part), { recursive: true })
   symlinkSync(resolve('node_modules'), join(copy, 'node_modules'))
-  const file = join(copy, 'dist/migration/rewrite.js')
+  const file = join(copy, 'dist/write/rewrite.js')
   // The detours and the repair of managedFields go too, since either would store the object after all.
   writeFileSync(
     file,

@@ -6,8 +6,8 @@ import { crdsOf } from '../src/kube/resource.js'
 import { killPoints, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { crdState, hiddenBehindWebhook, killedAtCrdWrite, planFlags } from './support/plans.js'
-import { packFor } from './support/serve.js'
 import { conversionWebhook, gateway, type Loose } from './support/servers.js'
+import { packFor } from './support/serve.js'
 import { integer, object, text, widgets, type Shape } from './support/widgets.js'
 
 const cluster = useCluster()

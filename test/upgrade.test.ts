@@ -3,8 +3,8 @@ import { crdsOf } from '../src/kube/resource.js'
 import { killPoints, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { bundleOf, crdState, hiddenBehindWebhook, killedAtCrdWrite, planFlags } from './support/plans.js'
-import { packFor, startServe } from './support/serve.js'
 import { conversionWebhook, gateway, isWrite, type Loose } from './support/servers.js'
+import { packFor, startServe } from './support/serve.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()

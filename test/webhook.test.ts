@@ -4,8 +4,8 @@ import { parseJson } from '../src/object/json.js'
 import { freePort } from '../src/sandbox/launch.js'
 import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
-import { packFor, readYaml, startServe, storing } from './support/serve.js'
 import { conversionWebhook, gateway, type Loose } from './support/servers.js'
+import { packFor, readYaml, startServe, storing } from './support/serve.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()

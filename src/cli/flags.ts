@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command, type OptionValues } from '@
 import type { Client } from '../kube/client.js'
 import { DEFAULT_SETTLE_MS } from '../migration/options.js'
 import { parseDuration } from '../object/units.js'
-import type { Pack } from '../serve/pack.js'
+import type { Pack } from '../pack/pack.js'
 
 export interface ClusterFlags extends OptionValues {
   kubeconfig?: string
@@ -51,7 +51,7 @@ export function withPlanFlags<Args extends unknown[], Flags extends OptionValues
 
 /** The packs that `--pack` names, and the built-in ones, which have a say in some things unasked. */
 export async function packsFrom(flags: { pack?: string[] }): Promise<{ packs: Pack[]; builtInPacks: Pack[] }> {
-  const { loadPacks, builtInPacks } = await import('../packs/load.js')
+  const { loadPacks, builtInPacks } = await import('../library/load-packs.js')
   return { packs: await loadPacks(flags.pack ?? []), builtInPacks: await builtInPacks() }
 }
 

@@ -1,16 +1,16 @@
 import { join } from 'node:path'
+import { Backup } from '../backup/backup.js'
+import { check } from '../check/check.js'
 import type { Client } from '../kube/client.js'
 import { readCrds } from '../manifests/read.js'
-import { workInProgress } from '../migration/marks.js'
 import type { Crd } from '../object/crd.js'
-import { Backup } from '../upgrade/backup.js'
-import { check } from '../upgrade/check.js'
-import { execute, type PlanEvent } from '../upgrade/execute.js'
-import { planRescue } from '../upgrade/plan-rescue.js'
-import { planUpgrade } from '../upgrade/plan-upgrade.js'
-import { describeStep, type Step } from '../upgrade/plan.js'
-import { rehearse, requirePlanPermissions } from '../upgrade/preflight.js'
-import type { ExecuteOptions, Outcome } from '../upgrade/run.js'
+import { execute, type PlanEvent } from '../plan/execute.js'
+import type { ExecuteOptions, Outcome } from '../plan/run.js'
+import { describeStep, type Step } from '../plan/step.js'
+import { workInProgress } from '../record/record.js'
+import { planRescue } from '../rescue/plan.js'
+import { rehearse, requirePlanPermissions } from '../upgrade/dry-run.js'
+import { planUpgrade } from '../upgrade/plan.js'
 import { todoAfter } from '../upgrade/todo.js'
 import { confirm } from './confirm.js'
 import { EXIT } from './exit.js'
@@ -38,10 +38,10 @@ export async function runUpgrade(files: string[], flags: Flags, signal: AbortSig
   const crds = await readCrds(files)
   await carryOut(flags, signal, async (client, packs) => {
     const checked = await check(client, { crds, ...packs, signal })
-    const { report, passages } = checked
+    const { report, routes } = checked
     const current = report.upgrade === 'blocked' ? new Set<string>() : await rehearse(client, checked, signal)
     const isBlocked = report.upgrade === 'blocked' || (report.upgrade === 'needs-allow-loss' && !flags.allowLoss)
-    const isResumed = passages.some(({ live }) => workInProgress(live))
+    const isResumed = routes.some(({ live }) => workInProgress(live))
     return {
       findings: {
         lines: [...renderFindings(report, true), ...(isBlocked ? renderVerdict(report).slice(1) : [])],
@@ -50,7 +50,7 @@ export async function runUpgrade(files: string[], flags: Flags, signal: AbortSig
       isBlocked,
       plans: isBlocked
         ? []
-        : [{ crds: passages.map(({ live }) => live), steps: planUpgrade(checked, current, flags.settle) }],
+        : [{ crds: routes.map(({ live }) => live), steps: planUpgrade(checked, current, flags.settle) }],
       todo: todoAfter(report),
       ifStopped: (backup) => [
         'Every object is still readable. To go on, deal with the cause and run the same command.',

@@ -1,6 +1,6 @@
 import { requirePermissions } from '../kube/access.js'
+import { loadPacks } from '../library/load-packs.js'
 import { CrdshiftError } from '../object/errors.js'
-import { loadPacks } from '../packs/load.js'
 import { findDuplicates, mergeDuplicates } from '../revisions/dedupe.js'
 import { familiesOf } from '../revisions/family.js'
 import { labelRevisions } from '../revisions/label.js'

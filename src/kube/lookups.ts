@@ -1,10 +1,10 @@
 import type { Conversion } from '../conversion/steps.js'
-import type { Client } from './client.js'
-import { hasStatus } from './errors.js'
-import { Resource } from './resource.js'
 import { groupOf, versionOf } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import type { KubeObject } from '../object/types.js'
+import type { Client } from './client.js'
+import { hasStatus } from './errors.js'
+import { Resource } from './resource.js'
 
 type Wanted = NonNullable<ReturnType<NonNullable<Conversion['lookup']>>>
 

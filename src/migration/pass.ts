@@ -1,9 +1,9 @@
 import { metadataPages } from '../kube/list-across.js'
 import type { Resource } from '../kube/resource.js'
 import type { LiveObject } from '../object/types.js'
+import type { Outcome } from '../write/rewrite.js'
 import type { MigrationEvent } from './events.js'
 import { mapPaced, type Pacer } from './pacer.js'
-import type { Outcome } from './rewrite.js'
 import type { Tally } from './tally.js'
 
 export interface Pass {

@@ -1,6 +1,6 @@
 import { formatRef, type LiveObject, type ObjectRef } from '../object/types.js'
+import type { Outcome } from '../write/rewrite.js'
 import type { MigrationResult, ObjectCounts } from './events.js'
-import type { Outcome } from './rewrite.js'
 
 type Summary = Pick<MigrationResult, 'objects' | 'failures' | 'acceptedLosses' | 'droppedDefaults' | 'notes'>
 

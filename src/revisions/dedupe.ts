@@ -3,7 +3,7 @@ import { sorted } from '../object/edit.js'
 import { addTo } from '../object/groups.js'
 import { stringifyJson } from '../object/json.js'
 import { explainImmutable } from './label.js'
-import { essence } from './payload.js'
+import { withoutVolatileMetadata } from './payload.js'
 import type { Scope } from './references.js'
 import {
   deleteReplaced,
@@ -38,7 +38,7 @@ export async function findDuplicates(scope: Scope): Promise<{ groups: Duplicates
     if ('error' in payload || !payload.isWhole || versionOf(payload.object.apiVersion) !== scope.family.version)
       continue
     if (frozenBy(scope.family, member) || revision.metadata.deletionTimestamp) continue
-    const key = `${revision.metadata.namespace} ${stringifyJson(sorted(essence(payload.object)))}`
+    const key = `${revision.metadata.namespace} ${stringifyJson(sorted(withoutVolatileMetadata(payload.object)))}`
     addTo(alike, key, member)
   }
   // A run that was killed goes on with the same keeper. One with no owner is preferred, as nothing collects it.

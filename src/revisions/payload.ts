@@ -6,7 +6,8 @@ import { CrdshiftError, messageOf } from '../object/errors.js'
 import { isObject, type JsonObject } from '../object/json.js'
 import { asLabelValue } from '../object/names.js'
 import type { KubeObject, OwnerReference } from '../object/types.js'
-import type { Revision, RevisionFamily } from './family.js'
+import type { RevisionFamily } from '../pack/revision-family.js'
+import type { Revision } from './family.js'
 
 /** What a revision holds. `isWhole` is false for a payload that the family had to interpret. */
 export type Payload = { object: KubeObject; isWhole: boolean } | { error: string }
@@ -94,6 +95,9 @@ export function copyRevision({ data, revision = 0, metadata }: Revision, placeme
 }
 
 /** What makes two payloads the same: all but the metadata that changes when the object does not. */
-export function essence({ metadata: { name, namespace, uid, generation }, ...content }: KubeObject): JsonObject {
+export function withoutVolatileMetadata({
+  metadata: { name, namespace, uid, generation },
+  ...content
+}: KubeObject): JsonObject {
   return { ...content, metadata: { name, namespace, uid, generation } }
 }

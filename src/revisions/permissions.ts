@@ -1,5 +1,6 @@
 import type { Permission } from '../kube/access.js'
-import { isInStatus, REVISIONS, type RevisionFamily } from './family.js'
+import type { RevisionFamily } from '../pack/revision-family.js'
+import { isInStatus, REVISIONS } from './family.js'
 
 const VERBS = { label: ['list', 'patch'], upgrade: ['get', 'list', 'create', 'patch', 'delete'] }
 

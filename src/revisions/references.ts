@@ -6,7 +6,8 @@ import { getIn } from '../object/edit.js'
 import { addTo } from '../object/groups.js'
 import { parsePath } from '../object/path.js'
 import { formatRef } from '../object/types.js'
-import { isInStatus, type Referrer, type RevisionFamily, type RevisionUse } from './family.js'
+import type { Referrer, RevisionFamily, RevisionUse } from '../pack/revision-family.js'
+import { isInStatus } from './family.js'
 
 export interface Reference extends RevisionUse {
   /** Undefined if the referrer must not be changed. */

@@ -7,7 +7,7 @@ import { asName } from '../object/names.js'
 import { formatRef, type KubeObject, type LiveObject, type ObjectRef, type OwnerReference } from '../object/types.js'
 import { REMAINDER_ANNOTATION } from '../schema/loss.js'
 import { familiesOf, REVISIONS, type Revision, type RevisionPack } from './family.js'
-import { buildRevision, convertPayload, copyRevision, decodePayload, essence } from './payload.js'
+import { buildRevision, convertPayload, copyRevision, decodePayload, withoutVolatileMetadata } from './payload.js'
 
 type Options = Pick<RequestOptions, 'signal'>
 
@@ -51,7 +51,8 @@ export function revisionStore(client: Client, pack: RevisionPack, labelPrefix?: 
     } catch (error) {
       if (!hasStatus(error, 409)) throw error
       const existing = await api.get({ name: '', ...manifest.metadata }, options)
-      if (equal(essence(objectIn(existing)), essence(objectIn(manifest as Revision)))) return existing
+      if (equal(withoutVolatileMetadata(objectIn(existing)), withoutVolatileMetadata(objectIn(manifest as Revision))))
+        return existing
       throw new CrdshiftError(`the revision ${formatRef(existing.metadata)} already exists, and holds something else`, {
         cause: error,
       })

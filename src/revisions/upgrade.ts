@@ -4,8 +4,8 @@ import { messageOf } from '../object/errors.js'
 import { equal } from '../object/json.js'
 import { asName, shortHash } from '../object/names.js'
 import type { KubeObject } from '../object/types.js'
-import type { RevisionFamily } from './family.js'
-import { buildRevision, convertPayload, decodePayload, essence } from './payload.js'
+import type { RevisionFamily } from '../pack/revision-family.js'
+import { buildRevision, convertPayload, decodePayload, withoutVolatileMetadata } from './payload.js'
 import type { Scope } from './references.js'
 import {
   deleteReplaced,
@@ -108,7 +108,8 @@ async function createSuccessor(
     }
     const existing = await revisionsApi(scope).get({ namespace, name })
     const held = decodePayload(family, existing)
-    const isSame = held && 'object' in held && equal(essence(held.object), essence(object))
+    const isSame =
+      held && 'object' in held && equal(withoutVolatileMetadata(held.object), withoutVolatileMetadata(object))
     // One that took another revision's place is not ours to share: only `dedupe` merges.
     const isOurs =
       replacedBy(existing).includes(oldName) ||

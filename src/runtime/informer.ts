@@ -1,9 +1,9 @@
 import { hasStatus } from '../kube/errors.js'
 import { resourceName, type ListOptions, type Resource } from '../kube/resource.js'
+import { backoff, pause } from '../kube/wait.js'
 import { messageOf } from '../object/errors.js'
 import { formatRef, type LiveObject, type ObjectRef } from '../object/types.js'
 import type { Logger } from './log.js'
-import { backoff, pause } from './wait.js'
 
 export interface InformerOptions<T> extends Pick<
   ListOptions,

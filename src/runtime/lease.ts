@@ -4,10 +4,10 @@ import { hostname } from 'node:os'
 import type { Client } from '../kube/client.js'
 import { hasStatus, ignoreGone } from '../kube/errors.js'
 import { Resource } from '../kube/resource.js'
+import { pause } from '../kube/wait.js'
 import { messageOf } from '../object/errors.js'
 import type { LiveObject } from '../object/types.js'
 import type { Logger } from './log.js'
-import { pause } from './wait.js'
 
 export interface Lease extends LiveObject {
   spec?: { holderIdentity?: string; leaseDurationSeconds?: number; leaseTransitions?: number; renewTime?: string }

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events'
 import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client'
 import type { Client } from '../kube/client.js'
 import { Resource, type ResourceType } from '../kube/resource.js'
+import { untilAborted } from '../kube/wait.js'
 import { messageOf } from '../object/errors.js'
 import type { LiveObject } from '../object/types.js'
 import { eventFor, EVENTS } from './events.js'
@@ -10,7 +11,6 @@ import { Informer, type InformerOptions } from './informer.js'
 import { Election, type LeaseRef } from './lease.js'
 import type { Logger } from './log.js'
 import { WorkQueue, type QueueOptions } from './queue.js'
-import { untilAborted } from './wait.js'
 
 /** Whatever runs for long: it ends when its signal aborts. If it throws, the whole process stops. */
 export type Task = (signal: AbortSignal) => Promise<void>

@@ -1,4 +1,4 @@
-import { backoff, untilAborted } from './wait.js'
+import { backoff, untilAborted } from '../kube/wait.js'
 
 /** Brings one key's state about. If it throws it is retried with backoff; it can also ask for another turn. */
 export type Reconcile = (key: string, signal: AbortSignal) => Promise<void | { againInMs: number }>

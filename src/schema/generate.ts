@@ -1,7 +1,7 @@
 import type { Random } from 'fast-check'
 import type { Schema } from '../object/crd.js'
 import { entries, isObject, own, type Json, type JsonObject } from '../object/json.js'
-import { STRING_LITERAL } from './cel-rules.js'
+import { STRING_LITERAL } from './cel/rules.js'
 import { withDefaults } from './defaults.js'
 import { chance, guessAnything, guessScalar, pick } from './generate-scalars.js'
 import { acceptsItself } from './validate.js'

@@ -1,7 +1,7 @@
 import type { Schema } from '../object/crd.js'
 import { entries, isObject, own, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
-import { checkRules } from './cel-rules.js'
+import { checkRules } from './cel/rules.js'
 import { checkEnvelope } from './envelope.js'
 import { checkKeywords, identityOf } from './keywords.js'
 import type { ValidationError, Verdict } from './verdict.js'

@@ -7,7 +7,7 @@ import { formatRef, type KubeObject } from '../object/types.js'
 import type { Route } from '../runtime/http.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
-import { conversionRoute } from '../webhook/conversion-review.js'
+import { conversionRoute } from '../webhook/conversion/review.js'
 
 /** The conversion webhook's route, which gives the engine each CRD's live schemas. */
 export function serveConversions(manager: Manager, converters: readonly Converter[], crds: Informer<Crd>): Route {

@@ -1,16 +1,16 @@
 import { converterOf, type Converter } from '../conversion/converter.js'
 import { hasStatus } from '../kube/errors.js'
 import { crdsOf } from '../kube/resource.js'
-import { workInProgress } from '../migration/marks.js'
 import type { Crd } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal, stringifyJson } from '../object/json.js'
+import { workInProgress } from '../record/record.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
-import { Contest } from '../webhook/contest.js'
-import { CONVERSION_PATH, isOurs, register, registeredIn, unregister } from '../webhook/crd-registration.js'
+import type { Identity } from '../webhook/certificates/identity.js'
+import { CONVERSION_PATH, isOurs, register, registeredIn, unregister } from '../webhook/conversion/registration.js'
 import { describeClientConfig, type Endpoint } from '../webhook/endpoint.js'
-import type { Identity } from '../webhook/identity.js'
+import { RestoreLimit } from './restore-limit.js'
 
 export interface RegistrarOptions {
   converters: readonly Converter[]
@@ -43,7 +43,7 @@ export function keepRegistered(
   // Only the CRDs present at the start hold up readiness: a replica that left its Service later would break the others.
   const starting = new Set(ours())
   manager.addReadinessCheck(() => (starting.size > 0 ? `not yet registered in ${[...starting].join(', ')}` : undefined))
-  const contest = new Contest(manager, 'conversion webhook')
+  const restores = new RestoreLimit(manager, 'conversion webhook')
   /** By CRD: the generation that we last restored it from, so that retrying one write counts once. */
   const counted = new Map<string, number | undefined>()
 
@@ -72,7 +72,7 @@ export function keepRegistered(
       if (endpoint.clientConfig(CONVERSION_PATH, identity.ca).caBundle !== wanted.caBundle) return
       // A new release of the CRD, or a new authority, is no sign of a rival.
       const subject = stringifyJson([uid, wanted, crd.spec.versions.map((version) => [version.name, version.storage])])
-      if (counted.get(name) !== generation && !contest.allows(name, subject)) return
+      if (counted.get(name) !== generation && !restores.allows(name, subject)) return
       counted.set(name, generation)
     }
     await register(api, crd, wanted)

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto'
 import type { Client } from '../kube/client.js'
 import { CrdshiftError } from '../object/errors.js'
+import type { Pack } from '../pack/pack.js'
 import { familiesOf } from '../revisions/family.js'
 import type { Address } from '../runtime/http.js'
 import type { Logger } from '../runtime/log.js'
 import type { Endpoint } from '../webhook/endpoint.js'
-import type { Pack } from './pack.js'
 
 export interface ServeOptions {
   packs: readonly Pack[]

@@ -3,8 +3,8 @@ import { CRDS } from '../kube/resource.js'
 import { familiesOf, REVISIONS } from '../revisions/family.js'
 import { revisionPermissions } from '../revisions/permissions.js'
 import { LEASES } from '../runtime/lease.js'
-import { SECRETS } from '../webhook/certificate-sources.js'
-import { admissionPermissions } from './admissions.js'
+import { SECRETS } from '../webhook/certificates/sources.js'
+import { admissionPermissions } from './admission/serve.js'
 import type { Settings } from './options.js'
 
 /** What `serve` cannot start without, whatever the cluster holds. */

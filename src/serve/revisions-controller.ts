@@ -1,5 +1,6 @@
 import { Counter } from 'prom-client'
-import { REVISIONS, type RevisionFamily } from '../revisions/family.js'
+import type { RevisionFamily } from '../pack/revision-family.js'
+import { REVISIONS } from '../revisions/family.js'
 import { labelRevisions } from '../revisions/label.js'
 import { belongsToWorkload } from '../revisions/survey.js'
 import { upgradeRevisions } from '../revisions/upgrade.js'

@@ -1,7 +1,8 @@
 import type { Client } from '../kube/client.js'
 import { resourceName } from '../kube/resource.js'
+import type { Succession, SuccessionKind } from '../pack/succession.js'
 import { ownerKeyOf } from './link.js'
-import { readServed, type Succession, type SuccessionKind } from './succession.js'
+import { readServed } from './succession.js'
 
 export interface SuccessionStatus {
   gate: string

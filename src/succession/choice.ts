@@ -1,5 +1,6 @@
 import type { Client } from '../kube/client.js'
-import { readServed, type Succession, type SuccessionKind } from './succession.js'
+import type { Succession, SuccessionKind } from '../pack/succession.js'
+import { readServed } from './succession.js'
 
 /** What new objects are to be. */
 export interface ActiveKind {

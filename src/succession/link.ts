@@ -1,6 +1,6 @@
 import { asLabelValue } from '../object/names.js'
 import { formatRef, type KubeObject, type LiveObject } from '../object/types.js'
-import type { Succession } from './succession.js'
+import type { Succession } from '../pack/succession.js'
 
 const OWNER_NAME = 'crdshift.dev/owner-name'
 const OWNER_UID = 'crdshift.dev/owner-uid'

@@ -1,11 +1,12 @@
 import type { ResourceType } from '../kube/resource.js'
 import { CrdshiftError } from '../object/errors.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
+import type { Succession } from '../pack/succession.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
 import { chooseKind, type ActiveKind } from './choice.js'
 import { belongsTo, labelsFor, linked, ownerKeyOf } from './link.js'
-import { readServed, typesOf, type Succession } from './succession.js'
+import { readServed, typesOf } from './succession.js'
 
 /**
  * One interface to both kinds of a succession. Call it in a pack's `controllers`, with one of its `successions`.

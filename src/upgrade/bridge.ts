@@ -1,6 +1,6 @@
+import type { ConversionRoute } from '../check/conversion-route.js'
 import { hasVersion, storedVersions, usesWebhook, type CrdSpec, type CrdVersion } from '../object/crd.js'
-import { isOurs, registeredIn } from '../webhook/crd-registration.js'
-import type { Passage } from './passage.js'
+import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 
 /** A spec to write. Without `conversion`, the CRD keeps the stanza that it has at that moment, which others maintain. */
 export type Stage = CrdSpec
@@ -8,8 +8,8 @@ export type Stage = CrdSpec
 const NONE = { strategy: 'None' } as const
 
 /** The present CRD with its stored versions served, and with the target's storage version if a webhook must learn it. */
-export function widened(passage: Passage): Stage {
-  const { live, target, to, via } = passage
+export function widened(route: ConversionRoute): Stage {
+  const { live, target, to, via } = route
   const versions = live.spec.versions.map((version) => ({
     ...version,
     served: version.served || storedVersions(live).includes(version.name),
@@ -24,8 +24,8 @@ export function widened(passage: Passage): Stage {
 }
 
 /** Old and new versions together, storing the new. The old keep their old schemas, through which the guard sees all. */
-export function bridge(passage: Passage): Stage {
-  const { live, target, to, via } = passage
+export function bridge(route: ConversionRoute): Stage {
+  const { live, target, to, via } = route
   const storage = target.spec.versions
     .filter(({ name }) => name === to)
     .map((version) => ({ ...version, served: true }))
@@ -52,19 +52,19 @@ export function bridge(passage: Passage): Stage {
 }
 
 /** The bridge with the versions that are going closed, so that no client can add `managedFields` entries for them. */
-export function closed(passage: Passage): Stage {
-  const open = bridge(passage)
+export function closed(route: ConversionRoute): Stage {
+  const open = bridge(route)
   return {
     ...open,
     versions: open.versions.map((version) => ({
       ...version,
-      served: version.served && hasVersion(passage.target, version.name),
+      served: version.served && hasVersion(route.target, version.name),
     })),
   }
 }
 
 /** The target, which keeps a working webhook if it needs one and names the same, or if `serve` is standing in. */
-export function arrived({ live, target, via, webhookIsDead }: Passage): Stage {
+export function arrived({ live, target, via, webhookIsDead }: ConversionRoute): Stage {
   const [present, wanted] = [registeredIn(live), registeredIn(target)]
   const address = ({ url, service }: NonNullable<typeof present>): string =>
     [url, service?.namespace, service?.name].join()

@@ -1,26 +1,150 @@
-import type { CrdManifest, CrdSpec } from '../object/crd.js'
-import type { Stage } from './bridge.js'
+import type { Checked } from '../check/check.js'
+import { needsMigration, removedVersions, stopsServing, type ConversionRoute } from '../check/conversion-route.js'
+import { storageVersion, usesWebhook, type Crd, type CrdManifest } from '../object/crd.js'
+import { equal, stringifyJson } from '../object/json.js'
+import type { Action, Step } from '../plan/step.js'
+import { UPGRADE_MARK, workInProgress } from '../record/record.js'
+import { arrived, bridge, closed, widened, type Stage } from './bridge.js'
 
-/** One thing to do. Each can be done again, so a plan made after a crash needs no record of the plan before it. */
-export type Step = { summary: string; crds: string[] } & Action
+const nameOf = ({ live }: ConversionRoute): string => live.metadata.name
 
-export type Action =
-  | { action: 'back-up' | 'back-up-crd' }
-  | { action: 'create'; manifest: CrdManifest }
-  /** Writes a spec, and sets annotations and labels. */
-  | { action: 'write'; spec: Stage; annotations?: Record<string, string>; labels?: Record<string, string> }
-  /** If no webhook converts to `version` in time, the CRD goes back to `otherwise`. */
-  | { action: 'await-webhook'; version: string; otherwise: CrdSpec }
-  | { action: 'migrate'; settleMs: number | undefined; isSecondLook?: boolean }
-  | { action: 'repair-owners'; targets: CrdManifest[] }
-  /** Puts back the versions that objects turn out to be stored in. */
-  | { action: 're-add'; version: string | undefined; withPack: boolean }
-  | { action: 'convert' }
-  | { action: 'take-out' }
-  /** Removes our annotation and our claim on the CRD's fields. */
-  | { action: 'release' }
+/**
+ * The steps from the cluster's CRDs to the bundle's. All CRDs take each stage together, so that one wait serves them all
+ * and none reaches the new release while another is stuck. `current` names the CRDs that already equal their target.
+ */
+export function planUpgrade(
+  { routes: all, fresh, report }: Checked,
+  current: ReadonlySet<string>,
+  settleMs: number | undefined,
+): Step[] {
+  const hasOldEntries = (route: ConversionRoute): boolean =>
+    report.crds.some(
+      ({ name, findings }) => name === nameOf(route) && findings.some(({ code }) => code === 'managed-fields'),
+    )
+  const moving = all.filter((route) => needsMigration(route) || hasOldEntries(route))
+  const changing = all.filter(
+    (route) => moving.includes(route) || !current.has(nameOf(route)) || workInProgress(route.live),
+  )
+  const removing = moving.filter((route) => removedVersions(route).length > 0)
+  // The webhook that is about to go may be the only thing that can read the oldest objects, whatever
+  // `storedVersions` says.
+  const tidying = moving.filter(
+    ({ live, via, webhookIsDead }) =>
+      via === 'none' && usesWebhook(live) && !webhookIsDead && live.spec.versions.length > 1,
+  )
+  const unserving = changing.filter(stopsServing)
 
-/** A step as people and programs see it. */
-export function describeStep({ action, summary, crds }: Step): Pick<Step, 'action' | 'summary' | 'crds'> {
-  return { action, summary, crds }
+  const together = (routes: ConversionRoute[], summary: string, action: Action): Step[] =>
+    routes.length > 0 ? [{ ...action, summary, crds: routes.map(nameOf) }] : []
+  return [
+    ...together(changing, 'back up the CRDs and their objects', { action: 'back-up' }),
+    ...moving.flatMap(widen),
+    ...together(tidying, 'rewrite the objects in the present storage version', { action: 'migrate', settleMs }),
+    ...moving.map((route) => write(route, bridge(route), bridgeSummary(route))),
+    ...together(moving, 'rewrite the objects, move their managedFields, and trim storedVersions', {
+      action: 'migrate',
+      settleMs,
+    }),
+    ...together(unserving, 'repair ownerReferences that name a version which is going', {
+      action: 'repair-owners',
+      targets: unserving.map(({ target }) => target),
+    }),
+    ...removing.map((route) => write(route, closed(route), `stop serving ${removedVersions(route).join(', ')}`)),
+    // Closing a version is no storage switch, so there is nothing to wait for.
+    ...together(removing, 'verify every object once more', { action: 'migrate', settleMs: 0, isSecondLook: true }),
+    ...changing.map(arrive),
+    ...fresh.map((target): Step => ({
+      action: 'create',
+      summary: 'create the CRD',
+      crds: [target.metadata.name ?? ''],
+      manifest: adopted(target, all),
+    })),
+    ...[...changing.map(nameOf), ...fresh.map(({ metadata }) => metadata.name ?? '')].map((name): Step => ({
+      action: 'release',
+      summary: 'hand the CRD back to its manager',
+      crds: [name],
+    })),
+  ]
+}
+
+function mark(target: CrdManifest): Record<string, string> {
+  return { [UPGRADE_MARK]: stringifyJson({ format: 1, to: storageVersion(target).name }) }
+}
+
+function write(route: ConversionRoute, spec: Stage, summary: string): Step & { action: 'write' } {
+  return { action: 'write', summary, crds: [nameOf(route)], spec, annotations: mark(route.target) }
+}
+
+function widen(route: ConversionRoute): Step[] {
+  const { live, to, via } = route
+  const spec = widened(route)
+  const opened = spec.versions.filter(
+    (version) =>
+      !equal(
+        version,
+        live.spec.versions.find(({ name }) => name === version.name),
+      ),
+  )
+  const isNewToWebhook = via === 'target' || via === 'serve' || opened.some(({ name }) => name === to && via === 'live')
+  if (opened.length === 0 && !isNewToWebhook) return []
+  const summary =
+    opened.length > 0 ? `add or serve ${opened.map(({ name }) => name).join(', ')}` : 'name the conversion webhook'
+  const crds = [nameOf(route)]
+  const awaiting: Step = {
+    action: 'await-webhook',
+    summary: `wait until a webhook converts to ${to}`,
+    crds,
+    version: to,
+    otherwise: live.spec,
+  }
+  // The first backup could not read a version that was not served.
+  const backUp: Step = { action: 'back-up', summary: 'back up the objects as they are stored', crds }
+  const revealsObjects = live.spec.versions.some(
+    ({ name, served }) => !served && opened.some((version) => version.name === name),
+  )
+  // A CA injector finds the CRD by the target's annotations or labels.
+  const first = via === 'target' ? withMetadata(write(route, spec, summary), route.target) : write(route, spec, summary)
+  return [first, ...(isNewToWebhook ? [awaiting] : []), ...(revealsObjects ? [backUp] : [])]
+}
+
+function bridgeSummary(route: ConversionRoute): string {
+  const versions = bridge(route)
+    .versions.map(({ name }) => name)
+    .join(', ')
+  return `make a bridge of ${versions} that stores ${route.to}${route.via === 'none' && usesWebhook(route.live) ? ', with no webhook' : ''}`
+}
+
+function arrive(route: ConversionRoute): Step {
+  const { live, target, via } = route
+  const spec = arrived(route)
+  const dropsWebhook =
+    spec.conversion?.strategy === 'None' && (via !== 'none' || (usesWebhook(live) && !needsMigration(route)))
+  const removed = [...removedVersions(route), ...(dropsWebhook ? ['the webhook'] : [])]
+  const step = write(
+    route,
+    spec,
+    `apply the new CRD${removed.length > 0 ? `, which removes ${removed.join(' and ')}` : ''}`,
+  )
+  return withMetadata(step, target)
+}
+
+function withMetadata(step: Step & { action: 'write' }, { metadata }: CrdManifest): Step {
+  return { ...step, labels: metadata.labels, annotations: { ...metadata.annotations, ...step.annotations } }
+}
+
+const HELM_ANNOTATIONS = ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace']
+
+/** Helm refuses to manage an object that it did not create, unless it carries the release's name as its siblings do. */
+function adopted(target: CrdManifest, siblings: ConversionRoute[]): CrdManifest {
+  const releaseOf = ({ metadata }: Crd): string[] => HELM_ANNOTATIONS.map((key) => metadata.annotations?.[key] ?? '')
+  const [release = [], ...others] = siblings.map(({ live }) => releaseOf(live))
+  const isHelms = release.length > 0 && release.every(Boolean) && others.every((other) => equal(other, release))
+  const { name, labels, annotations } = target.metadata
+  const helm = isHelms ? Object.fromEntries(HELM_ANNOTATIONS.map((key, index) => [key, release[index] ?? ''])) : {}
+  const metadata = {
+    name,
+    labels: { ...(isHelms && { 'app.kubernetes.io/managed-by': 'Helm' }), ...labels },
+    annotations: { ...helm, ...annotations, ...mark(target) },
+  }
+  return { apiVersion: target.apiVersion, kind: target.kind, metadata, spec: target.spec }
 }

@@ -1,7 +1,7 @@
+import type { CheckReport } from '../check/check.js'
+import { INVALID } from '../check/stored.js'
 import { count, firstOf } from '../object/text.js'
 import { formatRef } from '../object/types.js'
-import { INVALID } from './check-stored.js'
-import type { CheckReport } from './check.js'
 
 /** What an upgrade leaves for a person, from what the check found. */
 export function todoAfter({ crds }: CheckReport): string[] {

@@ -4,8 +4,8 @@ import { expect, test } from 'vitest'
 import { FUNCTIONS } from '../../src/packs/kanister/functions.js'
 import { cli } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
-import { startServe } from '../support/serve.js'
 import type { Loose } from '../support/servers.js'
+import { startServe } from '../support/serve.js'
 import { upstream, upstreamPath } from './upstream.js'
 
 const cluster = useCluster()

@@ -2,8 +2,8 @@ import { expect, test } from 'vitest'
 import { KUBELET } from '../../src/packs/karpenter/annotations.js'
 import { until } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
-import { startServe } from '../support/serve.js'
 import type { Loose } from '../support/servers.js'
+import { startServe } from '../support/serve.js'
 import { applyRelease, karpenter } from './karpenter.js'
 
 const cluster = useCluster()

@@ -9,8 +9,8 @@ import { findPrograms } from '../../src/sandbox/programs.js'
 import { killPoints, until } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
 import { bundleOf } from '../support/plans.js'
-import { readYaml } from '../support/serve.js'
 import { gateway, type Loose, type Seen } from '../support/servers.js'
+import { readYaml } from '../support/serve.js'
 import { upstream, upstreamPath } from './upstream.js'
 
 const cluster = useCluster()

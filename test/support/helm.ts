@@ -8,8 +8,8 @@ import { parseAllDocuments } from 'yaml'
 import { freePort } from '../../src/sandbox/launch.js'
 import { scratch, start, startCli, until } from './cli.js'
 import type { Cluster } from './cluster.js'
-import { readYaml } from './serve.js'
 import type { Loose } from './servers.js'
+import { readYaml } from './serve.js'
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 export const CHART = join(ROOT, 'charts/crdshift')

@@ -14,7 +14,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
 
   return withClusterFlags(command).action(async (flags) => {
     const [{ check }, { readCrds }, { renderFindings, renderVerdict }] = await Promise.all([
-      import('../../upgrade/check.js'),
+      import('../../check/check.js'),
       import('../../manifests/read.js'),
       import('../render/check.js'),
     ])

@@ -28,7 +28,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         { show },
       ] = await Promise.all([
         import('../../conversion/converter.js'),
-        import('../../packs/load.js'),
+        import('../../library/load-packs.js'),
         import('../../manifests/convert.js'),
         import('../../manifests/read.js'),
         import('../../manifests/write.js'),

@@ -33,7 +33,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     }
     const [{ migrate }, { Backup }, { followMigration }, { renderMigration }] = await Promise.all([
       import('../../migration/migrate.js'),
-      import('../../upgrade/backup.js'),
+      import('../../backup/backup.js'),
       import('../render/progress.js'),
       import('../render/migration.js'),
     ])

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { CrdshiftError } from '../../object/errors.js'
-import { parseFeatureGates } from '../../succession/gates.js'
+import { parseFeatureGates } from '../../pack/feature-gates.js'
 import { milliseconds, packsFrom, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {

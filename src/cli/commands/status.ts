@@ -13,9 +13,9 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
 
   return withClusterFlags(command).action(async (crds, flags) => {
     const [{ status }, { packStatus }, { loadPacks }, { renderStatus, renderPackStatus }] = await Promise.all([
-      import('../../migration/status.js'),
-      import('../../serve/pack-status.js'),
-      import('../../packs/load.js'),
+      import('../../status/status.js'),
+      import('../../status/packs.js'),
+      import('../../library/load-packs.js'),
       import('../render/status.js'),
     ])
     const packs = await loadPacks(flags.pack ?? [])

@@ -11,9 +11,9 @@ export function createCommand(): CommandUnknownOpts {
     .addOption(outputFlag)
     .action(async ({ filename, pack, output }) => {
       const [{ validateManifests }, { readObjects }, { loadPacks }, { renderValidation }] = await Promise.all([
-        import('../../serve/admission-files.js'),
+        import('../../manifests/validate.js'),
         import('../../manifests/read.js'),
-        import('../../packs/load.js'),
+        import('../../library/load-packs.js'),
         import('../render/validate.js'),
       ])
       const packs = await loadPacks(pack)

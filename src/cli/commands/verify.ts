@@ -20,7 +20,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .addOption(outputFlag)
     .action(async ({ output, ...options }) => {
       const [{ verify }, { renderVerify }] = await Promise.all([
-        import('../../packs/verify-pack.js'),
+        import('../../library/verify.js'),
         import('../render/verify.js'),
       ])
       const report = await verify({ ...options, signal })

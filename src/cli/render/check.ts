@@ -1,7 +1,7 @@
+import type { CheckReport, CrdReport } from '../../check/check.js'
 import { count } from '../../object/text.js'
 import { formatRef } from '../../object/types.js'
-import type { CheckReport, CrdReport } from '../../upgrade/check.js'
-import type { UpgradeFinding } from '../../upgrade/findings.js'
+import type { UpgradeFinding } from '../../report/findings.js'
 import type { Line } from '../output.js'
 
 const EXAMPLES = 3

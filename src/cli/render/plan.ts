@@ -1,5 +1,5 @@
-import type { Step } from '../../upgrade/plan.js'
-import type { Outcome } from '../../upgrade/run.js'
+import type { Outcome } from '../../plan/run.js'
+import type { Step } from '../../plan/step.js'
 import type { Line } from '../output.js'
 import { renderDetails } from './migration.js'
 

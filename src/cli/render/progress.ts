@@ -1,7 +1,7 @@
 import { createLogUpdate } from 'log-update'
 import type { MigrationEvent, MigrationResult } from '../../migration/events.js'
 import { count, printable } from '../../object/text.js'
-import type { PlanEvent } from '../../upgrade/execute.js'
+import type { PlanEvent } from '../../plan/execute.js'
 import { log } from '../output.js'
 import { formatDuration } from './table.js'
 

@@ -1,6 +1,6 @@
-import type { ClusterStatus, CrdStatus, VersionStatus } from '../../migration/status.js'
 import { count } from '../../object/text.js'
-import type { PackStatus } from '../../serve/pack-status.js'
+import type { PackStatus } from '../../status/packs.js'
+import type { ClusterStatus, CrdStatus, VersionStatus } from '../../status/status.js'
 import type { Line } from '../output.js'
 import { describeTotals } from './revisions.js'
 import { renderSuccession } from './succession.js'

@@ -1,0 +1,98 @@
+import type { Converter } from '../conversion/converter.js'
+import type { Client } from '../kube/client.js'
+import {
+  compareVersions,
+  hasVersion,
+  isServedBy,
+  oldStoredVersions,
+  schemaOf,
+  storageVersion,
+  storedVersions,
+  usesWebhook,
+  type Crd,
+  type CrdManifest,
+  type CrdSpec,
+  type Schema,
+} from '../object/crd.js'
+import { holdsEverything } from '../schema/compare.js'
+import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
+import { conversionWorks, isServeRunning } from './probe.js'
+
+/** The way from the CRD that a cluster has to the one that it should have. */
+export interface ConversionRoute {
+  live: Crd
+  target: CrdManifest
+  /** The target's storage version. */
+  to: string
+  /**
+   * What converts the objects on the way.
+   * - `none`: nothing; they are only pruned.
+   * - `live`: the webhook that the CRD has now.
+   * - `target`: the webhook that the new CRD names.
+   * - `serve`: a running `crdshift serve`, once the CRD has two versions.
+   * - `missing`: a converter is needed, and there is none.
+   */
+  via: 'none' | 'live' | 'target' | 'serve' | 'missing'
+  /** From a pack that the user gave, if it knows the way. */
+  converter: Converter | undefined
+  /** The CRD's present webhook was tried, and failed. */
+  webhookIsDead: boolean
+}
+
+export async function findRoute(
+  client: Client,
+  live: Crd,
+  target: CrdManifest,
+  given: Converter | undefined,
+  signal: AbortSignal | undefined,
+): Promise<ConversionRoute> {
+  const to = storageVersion(target).name
+  const sources = [...new Set([storageVersion(live).name, ...storedVersions(live)])].filter((version) => version !== to)
+  const converter = [to, ...sources].every((version) => given?.versions.includes(version)) ? given : undefined
+  const webhookIsDead = usesWebhook(live) && (await conversionWorks(client, live, signal)) === false
+  const route = { live, target, to, converter, webhookIsDead }
+
+  const couldKnowTarget = hasVersion(live, to) || usesWebhook(target) || isOurs(registeredIn(live) ?? {})
+  if (usesWebhook(live) && !webhookIsDead && couldKnowTarget) return { ...route, via: 'live' }
+  if (sources.length === 0) return { ...route, via: 'none' }
+  if (usesWebhook(target) && !usesWebhook(live)) return { ...route, via: 'target' }
+
+  // That a project has a webhook for these versions, or a pack has steps for them, says that pruning is not enough.
+  const keepsShape = live.spec.versions
+    .filter(({ name }) => sources.includes(name))
+    .every((version) => holdsEverything(schemaOf(live, version), schemaOf(target, storageVersion(target))))
+  const hasSteps = sources.some((version) => converter?.hasSteps(version, to))
+  // Versions of one shape may still differ in their values, so a webhook that both releases have is not done without.
+  if (!hasSteps && keepsShape && !usesWebhook(target)) return { ...route, via: 'none' }
+  // `serve` registers in the bridge whether or not this command was given its pack.
+  if (await isServeRunning(client, live, signal)) return { ...route, via: 'serve' }
+  return { ...route, via: hasSteps || (usesWebhook(live) && couldKnowTarget) ? 'missing' : 'none' }
+}
+
+export function removedVersions({ live, target }: ConversionRoute): string[] {
+  return live.spec.versions.map(({ name }) => name).filter((name) => !hasVersion(target, name))
+}
+
+/** The version in which clients should name this kind afterwards. */
+export function preferredVersion({ spec }: { spec: CrdSpec }): string | undefined {
+  const served = spec.versions.filter((version) => version.served)
+  return served.find(({ storage }) => storage)?.name ?? served.map(({ name }) => name).sort(compareVersions)[0]
+}
+
+/** Whether objects must be rewritten. `storedVersions` is not trusted to say that a removed version is unused. */
+export function needsMigration(route: ConversionRoute): boolean {
+  const { live, to } = route
+  return storageVersion(live).name !== to || oldStoredVersions(live).length > 0 || removedVersions(route).length > 0
+}
+
+export function storageSchema({ target }: ConversionRoute): Schema {
+  return schemaOf(target, storageVersion(target))
+}
+
+/** Whether references to this kind may stop working. */
+export function stopsServing(route: ConversionRoute): boolean {
+  return (
+    removedVersions(route).length > 0 ||
+    route.live.spec.versions.some(({ name, served }) => served && !isServedBy(route.target, name))
+  )
+}

@@ -1,0 +1,96 @@
+import { existsSync, realpathSync } from 'node:fs'
+import { readFile } from 'node:fs/promises'
+import { resolve } from 'node:path'
+import { visit, type ParsedNode } from 'yaml'
+import * as crdshift from '../index.js'
+import { parseDocuments, type ParsedDocument } from '../manifests/parse.js'
+import { CrdshiftError, messageOf } from '../object/errors.js'
+import { atPath } from '../object/path.js'
+import { decodeText, nearest } from '../object/text.js'
+import { definePack, findFault, packDocument, type Pack } from '../pack/pack.js'
+
+const BUILT_IN = new Map<string, () => Promise<{ default: Pack }>>([
+  ['kaito', () => import('../packs/kaito/index.js')],
+  ['kanister', () => import('../packs/kanister/index.js')],
+  ['kubevirt', () => import('../packs/kubevirt/index.js')],
+  ['karpenter', () => import('../packs/karpenter/index.js')],
+])
+
+export function builtInPacks(): Promise<Pack[]> {
+  return loadPacks([...BUILT_IN.keys()])
+}
+
+/** Loads what `--pack` names: built-in packs, and YAML, TypeScript or JavaScript files. */
+export async function loadPacks(namesOrFiles: readonly string[]): Promise<Pack[]> {
+  const packs = (await Promise.all([...new Set(namesOrFiles)].map(loadOne))).flat()
+  const owners = new Map<string, string>()
+  for (const { name, conversions = [] } of packs) {
+    for (const kind of conversions.map((conversion) => `${conversion.kind}.${conversion.group}`)) {
+      if (owners.has(kind))
+        throw new CrdshiftError(`the packs ${owners.get(kind)} and ${name} both convert ${kind}. Use one of them.`)
+      owners.set(kind, name)
+    }
+  }
+  return packs
+}
+
+async function loadOne(source: string): Promise<Pack[]> {
+  const builtIn = BUILT_IN.get(source)
+  if (builtIn) return [(await builtIn()).default]
+  if (!existsSync(source)) {
+    const guess = nearest(source, BUILT_IN.keys())
+    const advice = guess ? `Did you mean "${guess}"?` : `The built-in packs are ${[...BUILT_IN.keys()].join(', ')}.`
+    throw new CrdshiftError(`"${source}" is neither a built-in pack nor a file. ${advice}`)
+  }
+  return /\.[cm]?[jt]s$/.test(source) ? [await loadCode(source)] : loadYaml(source)
+}
+
+async function loadYaml(file: string): Promise<Pack[]> {
+  const bytes = await readFile(file).catch((error: unknown) => {
+    throw new CrdshiftError(`cannot read the pack ${file}: ${messageOf(error)}`, { cause: error })
+  })
+  const documents = parseDocuments(decodeText(bytes), file)
+  if (documents.length === 0) throw new CrdshiftError(`${file}:1: it holds no pack`)
+  return documents.map((document) => {
+    refuseRepeatedKeys(document)
+    const fault = findFault(packDocument, document.value)
+    if (fault) throw new CrdshiftError(`${file}:${document.lineOf(fault.path)}: ${atPath(fault)}`)
+    const { metadata, conversions } = document.value as unknown as Pack & { metadata: { name: string } }
+    return { name: metadata.name, conversions }
+  })
+}
+
+/** kubectl lets the last one win. In a pack, a forgotten dash would then silently drop a step. */
+function refuseRepeatedKeys({ source: { root, syntax } }: ParsedDocument): void {
+  visit(root, {
+    Map(_key, { items }) {
+      const names = items.map(({ key }) => String(key))
+      const repeat = items.find((_, index) => names.indexOf(names[index] ?? '') < index)?.key as ParsedNode | undefined
+      if (repeat)
+        throw new CrdshiftError(
+          `${syntax.file}:${syntax.lineAt(repeat.range[0])}: "${repeat.toString()}" is given twice`,
+        )
+    },
+  })
+}
+
+async function loadCode(file: string): Promise<Pack> {
+  const [{ createJiti }, kanister] = await Promise.all([import('jiti'), import('../packs/kanister/index.js')])
+  // The pack's `import 'crdshift'` gets this very copy, even under a global install. Nothing is cached, as a pod's disk is read-only.
+  const jiti = createJiti(import.meta.url, {
+    virtualModules: { crdshift, 'crdshift/packs/kanister': kanister },
+    fsCache: false,
+    moduleCache: false,
+    tryNative: false,
+  })
+  try {
+    const exported = await jiti.import<Partial<Pack> | undefined>(resolve(file), { default: true })
+    if (typeof exported?.name !== 'string') throw new CrdshiftError('it must have a default export from definePack()')
+    return definePack(exported as Pack)
+  } catch (error) {
+    const path = realpathSync(file)
+    const trace = error instanceof Error ? `${error.message}\n${error.stack}` : ''
+    const line = /^:(\d+)/.exec(trace.slice(trace.indexOf(`${path}:`) + path.length))?.[1] ?? '1'
+    throw new CrdshiftError(`${file}:${line}: ${messageOf(error).split('\n')[0]?.trim()}`, { cause: error })
+  }
+}

@@ -1,0 +1,72 @@
+import { randomInt } from 'node:crypto'
+import { setImmediate } from 'node:timers/promises'
+import { convertersOf, schemasOf, type Converter } from '../conversion/converter.js'
+import { readCrds, readObjects } from '../manifests/read.js'
+import type { CrdSpec } from '../object/crd.js'
+import { CrdshiftError } from '../object/errors.js'
+import type { Pack } from '../pack/pack.js'
+import { directionsOf, type Direction } from '../verify/direction.js'
+import type { DirectionReport, VerifyReport } from '../verify/report.js'
+import { verifyDirection } from '../verify/verify-direction.js'
+import { loadPacks } from './load-packs.js'
+
+export interface VerifyOptions {
+  /** A pack, a built-in pack's name or a pack's file; or several. */
+  pack: string | Pack | (string | Pack)[]
+  /** Files or folders that hold the CRD of each kind that the pack converts. */
+  crds: string | string[]
+  /** Files or folders of real objects, which are tried as they are and then varied. */
+  samples?: string | string[]
+  /** How many objects to generate for each direction. Default 200. */
+  runs?: number
+  /** Default: a random one, which the report gives. */
+  seed?: number
+  signal?: AbortSignal
+}
+
+/**
+ * Tests a pack's conversions against its CRDs' schemas, with generated objects and no cluster.
+ * What it finds is in the report; it throws only when it cannot run.
+ *
+ * @example
+ * const report = await verify({ pack: 'widgets.yaml', crds: 'config/crd' })
+ * expect(report.directions.flatMap(({ failures }) => failures)).toEqual([])
+ */
+export async function verify(options: VerifyOptions): Promise<VerifyReport> {
+  const { runs = 200, seed = randomInt(2 ** 31), signal } = options
+  if (!Number.isSafeInteger(runs) || runs < 1) throw new CrdshiftError('runs must be a whole number above 0')
+  if (!Number.isSafeInteger(seed)) throw new CrdshiftError('seed must be a whole number')
+
+  const given = [options.pack].flat()
+  const loaded = await loadPacks(given.filter((pack) => typeof pack === 'string'))
+  const converters = convertersOf([...loaded, ...given.filter((pack) => typeof pack !== 'string')])
+  if (converters.length === 0)
+    throw new CrdshiftError('the pack declares no conversions, so there is nothing to verify')
+  const crds = await readCrds([options.crds].flat())
+  const plans = converters.map((converter) => planFor(converter, crds))
+  const samples = options.samples ? (await readObjects([options.samples].flat())).map(({ object }) => object) : []
+
+  const pause = (): Promise<void> => setImmediate(undefined, { signal })
+  const reports: DirectionReport[] = []
+  for (const { directions, namespaced } of plans) {
+    for (const direction of directions)
+      reports.push(await verifyDirection(direction, { runs, seed, samples, namespaced, pause }))
+  }
+  return { ok: reports.every(({ failures }) => failures.length === 0), seed, directions: reports }
+}
+
+/** A conversion that cannot be tested is an error, since a pass would vouch for it. */
+function planFor(converter: Converter, crds: { spec: CrdSpec }[]): { directions: Direction[]; namespaced: boolean } {
+  const { group, kind } = converter.conversion
+  const crd = crds.find(({ spec }) => spec.group === group && spec.names.kind === kind)
+  if (!crd) throw new CrdshiftError(`the pack converts ${kind}.${group}, but its CRD is not among those given`)
+  const schemas = schemasOf(crd)
+  const directions = directionsOf(converter, schemas)
+  if (directions.length === 0) {
+    throw new CrdshiftError(
+      `the pack converts ${kind}.${group} between ${converter.versions.join(', ')}, but its CRD has ` +
+        `${[...schemas.keys()].join(', ')}: give a CRD that has at least two of those versions`,
+    )
+  }
+  return { directions, namespaced: crd.spec.scope === 'Namespaced' }
+}

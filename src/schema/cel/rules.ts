@@ -1,0 +1,101 @@
+import { isCelError, parse, plan, type CelInput, type CelResult } from '@bufbuild/cel'
+import type { Schema, ValidationRule } from '../../object/crd.js'
+import { messageOf } from '../../object/errors.js'
+import type { Json } from '../../object/json.js'
+import type { Path } from '../../object/path.js'
+import type { Verdict } from '../verdict.js'
+import { kubernetesCel } from './library.js'
+import { toCel } from './values.js'
+
+type Bindings = Record<string, CelInput>
+type Program = (bindings: Bindings) => CelResult
+
+interface Compiled extends ValidationRule {
+  isTransition: boolean
+  /** Absent if the rule uses syntax that we cannot parse. */
+  test?: Program
+  explain?: Program
+  place: Path
+}
+
+const compiledRules = new WeakMap<Schema, Compiled[]>()
+
+/** Evaluates the CEL rules that a schema puts on this very value. */
+export function checkRules(value: Json, old: Json | undefined, schema: Schema, path: Path, verdict: Verdict): void {
+  if (value === null || !schema['x-kubernetes-validations']) return
+  let bindings: Bindings | undefined
+  for (const compiled of rulesOf(schema)) {
+    const { rule, test } = compiled
+    if (compiled.isTransition && (old ?? null) === null && !compiled.optionalOldSelf) continue
+    if (!test) {
+      verdict.unchecked.push({ path, rule, reason: 'crdshift cannot parse this syntax' })
+      continue
+    }
+    try {
+      bindings ??= { self: toCel(value, schema), oldSelf: toCel(old ?? null, schema) }
+    } catch (error) {
+      verdict.unchecked.push({ path, rule, reason: messageOf(error) })
+      continue
+    }
+    const result = test(bindings)
+    if (result === true) continue
+    const keyword = 'x-kubernetes-validations'
+    if (result === false) {
+      verdict.errors.push({ path: [...path, ...compiled.place], keyword, message: describe(compiled, bindings) })
+    } else if (isCelError(result) && isFaultOfObject(result)) {
+      verdict.errors.push({ path, keyword, message: `${result.message}, evaluating rule: ${compiled.message ?? rule}` })
+    } else {
+      verdict.unchecked.push({ path, rule, reason: isCelError(result) ? result.message : 'it gives no boolean' })
+    }
+  }
+}
+
+/** Only these errors would arise on a server too. Any other may come from a function or an overload that we lack. */
+function isFaultOfObject(error: unknown): boolean {
+  if (!(error instanceof Error)) return false
+  // When both sides of && or || fail, the other errors are the first one's cause.
+  const others: unknown[] = Array.isArray(error.cause) ? error.cause : []
+  return (
+    /^field not found|out of bounds|overflow|by zero|^invalid argument/.test(error.message) &&
+    others.every(isFaultOfObject)
+  )
+}
+
+function describe({ rule, message, explain }: Compiled, bindings: Bindings): string {
+  const computed = explain?.(bindings)
+  if (typeof computed === 'string' && computed.trim() !== '' && !computed.includes('\n')) return computed.trim()
+  return message?.trim() || `failed rule: ${rule.trim()}`
+}
+
+function rulesOf(schema: Schema): Compiled[] {
+  let rules = compiledRules.get(schema)
+  if (!rules) {
+    rules = (schema['x-kubernetes-validations'] ?? []).map((declared) => ({
+      ...declared,
+      isTransition: /(?<![.\w])oldSelf\b/.test(declared.rule.replace(STRING_LITERAL, '')),
+      test: compile(declared.rule),
+      explain: declared.messageExpression ? compile(declared.messageExpression) : undefined,
+      place: parseFieldPath(declared.fieldPath ?? ''),
+    }))
+    compiledRules.set(schema, rules)
+  }
+  return rules
+}
+
+export const STRING_LITERAL = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/g
+
+function compile(source: string): Program | undefined {
+  try {
+    return plan(kubernetesCel, parse(source))
+  } catch {
+    return undefined
+  }
+}
+
+/** Reads `.spec.tags['a.b']`. */
+function parseFieldPath(text: string): Path {
+  return Array.from(
+    text.matchAll(/\.([^.[]+)|\['((?:[^'\\]|\\.)*)'\]/g),
+    ([, name, quoted = '']) => name ?? quoted.replace(/\\(.)/g, '$1'),
+  )
+}

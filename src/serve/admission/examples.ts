@@ -1,0 +1,28 @@
+import type { AdmissionRule } from '../../admission/rule.js'
+import type { Client } from '../../kube/client.js'
+import { ignoreStatus } from '../../kube/errors.js'
+import { crdsOf, resourceName } from '../../kube/resource.js'
+import { schemaOf } from '../../object/crd.js'
+import { stringifyJson } from '../../object/json.js'
+import type { KubeObject } from '../../object/types.js'
+
+/** A few objects that the schema of a rule's CRD is likely to accept, smallest first. None for a built-in resource. */
+export async function generatedExamples(
+  client: Client,
+  rule: AdmissionRule,
+  signal: AbortSignal,
+): Promise<Partial<KubeObject>[]> {
+  const page = await crdsOf(client)
+    .page({ fieldSelector: `metadata.name=${resourceName(rule)}`, signal })
+    // A pack with no conversions need not be allowed to list CRDs. The check then asks for an example.
+    .catch(ignoreStatus(403))
+  const crd = page?.items[0]
+  const version = crd?.spec.versions.find(({ name }) => name === rule.version)
+  if (!crd || !version) return []
+  // The generator and CEL are large, and most schemas accept an empty object.
+  const [{ sample }, { resources }] = await Promise.all([import('fast-check'), import('../../schema/arbitrary.js')])
+  const shape = { apiVersion: `${rule.group}/${rule.version}`, kind: rule.kind, schema: schemaOf(crd, version) }
+  return sample(resources(shape), { numRuns: 5, seed: 1 })
+    .map((object) => ({ ...object, metadata: {} }))
+    .sort((a, b) => stringifyJson(a).length - stringifyJson(b).length)
+}

@@ -1,0 +1,41 @@
+import type { Client } from '../kube/client.js'
+import type { Pack } from '../pack/pack.js'
+import { familiesOf } from '../revisions/family.js'
+import { listRevisions } from '../revisions/survey.js'
+import { takeCensus, type SuccessionStatus } from '../succession/census.js'
+
+/** What `status` can say only with a pack. */
+export interface PackStatus {
+  revisions: { group: string; version: string; totals: Record<string, number>; undecodable: number; next: string[] }[]
+  successions: SuccessionStatus[]
+}
+
+export async function packStatus(client: Client, packs: readonly Pack[], signal: AbortSignal): Promise<PackStatus> {
+  const status: PackStatus = { revisions: [], successions: [] }
+  for (const pack of packs) {
+    for (const succession of pack.successions ?? [])
+      status.successions.push(await takeCensus(client, succession, signal))
+    for (const family of familiesOf([pack])) {
+      const { group, version, totals, revisions } = await listRevisions({
+        client,
+        family,
+        namespace: undefined,
+        signal,
+      })
+      const job = Object.keys(totals).some((each) => each !== version)
+        ? 'upgrade'
+        : revisions.some(({ object, labelled }) => object && !labelled)
+          ? 'label'
+          : undefined
+      const next = job ? [`crdshift revisions ${job} -A --pack ${pack.name}`] : []
+      status.revisions.push({
+        group,
+        version,
+        totals,
+        undecodable: revisions.filter(({ error }) => error).length,
+        next,
+      })
+    }
+  }
+  return status
+}

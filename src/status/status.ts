@@ -1,0 +1,161 @@
+import pMap, { pMapIterable } from 'p-map'
+import type { Client } from '../kube/client.js'
+import { ApiError, hasStatus, ignoreGone } from '../kube/errors.js'
+import { allCrds, namedCrds } from '../kube/resolve.js'
+import { Resource, typeOf } from '../kube/resource.js'
+import { blockerFor } from '../migration/blocker.js'
+import { needsTrim } from '../migration/trim.js'
+import {
+  compareVersions,
+  hasVersion,
+  storageVersion,
+  storedVersions,
+  usesWebhook,
+  versionOf,
+  type Crd,
+} from '../object/crd.js'
+import type { LiveObject } from '../object/types.js'
+import { workInProgress } from '../record/record.js'
+import { oldEntries } from '../write/managed-fields.js'
+import { planMigration } from '../write/versions.js'
+
+export interface CrdStatus {
+  name: string
+  needsAttention: boolean
+  storageVersion: string
+  storedVersions: string[]
+  /** Null if no version could be listed. */
+  objects: number | null
+  versions: VersionStatus[]
+  /** Field managers whose entries name an old version. */
+  oldWriters: { manager: string; version: string; objects: number; lastWrite: string | null }[]
+  /** What to do, in order: commands, or sentences where no command will do. */
+  next: string[]
+}
+
+export interface VersionStatus {
+  name: string
+  served: boolean
+  /** Null if it is not served, or if we may not list it. */
+  readable: boolean | null
+  error: string | null
+}
+
+export interface StatusOptions {
+  /** CRD names or globs. Without any: the CRDs that need attention. */
+  crds?: readonly string[]
+  signal?: AbortSignal
+}
+
+export interface ClusterStatus {
+  /** How many CRDs were looked at. */
+  checked: number
+  crds: CrdStatus[]
+}
+
+/**
+ * Reports how far CRDs are through a change of version. It only reads.
+ *
+ * @example
+ * for (const crd of (await status(client)).crds) console.log(crd.name, crd.next)
+ */
+export async function status(client: Client, { crds: names = [], signal }: StatusOptions = {}): Promise<ClusterStatus> {
+  const crds = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
+  const report: ClusterStatus = { checked: 0, crds: [] }
+  for await (const found of pMapIterable(crds, (crd) => inspect(client, crd, signal), {
+    concurrency: 4,
+    backpressure: 64,
+  })) {
+    report.checked += 1
+    if (names.length > 0 || found.needsAttention) report.crds.push(found)
+  }
+  return report
+}
+
+interface Census {
+  objects: number
+  writers: Map<string, CrdStatus['oldWriters'][number]>
+}
+
+async function inspect(client: Client, crd: Crd, signal: AbortSignal | undefined): Promise<CrdStatus> {
+  const storage = storageVersion(crd).name
+  const byPriority = crd.spec.versions.toSorted((a, b) => compareVersions(a.name, b.name))
+  const counted = (
+    byPriority.find((version) => version.storage && version.served) ?? byPriority.find(({ served }) => served)
+  )?.name
+  const readings = await pMap(byPriority, async ({ name, served }) => {
+    // A broken version should be reported, not waited for.
+    const resource = new Resource(client, typeOf(crd, name), { signal, attempts: 3 })
+    // Without a webhook, what one version can read, all can.
+    const reading = served ? await read(resource, crd, name === counted || usesWebhook(crd)) : undefined
+    return { name, served, reading }
+  })
+
+  const errors = readings.flatMap(({ reading }) => (reading instanceof ApiError ? [reading] : []))
+  const [census] = readings.flatMap(({ reading }) => (reading instanceof ApiError || !reading ? [] : [reading]))
+  const oldWriters = [...(census?.writers ?? [])].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, writer]) => writer)
+  const next = nextSteps(crd, errors, oldWriters)
+  return {
+    name: crd.metadata.name,
+    needsAttention: next.length > 0,
+    storageVersion: storage,
+    storedVersions: storedVersions(crd),
+    objects: census?.objects ?? null,
+    versions: readings.map(({ name, served, reading }) => ({
+      name,
+      served,
+      readable: !served || hasStatus(reading, 403) ? null : !(reading instanceof ApiError),
+      error: reading instanceof ApiError ? reading.message : null,
+    })),
+    oldWriters,
+    next,
+  }
+}
+
+/** Reads one object, or the metadata of all of them and counts. */
+async function read(resource: Resource, crd: Crd, all: boolean): Promise<Census | ApiError | undefined> {
+  try {
+    const [first] = (await resource.page({ limit: 1, metadataOnly: true })).items
+    // A list may come from the watch cache, and so succeed with a dead webhook. A get never does.
+    if (first && usesWebhook(crd)) await resource.get(first.metadata, { metadataOnly: true }).catch(ignoreGone)
+    if (!all) return undefined
+    const census: Census = { objects: 0, writers: new Map() }
+    if (first) for await (const object of resource.list({ metadataOnly: true })) countIn(census, object, crd)
+    return census
+  } catch (error) {
+    if (error instanceof ApiError) return error
+    throw error
+  }
+}
+
+function countIn(census: Census, object: LiveObject, crd: Crd): void {
+  census.objects += 1
+  const counted = new Set<string>()
+  for (const { manager = '', apiVersion = '', time = null } of oldEntries(object, crd)) {
+    const key = `${apiVersion} ${manager}`
+    const writer = census.writers.get(key) ?? { manager, version: versionOf(apiVersion), objects: 0, lastWrite: null }
+    if (!counted.has(key)) writer.objects += 1
+    if ((time ?? '') > (writer.lastWrite ?? '')) writer.lastWrite = time
+    counted.add(key)
+    census.writers.set(key, writer)
+  }
+}
+
+function nextSteps(crd: Crd, errors: ApiError[], oldWriters: CrdStatus['oldWriters']): string[] {
+  const { name } = crd.metadata
+  const unfinished = workInProgress(crd)
+  if (unfinished)
+    return [
+      unfinished === 'rescue'
+        ? `crdshift rescue ${name}`
+        : 'An upgrade is unfinished. Run the same "crdshift upgrade" again.',
+    ]
+  const repairs = [
+    ...new Set(errors.filter((error) => error.code !== 403).map((error) => blockerFor(error, name).next)),
+  ]
+  if (repairs.length > 0) return repairs
+  if (oldWriters.some(({ version }) => !hasVersion(crd, version))) return [`crdshift rescue ${name}`]
+  if (!needsTrim(crd) && oldWriters.length === 0) return []
+  const plan = planMigration(crd)
+  return [...('next' in plan ? [plan.next] : []), `crdshift migrate ${name}`]
+}

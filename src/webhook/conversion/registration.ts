@@ -1,0 +1,49 @@
+import type { Resource } from '../../kube/resource.js'
+import { usesWebhook, type Crd, type CrdSpec, type WebhookClientConfig } from '../../object/crd.js'
+import type { JsonObject } from '../../object/json.js'
+
+/** A registration is crdshift's if its path ends like this. */
+export const CONVERSION_PATH = '/crdshift/convert'
+
+/** The webhook that a CRD names, if any. */
+export function registeredIn(crd: { spec: CrdSpec }): WebhookClientConfig | undefined {
+  return usesWebhook(crd) ? crd.spec.conversion?.webhook?.clientConfig : undefined
+}
+
+export function isOurs({ url, service }: WebhookClientConfig): boolean {
+  return (url ?? service?.path ?? '').endsWith(CONVERSION_PATH)
+}
+
+/** Points a CRD's conversion at us, provided that the CRD is still as given. */
+export async function register(crds: Resource<Crd>, crd: Crd, clientConfig: WebhookClientConfig): Promise<void> {
+  const { name, resourceVersion } = crd.metadata
+  const stanza = (config: JsonObject): JsonObject => ({
+    strategy: 'Webhook',
+    webhook: { conversionReviewVersions: ['v1', 'v1beta1'], clientConfig: config },
+  })
+  // Only a patch can remove a `url` or `service` that another manager owns.
+  const patched = await crds.patch(
+    { name },
+    { metadata: { resourceVersion }, spec: { conversion: stanza({ url: null, service: null, ...clientConfig }) } },
+    { metadataOnly: true },
+  )
+  // A patch owns only what it changed. If `strategy` stayed another's, their applying a CRD without a webhook would
+  // remove it, leave our half of the stanza, and be refused.
+  const manifest = {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name, uid: patched.metadata.uid },
+    spec: { conversion: stanza(clientConfig) },
+  }
+  await crds.apply(manifest, { manager: 'crdshift', force: true, metadataOnly: true })
+}
+
+/** Removes the whole stanza in one write, since half of one is invalid. */
+export async function unregister(crds: Resource<Crd>, crd: Crd): Promise<void> {
+  const { resourceVersion } = crd.metadata
+  await crds.patch(
+    crd.metadata,
+    { metadata: { resourceVersion }, spec: { conversion: { strategy: 'None', webhook: null } } },
+    { metadataOnly: true },
+  )
+}

@@ -1,0 +1,106 @@
+import type { Converter } from '../conversion/converter.js'
+import { collapseAtomic, uniteFieldSets } from '../conversion/field-sets.js'
+import {
+  hasVersion,
+  isOldVersion,
+  schemaOf,
+  storageVersion,
+  usesWebhook,
+  versionOf,
+  type Crd,
+  type Schema,
+} from '../object/crd.js'
+import { entries, equal, isObject, type Json, type JsonObject } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import type { LiveObject, ManagedFieldsEntry } from '../object/types.js'
+import { workInProgress } from '../record/record.js'
+import { fieldSchema, isEnvelope, keepsUnknown } from '../schema/walk.js'
+
+/** The entries that name an old version. Once that version is removed, they break server-side apply. */
+export function oldEntries(object: LiveObject, crd: Crd): ManagedFieldsEntry[] {
+  return (object.metadata.managedFields ?? []).filter(({ apiVersion = '' }) => isOldVersion(crd, versionOf(apiVersion)))
+}
+
+/** With a pack's converter, ownership follows the fields that its steps move. */
+export interface Mover {
+  crd: Crd
+  converter: Converter | undefined
+}
+
+/** The object's `managedFields` with old entries moved to the storage version. Undefined if none is old. */
+export function moveEntries(object: LiveObject, { crd, converter }: Mover): ManagedFieldsEntry[] | undefined {
+  const old = oldEntries(object, crd)
+  if (old.length === 0) return undefined
+  const moved = new Map<string, ManagedFieldsEntry>()
+  for (const original of object.metadata.managedFields ?? []) {
+    const entry = old.includes(original) ? moveEntry(original, { crd, converter }) : original
+    // Of two entries with one identity, the server would silently keep only one.
+    const identity = JSON.stringify([entry.manager, entry.operation, entry.subresource, entry.apiVersion])
+    const twin = moved.get(identity)
+    moved.set(identity, twin ? uniteEntries(twin, entry) : entry)
+  }
+  return [...moved.values()]
+}
+
+function moveEntry(entry: ManagedFieldsEntry, { crd, converter }: Mover): ManagedFieldsEntry {
+  const [from, storage] = [versionOf(entry.apiVersion ?? ''), storageVersion(crd)]
+  const moved = { ...entry, apiVersion: `${crd.spec.group}/${storage.name}` }
+  // Under strategy None no field moves, whatever a pack says, unless a rescue has run the pack itself.
+  const hasMoved = usesWebhook(crd) || workInProgress(crd) === 'rescue' || !hasVersion(crd, from)
+  if (!hasMoved || !entry.fieldsV1 || !converter?.versions.includes(from) || !converter.versions.includes(storage.name))
+    return moved
+  return {
+    ...moved,
+    fieldsV1: collapseAtomic(converter.convertFieldSet(entry.fieldsV1, from, storage.name), schemaOf(crd, storage)),
+  }
+}
+
+function uniteEntries(a: ManagedFieldsEntry, b: ManagedFieldsEntry): ManagedFieldsEntry {
+  const newer = (a.time ?? '') > (b.time ?? '') ? a : b
+  return { ...newer, fieldsV1: uniteFieldSets(a.fieldsV1 ?? {}, b.fieldsV1 ?? {}) }
+}
+
+/**
+ * A JSON patch from one list of entries to the other. It tests only what it relies on, not the resourceVersion,
+ * so it also lands on an object that is written faster than we can read it.
+ */
+export function entriesPatch(object: LiveObject, moved: ManagedFieldsEntry[]): Json[] {
+  const current = object.metadata.managedFields ?? []
+  const list = '/metadata/managedFields'
+  const test = (path: string, value: Json | undefined): Json[] =>
+    value === undefined ? [] : [{ op: 'test', path, value }]
+  const identity = test('/metadata/uid', object.metadata.uid)
+  if (moved.length !== current.length) {
+    return [...identity, ...test(list, current), { op: 'replace', path: list, value: moved }]
+  }
+  const edits = current.flatMap((entry, index) => {
+    const [path, target = entry] = [`${list}/${index}`, moved[index]]
+    if (equal(entry, target)) return []
+    if (!equal(entry.fieldsV1, target.fieldsV1)) return [...test(path, entry), { op: 'replace', path, value: target }]
+    return [
+      ...(['manager', 'operation', 'apiVersion'] as const).flatMap((key) => test(`${path}/${key}`, entry[key])),
+      { op: 'replace', path: `${path}/apiVersion`, value: target.apiVersion },
+    ]
+  })
+  return [...identity, ...edits]
+}
+
+/** Whether a write took the object's `managedFields` away, which the server does without a warning. */
+export function wereErased(before: LiveObject, after: LiveObject): boolean {
+  return Boolean(before.metadata.managedFields?.length) && !after.metadata.managedFields?.length
+}
+
+/** The fields that an entry owns and that `schema` has no place for. List items are passed through without an index. */
+export function ownedOutside({ fieldsV1 = {} }: ManagedFieldsEntry, schema: Schema): Path[] {
+  const visit = (fields: JsonObject, node: Schema | undefined, path: Path): Path[] =>
+    entries(fields).flatMap(([key, children]) => {
+      if (!isObject(children) || key === '.') return []
+      if (!key.startsWith('f:')) return node?.items ? visit(children, node.items, path) : []
+      const name = key.slice(2)
+      if ((path.length === 0 || node?.['x-kubernetes-embedded-resource']) && isEnvelope(name)) return []
+      const child = fieldSchema(node, name)
+      if (child) return visit(children, child, [...path, name])
+      return keepsUnknown(node) ? [] : [[...path, name]]
+    })
+  return visit(fieldsV1, schema, [])
+}
