@@ -6,11 +6,19 @@ export { CrdshiftError } from './object/errors.js'
 export type { Json, JsonObject } from './object/json.js'
 export type { KubeObject, LiveObject } from './object/types.js'
 
-// Migration
-export type { MigrationEvent, MigrationResult } from './migration/events.js'
-export { migrate } from './migration/migrate.js'
-export type { MigrateOptions } from './migration/options.js'
+// The jobs of the commands
+export { check, migrate, rescue, upgrade } from './library/clusters.js'
+export { convert, type ConvertEvent, type ConvertOptions, type ConvertResult } from './library/convert.js'
+export { loadPacks } from './library/load-packs.js'
+export { verify, type VerifyEvent, type VerifyOptions } from './library/verify.js'
 export { status, type CrdStatus } from './status/status.js'
+export type { CheckEvent, CheckOptions } from './check/check.js'
+export type { CheckReport } from './check/report.js'
+export type { MigrationEvent, MigrationResult } from './migration/events.js'
+export type { MigrateOptions } from './migration/options.js'
+export type { RescueEvent, RescueOptions, RescueResult } from './rescue/rescue.js'
+export type { UpgradeEvent, UpgradeOptions, UpgradeResult } from './upgrade/upgrade.js'
+export type { VerifyReport } from './verify/report.js'
 
 // Declaring a pack
 export { definePack, type Pack } from './pack/pack.js'

@@ -1,3 +1,17 @@
+import { resultOf } from './library/result.js'
+import { verify as verifyWithEvents, type VerifyOptions } from './library/verify.js'
+import type { VerifyReport } from './verify/report.js'
+
 export { startSandbox, type Sandbox, type SandboxOptions } from './sandbox/sandbox.js'
-export { verify, type VerifyOptions } from './library/verify.js'
-export type { VerifyReport } from './verify/report.js'
+export type { VerifyOptions, VerifyReport }
+
+/**
+ * Tests a pack's conversions against its CRDs' schemas, and resolves to the report.
+ *
+ * @example
+ * const report = await verify({ pack: 'widgets.yaml', crds: 'config/crd' })
+ * expect(report.directions.flatMap(({ failures }) => failures)).toEqual([])
+ */
+export function verify(options: VerifyOptions): Promise<VerifyReport> {
+  return resultOf(verifyWithEvents(options))
+}

@@ -25,7 +25,7 @@ export class Backup {
   #isUsed = false
   #writing: Promise<unknown> = Promise.resolve()
 
-  constructor(parent: string) {
+  constructor(parent: string = 'crdshift-backup') {
     const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '')
     this.folder = resolve(parent, `${time}-${randomBytes(3).toString('hex')}`)
   }

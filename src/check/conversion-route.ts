@@ -1,7 +1,6 @@
 import type { Converter } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
 import {
-  compareVersions,
   hasVersion,
   isServedBy,
   oldStoredVersions,
@@ -11,7 +10,6 @@ import {
   usesWebhook,
   type Crd,
   type CrdManifest,
-  type CrdSpec,
   type Schema,
 } from '../object/crd.js'
 import { holdsEverything } from '../schema/compare.js'
@@ -46,10 +44,22 @@ export async function findRoute(
   given: Converter | undefined,
   signal: AbortSignal | undefined,
 ): Promise<ConversionRoute> {
+  const webhookIsDead = usesWebhook(live) && (await conversionWorks(client, live, signal)) === false
+  const without = chooseConversion(live, target, given, { webhookIsDead, serveIsRunning: false })
+  const withServe = chooseConversion(live, target, given, { webhookIsDead, serveIsRunning: true })
+  return withServe.via === 'serve' && (await isServeRunning(client, live, signal)) ? withServe : without
+}
+
+/** Decides what converts the objects, from the two CRDs and from what is running. */
+export function chooseConversion(
+  live: Crd,
+  target: CrdManifest,
+  given: Converter | undefined,
+  { webhookIsDead, serveIsRunning }: Record<'webhookIsDead' | 'serveIsRunning', boolean>,
+): ConversionRoute {
   const to = storageVersion(target).name
   const sources = [...new Set([storageVersion(live).name, ...storedVersions(live)])].filter((version) => version !== to)
   const converter = [to, ...sources].every((version) => given?.versions.includes(version)) ? given : undefined
-  const webhookIsDead = usesWebhook(live) && (await conversionWorks(client, live, signal)) === false
   const route = { live, target, to, converter, webhookIsDead }
 
   const couldKnowTarget = hasVersion(live, to) || usesWebhook(target) || isOurs(registeredIn(live) ?? {})
@@ -57,26 +67,20 @@ export async function findRoute(
   if (sources.length === 0) return { ...route, via: 'none' }
   if (usesWebhook(target) && !usesWebhook(live)) return { ...route, via: 'target' }
 
-  // That a project has a webhook for these versions, or a pack has steps for them, says that pruning is not enough.
   const keepsShape = live.spec.versions
     .filter(({ name }) => sources.includes(name))
     .every((version) => holdsEverything(schemaOf(live, version), schemaOf(target, storageVersion(target))))
   const hasSteps = sources.some((version) => converter?.hasSteps(version, to))
-  // Versions of one shape may still differ in their values, so a webhook that both releases have is not done without.
+  // Keep the webhook if both releases have one: equal schemas can still differ in values.
   if (!hasSteps && keepsShape && !usesWebhook(target)) return { ...route, via: 'none' }
   // `serve` registers in the bridge whether or not this command was given its pack.
-  if (await isServeRunning(client, live, signal)) return { ...route, via: 'serve' }
+  if (serveIsRunning) return { ...route, via: 'serve' }
+  // If the project has a webhook for these versions, or a pack has steps for them, pruning is not enough.
   return { ...route, via: hasSteps || (usesWebhook(live) && couldKnowTarget) ? 'missing' : 'none' }
 }
 
 export function removedVersions({ live, target }: ConversionRoute): string[] {
   return live.spec.versions.map(({ name }) => name).filter((name) => !hasVersion(target, name))
-}
-
-/** The version in which clients should name this kind afterwards. */
-export function preferredVersion({ spec }: { spec: CrdSpec }): string | undefined {
-  const served = spec.versions.filter((version) => version.served)
-  return served.find(({ storage }) => storage)?.name ?? served.map(({ name }) => name).sort(compareVersions)[0]
 }
 
 /** Whether objects must be rewritten. `storedVersions` is not trusted to say that a removed version is unused. */

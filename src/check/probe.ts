@@ -1,17 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../kube/client.js'
-import { ApiError, hasStatus, ignoreGone } from '../kube/errors.js'
+import { hasStatus, ignoreGone, isConversionFailure } from '../kube/errors.js'
 import { Resource, typeOf } from '../kube/resource.js'
-import { storageVersion, storedVersions, type Crd, type CrdVersion } from '../object/crd.js'
+import { waitFor } from '../kube/wait.js'
+import { servedVersions, type Crd } from '../object/crd.js'
 import type { LiveObject } from '../object/types.js'
 import { CONVERTS_ANNOTATION, LEASE_LABELS, LEASES, type Lease } from '../runtime/lease.js'
-
-/** The served versions, those in which objects are likeliest to be stored first. */
-export function servedVersions(crd: Crd): CrdVersion[] {
-  const rank = (version: CrdVersion): number =>
-    version === storageVersion(crd) ? 0 : storedVersions(crd).includes(version.name) ? 1 : 2
-  return crd.spec.versions.filter(({ served }) => served).sort((a, b) => rank(a) - rank(b))
-}
 
 /**
  * Whether a CRD's conversions work, by reading one object in every served version. Undefined if that shows nothing: with
@@ -22,9 +15,7 @@ export async function conversionWorks(
   crd: Crd,
   signal: AbortSignal | undefined,
 ): Promise<boolean | undefined> {
-  const versions = servedVersions(crd).map(
-    ({ name }) => new Resource(client, typeOf(crd, name), { signal, attempts: 4 }),
-  )
+  const versions = servedVersions(crd).map(({ name }) => client.resource(typeOf(crd, name), { signal, attempts: 4 }))
   try {
     const [first]: (LiveObject | undefined)[] = (await versions[0]?.page({ limit: 1, metadataOnly: true }))?.items ?? []
     if (!first || versions.length < 2) return undefined
@@ -32,7 +23,7 @@ export async function conversionWorks(
     for (const version of versions) await version.get(first.metadata, { metadataOnly: true }).catch(ignoreGone)
     return true
   } catch (error) {
-    if (error instanceof ApiError && error.message.includes('conversion webhook')) return false
+    if (isConversionFailure(error)) return false
     if (hasStatus(error, 404, 429, 500)) return undefined
     throw error
   }
@@ -44,8 +35,8 @@ export async function isServeRunning(client: Client, { spec }: Crd, signal: Abor
     .map((label) => label.join('='))
     .join(',')
   try {
-    const { items } = await new Resource<Lease>(client, LEASES).page({ labelSelector, signal })
-    // The margin allows for clocks that differ. A wrong yes is found out, and undone, before anything is stored.
+    const { items } = await client.resource<Lease>(LEASES).page({ labelSelector, signal })
+    // The margin allows for clocks that differ. If serve has in fact stopped, the upgrade notices before it stores anything.
     const isLive = ({ spec: lease }: Lease): boolean =>
       Boolean(lease?.holderIdentity) && Date.now() - Date.parse(lease?.renewTime ?? '') < 120_000
     return items.some(
@@ -61,9 +52,7 @@ export async function isServeRunning(client: Client, { spec }: Crd, signal: Abor
 
 /** A version that was just added is served a moment later. */
 export async function untilServed(resource: Resource, signal: AbortSignal | undefined): Promise<void> {
-  for (let wait = 0; wait < 100; wait++) {
-    const failure: unknown = await resource.page({ limit: 1, metadataOnly: true }).catch((error: unknown) => error)
-    if (!hasStatus(failure, 404)) return
-    await sleep(100, undefined, { signal })
-  }
+  const isServed = (): Promise<boolean> =>
+    resource.page({ limit: 1, metadataOnly: true }).then(Boolean, (error: unknown) => !hasStatus(error, 404))
+  await waitFor(isServed, { timeoutMs: 10_000, signal })
 }

@@ -1,8 +1,7 @@
 import { InvalidArgumentError, Option, type Command, type OptionValues } from '@commander-js/extra-typings'
-import type { Client } from '../kube/client.js'
+import { connect, type Client } from '../kube/client.js'
 import { DEFAULT_SETTLE_MS } from '../migration/options.js'
 import { parseDuration } from '../object/units.js'
-import type { Pack } from '../pack/pack.js'
 
 export interface ClusterFlags extends OptionValues {
   kubeconfig?: string
@@ -49,14 +48,15 @@ export function withPlanFlags<Args extends unknown[], Flags extends OptionValues
   return command as Command<Args, Flags & PlanFlags>
 }
 
-/** The packs that `--pack` names, and the built-in ones, which have a say in some things unasked. */
-export async function packsFrom(flags: { pack?: string[] }): Promise<{ packs: Pack[]; builtInPacks: Pack[] }> {
-  const { loadPacks, builtInPacks } = await import('../library/load-packs.js')
-  return { packs: await loadPacks(flags.pack ?? []), builtInPacks: await builtInPacks() }
+export function clusterOf({ context, server }: Client): { context: string; server: string } {
+  return { context, server }
+}
+
+export function describeCluster({ context, server }: Client): string {
+  return `Cluster: ${context} (${server})`
 }
 
 export async function withClient<T>(flags: ClusterFlags, use: (client: Client) => Promise<T>): Promise<T> {
-  const { connect } = await import('../kube/client.js')
   const client = await connect({
     kubeconfig: flags.kubeconfig,
     context: flags.context,

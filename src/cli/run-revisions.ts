@@ -9,10 +9,9 @@ import type { Scope } from '../revisions/references.js'
 import type { RevisionResult } from '../revisions/results.js'
 import { listRevisions } from '../revisions/survey.js'
 import { upgradeRevisions } from '../revisions/upgrade.js'
-import type { RevisionsJob } from './commands/revisions.js'
 import { confirm } from './confirm.js'
 import { EXIT } from './exit.js'
-import { withClient, type ClusterFlags } from './flags.js'
+import { clusterOf, describeCluster, withClient, type ClusterFlags } from './flags.js'
 import { log, print, printJson } from './output.js'
 import { describeDuplicates, renderDuplicates, renderResults, renderRevisionList } from './render/revisions.js'
 
@@ -25,12 +24,14 @@ interface Flags extends ClusterFlags {
   output: 'text' | 'json'
 }
 
+export type RevisionsJob = 'list' | 'label' | 'upgrade' | 'dedupe'
+
 export async function runRevisions(job: RevisionsJob, flags: Flags, signal: AbortSignal): Promise<void> {
   const families = familiesOf(await loadPacks(flags.pack))
   if (families.length === 0) throw new CrdshiftError(`${flags.pack.join(', ')} describes no revisions`)
   const [isJson, dryRun] = [flags.output === 'json', flags.dryRun ?? false]
   await withClient(flags, async (client) => {
-    const cluster = { context: client.context, server: client.server }
+    const cluster = clusterOf(client)
     const namespace = flags.allNamespaces ? undefined : flags.namespace || client.namespace
     const scopes = families.map((family): Scope => ({ client, family, namespace, signal }))
     if (job === 'list') {
@@ -40,7 +41,7 @@ export async function runRevisions(job: RevisionsJob, flags: Flags, signal: Abor
         : print(...lists.flatMap((list) => renderRevisionList(list, namespace)))
     }
 
-    log(`Cluster: ${cluster.context} (${cluster.server}), ${namespace ? `namespace ${namespace}` : 'all namespaces'}`)
+    log(`${describeCluster(client)}, ${namespace ? `namespace ${namespace}` : 'all namespaces'}`)
     await requirePermissions(
       client,
       revisionPermissions(families, job === 'label' ? job : 'upgrade', namespace),

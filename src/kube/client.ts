@@ -4,9 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
 import { parseJson, stringifyJson } from '../object/json.js'
 import { unicodeEscape } from '../object/text.js'
+import type { LiveObject } from '../object/types.js'
 import { resolveConnection, type Connection, type ConnectOptions } from './connection.js'
 import { Credentials } from './credentials.js'
 import { ApiError, ConnectionError, hasStatus } from './errors.js'
+import { Resource, type ResourceType } from './resource.js'
 import { attemptsFor, DEFAULT_ATTEMPTS, retryDelay } from './retry.js'
 import { Transport, type Exchange } from './transport.js'
 
@@ -75,6 +77,16 @@ export class Client {
     setMaxListeners(0, this.#closed.signal)
     this.#credentials = new Credentials(connection, this.#closed.signal)
     this.#transport = new Transport(connection, this.#closed.signal)
+  }
+
+  /**
+   * The objects of one resource at one version. `defaults` apply to each of its requests.
+   *
+   * @example
+   * for await (const pod of client.resource({ group: '', version: 'v1', plural: 'pods' }).list()) console.log(pod.metadata.name)
+   */
+  resource<T extends LiveObject = LiveObject>(type: ResourceType, defaults?: RequestOptions): Resource<T> {
+    return new Resource<T>(this, type, defaults)
   }
 
   /** Ends open connections, and the requests on them. */

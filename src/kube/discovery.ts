@@ -1,12 +1,15 @@
+import { createHash } from 'node:crypto'
 import pMap from 'p-map'
 import type { Client, Request } from './client.js'
-import { ApiError } from './errors.js'
+import { ApiError, ignoreStatus } from './errors.js'
 import { groupPath, type ResourceType } from './resource.js'
 
 export interface DiscoveredResource extends ResourceType {
   /** The names by which kubectl knows it, in lower case: plural, singular, kind and short names. */
   aliases: string[]
+  kind: string
   verbs: string[]
+  hasStatus: boolean
   storageVersionHash: string | undefined
 }
 
@@ -39,9 +42,36 @@ export async function discoverVersion(
       version,
       plural: name,
       aliases: [name, singularName || name, kind.toLowerCase(), ...shortNames],
+      kind,
       verbs,
+      hasStatus: body.resources?.some((other) => other.name === `${name}/status`) ?? false,
       storageVersionHash,
     }))
+}
+
+/** One resource at each version that serves it, the most preferred first. */
+export async function discoverResource(
+  client: Client,
+  { group, plural }: Omit<ResourceType, 'version'>,
+  signal: AbortSignal | undefined,
+): Promise<DiscoveredResource[]> {
+  const versions = group
+    ? await client
+        .request<GroupList['groups'][number]>({ path: `/apis/${encodeURIComponent(group)}`, signal })
+        .then(({ body }) => body.versions, ignoreStatus(404))
+    : [{ version: 'v1' }]
+  const lists = await pMap(versions ?? [], ({ version }) => discoverVersion(client, { group, version }, { signal }))
+  return lists.flat().filter((resource) => resource.plural === plural)
+}
+
+/** What discovery shows for a resource that is stored in this version. */
+export function storageVersionHash({ group, version, kind }: Record<'group' | 'version' | 'kind', string>): string {
+  return createHash('sha256').update(`${group}/${version}/${kind}`).digest().subarray(0, 8).toString('base64')
+}
+
+/** The API server's clock, cut to whole seconds. NaN if a proxy hides it. */
+export async function serverTime(client: Client, signal: AbortSignal | undefined): Promise<number> {
+  return Date.parse((await client.request({ path: '/version', signal })).headers.date ?? '')
 }
 
 /** Every resource once, at its most preferred version, in the server's order: the core group first. */

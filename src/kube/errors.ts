@@ -1,5 +1,6 @@
-import { CrdshiftError } from '../object/errors.js'
+import { CrdshiftError, messageOf } from '../object/errors.js'
 import { isObject, parseJson } from '../object/json.js'
+import { finding, type Finding } from '../report/finding.js'
 
 interface Status {
   reason?: string
@@ -62,6 +63,22 @@ export function ignoreStatus(...codes: number[]): (error: unknown) => undefined 
 export function explainForbidden(error: unknown): never {
   if (!hasStatus(error, 403)) throw error
   throw new CrdshiftError(`missing permissions: ${error.message}. Grant that through RBAC.`, { cause: error })
+}
+
+/** The version that an object is stored in, if the error says that the CRD no longer has it. */
+export function removedVersionIn(error: unknown): string | undefined {
+  return /from an invalid group\/version: [^\s/]+\/([a-z0-9-]+)/.exec(messageOf(error))?.[1]
+}
+
+export function isConversionFailure(error: unknown): error is ApiError {
+  return error instanceof ApiError && error.message.includes('conversion webhook')
+}
+
+/** What an error that the server gave for a resource as a whole means. */
+export function listFailure(error: ApiError, crd: string): Finding {
+  const reason = error.message
+  const cause = removedVersionIn(error) ? 'version' : isConversionFailure(error) ? 'webhook' : undefined
+  return finding('list-failed', { reason, crd, cause })
 }
 
 function parseStatus(body: string): Status | undefined {

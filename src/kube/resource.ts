@@ -2,7 +2,7 @@ import type { Crd, CrdSpec } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import type { KubeObject, LiveObject, ObjectRef } from '../object/types.js'
 import type { Client, Request, RequestOptions } from './client.js'
-import { ApiError, hasStatus, ignoreGone } from './errors.js'
+import { ApiError, hasStatus, ignoreGone, ignoreStatus } from './errors.js'
 
 /** A resource at one version: all that is needed to build its URLs. */
 export interface ResourceType {
@@ -101,6 +101,16 @@ export class Resource<T extends LiveObject = LiveObject> {
     return this.#send({ path: this.path(ref), query: { resourceVersion: options.cached ? 0 : undefined } }, options)
   }
 
+  /** @internal A role that may list and patch a resource often lacks `get`. A list of one name shows the same. */
+  async getOrList({ namespace, name }: ObjectRef, options: ReadOptions = {}): Promise<T> {
+    const got = await this.get({ namespace, name }, options).catch(ignoreStatus(403))
+    const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`
+    const object = got ?? (await this.page({ ...options, namespace, fieldSelector })).items[0]
+    if (object) return object
+    const details = { name, kind: this.type.plural }
+    throw new ApiError(404, JSON.stringify({ kind: 'Status', message: `"${name}" not found`, details }))
+  }
+
   patch(ref: ObjectRef, patch: unknown, options: PatchOptions = {}): Promise<T> {
     const { type = 'merge', subresource, dryRun } = options
     const path = this.path(ref) + (subresource ? `/${subresource}` : '')
@@ -129,8 +139,9 @@ export class Resource<T extends LiveObject = LiveObject> {
   }
 
   /** @internal Replaces an object, provided that it still has the resourceVersion given. */
-  replace(object: KubeObject, options: ReadOptions = {}): Promise<T> {
-    return this.#send({ method: 'PUT', path: this.path(object.metadata), body: object }, options)
+  put(object: KubeObject, options: ReadOptions & { dryRun?: boolean } = {}): Promise<T> {
+    const query = { dryRun: options.dryRun ? 'All' : undefined }
+    return this.#send({ method: 'PUT', path: this.path(object.metadata), query, body: object }, options)
   }
 
   /** Server-side apply. */

@@ -2,25 +2,31 @@ import { existsSync, realpathSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
 import { visit, type ParsedNode } from 'yaml'
-import * as crdshift from '../index.js'
 import { parseDocuments, type ParsedDocument } from '../manifests/parse.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
 import { atPath } from '../object/path.js'
 import { decodeText, nearest } from '../object/text.js'
+import { PACK_FILES, PackSet, type WithPackSet } from '../pack/pack-set.js'
 import { definePack, findFault, packDocument, type Pack } from '../pack/pack.js'
-
-const BUILT_IN = new Map<string, () => Promise<{ default: Pack }>>([
-  ['kaito', () => import('../packs/kaito/index.js')],
-  ['kanister', () => import('../packs/kanister/index.js')],
-  ['kubevirt', () => import('../packs/kubevirt/index.js')],
-  ['karpenter', () => import('../packs/karpenter/index.js')],
-])
+import { BUILT_IN_PACKS } from '../packs/catalog.js'
 
 export function builtInPacks(): Promise<Pack[]> {
-  return loadPacks([...BUILT_IN.keys()])
+  return loadPacks([...BUILT_IN_PACKS.keys()])
 }
 
-/** Loads what `--pack` names: built-in packs, and YAML, TypeScript or JavaScript files. */
+/** Joins a call's packs with the built-in ones. */
+export async function withPackSet<Options extends { packs?: readonly Partial<Pack>[] }>(
+  options: Options,
+): Promise<WithPackSet<Options>> {
+  return { ...options, packs: new PackSet(options.packs as Pack[] | undefined, await builtInPacks()) }
+}
+
+/**
+ * Loads what `--pack` names: built-in packs, and YAML, TypeScript or JavaScript files.
+ *
+ * @example
+ * const packs = await loadPacks(['./widgets.yaml'])
+ */
 export async function loadPacks(namesOrFiles: readonly string[]): Promise<Pack[]> {
   const packs = (await Promise.all([...new Set(namesOrFiles)].map(loadOne))).flat()
   const owners = new Map<string, string>()
@@ -35,14 +41,18 @@ export async function loadPacks(namesOrFiles: readonly string[]): Promise<Pack[]
 }
 
 async function loadOne(source: string): Promise<Pack[]> {
-  const builtIn = BUILT_IN.get(source)
+  const builtIn = BUILT_IN_PACKS.get(source)
   if (builtIn) return [(await builtIn()).default]
   if (!existsSync(source)) {
-    const guess = nearest(source, BUILT_IN.keys())
-    const advice = guess ? `Did you mean "${guess}"?` : `The built-in packs are ${[...BUILT_IN.keys()].join(', ')}.`
+    const guess = nearest(source, BUILT_IN_PACKS.keys())
+    const advice = guess
+      ? `Did you mean "${guess}"?`
+      : `The built-in packs are ${[...BUILT_IN_PACKS.keys()].join(', ')}.`
     throw new CrdshiftError(`"${source}" is neither a built-in pack nor a file. ${advice}`)
   }
-  return /\.[cm]?[jt]s$/.test(source) ? [await loadCode(source)] : loadYaml(source)
+  const packs = /\.[cm]?[jt]s$/.test(source) ? [await loadCode(source)] : await loadYaml(source)
+  for (const pack of packs) PACK_FILES.set(pack, source)
+  return packs
 }
 
 async function loadYaml(file: string): Promise<Pack[]> {
@@ -75,10 +85,12 @@ function refuseRepeatedKeys({ source: { root, syntax } }: ParsedDocument): void 
 }
 
 async function loadCode(file: string): Promise<Pack> {
-  const [{ createJiti }, kanister] = await Promise.all([import('jiti'), import('../packs/kanister/index.js')])
+  // Few runs need jiti, and the public API itself exports this loader.
+  const [{ createJiti }, crdshift] = await Promise.all([import('jiti'), import('../index.js')])
+  const packs = [...BUILT_IN_PACKS].map(async ([name, load]) => [`crdshift/packs/${name}`, await load()] as const)
   // The pack's `import 'crdshift'` gets this very copy, even under a global install. Nothing is cached, as a pod's disk is read-only.
   const jiti = createJiti(import.meta.url, {
-    virtualModules: { crdshift, 'crdshift/packs/kanister': kanister },
+    virtualModules: { crdshift, ...Object.fromEntries(await Promise.all(packs)) },
     fsCache: false,
     moduleCache: false,
     tryNative: false,

@@ -7,7 +7,6 @@ import { CrdshiftError } from '../object/errors.js'
 import type { Pack } from '../pack/pack.js'
 import { directionsOf, type Direction } from '../verify/direction.js'
 import type { DirectionReport, VerifyReport } from '../verify/report.js'
-import { verifyDirection } from '../verify/verify-direction.js'
 import { loadPacks } from './load-packs.js'
 
 export interface VerifyOptions {
@@ -24,15 +23,19 @@ export interface VerifyOptions {
   signal?: AbortSignal
 }
 
+/** Later releases may add types. */
+export type VerifyEvent = { type: 'direction'; report: DirectionReport } | { type: 'finished'; result: VerifyReport }
+
 /**
  * Tests a pack's conversions against its CRDs' schemas, with generated objects and no cluster.
  * What it finds is in the report; it throws only when it cannot run.
  *
  * @example
- * const report = await verify({ pack: 'widgets.yaml', crds: 'config/crd' })
- * expect(report.directions.flatMap(({ failures }) => failures)).toEqual([])
+ * for await (const event of verify({ pack: 'widgets.yaml', crds: 'config/crd' })) {
+ *   if (event.type === 'finished') console.log(event.result.ok)
+ * }
  */
-export async function verify(options: VerifyOptions): Promise<VerifyReport> {
+export async function* verify(options: VerifyOptions): AsyncGenerator<VerifyEvent, void> {
   const { runs = 200, seed = randomInt(2 ** 31), signal } = options
   if (!Number.isSafeInteger(runs) || runs < 1) throw new CrdshiftError('runs must be a whole number above 0')
   if (!Number.isSafeInteger(seed)) throw new CrdshiftError('seed must be a whole number')
@@ -42,17 +45,23 @@ export async function verify(options: VerifyOptions): Promise<VerifyReport> {
   const converters = convertersOf([...loaded, ...given.filter((pack) => typeof pack !== 'string')])
   if (converters.length === 0)
     throw new CrdshiftError('the pack declares no conversions, so there is nothing to verify')
-  const crds = await readCrds([options.crds].flat())
+  const crds = await readCrds(options.crds)
   const plans = converters.map((converter) => planFor(converter, crds))
   const samples = options.samples ? (await readObjects([options.samples].flat())).map(({ object }) => object) : []
 
+  // The generator is large, and every built-in pack imports the public API.
+  const { verifyDirection } = await import('../verify/verify-direction.js')
   const pause = (): Promise<void> => setImmediate(undefined, { signal })
   const reports: DirectionReport[] = []
   for (const { directions, namespaced } of plans) {
-    for (const direction of directions)
-      reports.push(await verifyDirection(direction, { runs, seed, samples, namespaced, pause }))
+    for (const direction of directions) {
+      const report = await verifyDirection(direction, { runs, seed, samples, namespaced, pause })
+      reports.push(report)
+      yield { type: 'direction', report }
+    }
   }
-  return { ok: reports.every(({ failures }) => failures.length === 0), seed, directions: reports }
+  const ok = reports.every(({ failures }) => failures.length === 0)
+  yield { type: 'finished', result: { ok, seed, directions: reports } }
 }
 
 /** A conversion that cannot be tested is an error, since a pass would vouch for it. */

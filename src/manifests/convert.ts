@@ -3,7 +3,8 @@ import { planFiles, type FilePlan } from '../conversion/files.js'
 import { versionOf, type CrdSpec } from '../object/crd.js'
 import { groupBy } from '../object/groups.js'
 import { formatPath, type Path } from '../object/path.js'
-import { formatRef, type KubeObject } from '../object/types.js'
+import type { KubeObject } from '../object/types.js'
+import { finding, type Finding, type Subject } from '../report/finding.js'
 import { applyEdits, type Edit } from './edit/edit.js'
 import { findFiles, readTextFile, type TextFile } from './files.js'
 import { parseDocuments, type ParsedDocument } from './parse.js'
@@ -11,7 +12,7 @@ import { objectsIn, type Placed } from './read.js'
 import { countBreaks, LIMITS, ParseError } from './syntax.js'
 import { aimAt } from './target-version.js'
 
-export interface ConvertOptions {
+interface Options {
   paths: readonly string[]
   /** `v1` or `group/v1`. */
   to: string
@@ -19,15 +20,6 @@ export interface ConvertOptions {
   crds?: readonly { spec: CrdSpec }[]
   allowLoss?: boolean
   signal?: AbortSignal
-}
-
-export interface Finding {
-  type: 'loss' | 'decision' | 'error' | 'linked' | 'unreadable' | 'unwritable'
-  line: number
-  /** Such as `NodePool default`. */
-  object?: string
-  path?: string
-  message: string
 }
 
 export interface FileResult {
@@ -45,7 +37,7 @@ export interface FileResult {
 type Input = Placed & { result: FileResult; document: ParsedDocument }
 
 /** Works out each file's new text, and writes nothing. A file is converted whole or not at all. */
-export async function convertFiles(options: ConvertOptions): Promise<FileResult[]> {
+export async function convertFiles(options: Options): Promise<FileResult[]> {
   const { paths, to, converters, crds = [], allowLoss = false, signal } = options
   const oldVersions = aimAt(converters, to)
   const results: FileResult[] = []
@@ -68,8 +60,8 @@ export async function convertFiles(options: ConvertOptions): Promise<FileResult[
     if (!plan) continue
     const { result, document, at } = input
     const findings = findingsOf(input, plan, versionOf(to))
-    for (const finding of findings) result.findings.push(finding)
-    if (findings.some(({ type }) => type === 'error' || !allowLoss)) result.status = 'held-back'
+    for (const each of findings) result.findings.push(each)
+    if (findings.some(({ code }) => code === 'not-converted' || !allowLoss)) result.status = 'held-back'
     const imports = plan.imports.flatMap(({ object, from, to: path }) => {
       const giver = inputs[object]
       if (giver) link(result, giver.result)
@@ -98,7 +90,7 @@ function documentsIn(result: FileResult, oldVersions: RegExp): ParsedDocument[] 
     if (!(error instanceof ParseError)) throw error
     const isTooLarge = bytes.length > LIMITS.size
     const mentions = isTooLarge ? [] : mentionsIn(text, oldVersions)
-    result.findings = [{ type: 'unreadable', line: error.line, message: error.reason }, ...mentions]
+    result.findings = [finding('unreadable-file', { reason: error.reason }, { line: error.line }), ...mentions]
     result.status = isTooLarge || mentions.length > 0 ? 'held-back' : 'skipped'
     return []
   }
@@ -113,24 +105,24 @@ function mentionsIn(text: string, oldVersions: RegExp): Finding[] {
   for (const { 0: version, index } of letters.matchAll(new RegExp(oldVersions, 'g'))) {
     line += countBreaks(letters.slice(counted, index))
     counted = index
-    if (mentions.at(-1)?.line !== line)
-      mentions.push({
-        type: 'unreadable',
-        line,
-        message: `${version} is not converted, because the file cannot be read`,
-      })
+    if (mentions.at(-1)?.subject.line !== line)
+      mentions.push(finding('unread-mention', { apiVersion: version }, { line }))
   }
   return mentions
 }
 
 function findingsOf({ object: { kind, metadata }, lineOf }: Input, plan: FilePlan, version: string): Finding[] {
-  const object = typeof metadata.name === 'string' ? `${kind} ${formatRef({ ...metadata, name: metadata.name })}` : kind
-  if (plan.error !== undefined) return [{ type: 'error', line: lineOf([]), object, message: plan.error }]
-  const at = (path: Path): Omit<Finding, 'type' | 'message'> => ({ line: lineOf(path), object, path: formatPath(path) })
+  const object = {
+    kind,
+    ...(typeof metadata.name === 'string' && { name: metadata.name, namespace: metadata.namespace }),
+  }
+  if (plan.error !== undefined)
+    return [finding('not-converted', { reason: plan.error }, { ...object, line: lineOf([]) })]
+  const at = (path: Path): Subject & { path: string } => ({ ...object, line: lineOf(path), path: formatPath(path) })
   return [
-    ...plan.lost.map((path): Finding => ({ type: 'loss', ...at(path), message: `has no place in ${version}` })),
-    ...plan.decisions.map(({ path, message }): Finding => ({ type: 'decision', ...at(path), message })),
-  ].sort((a, b) => a.line - b.line)
+    ...plan.lost.map((path) => finding('no-place', { version }, at(path))),
+    ...plan.decisions.map(({ path, message }) => finding('decision', { question: message }, at(path))),
+  ].sort((a, b) => Number(a.subject.line) - Number(b.subject.line))
 }
 
 /** `objectsIn` gives every object a `metadata`, which must not appear in a file that had none. */
@@ -162,13 +154,12 @@ function editTogether(group: FileResult[], edits: Edit[]): void {
     }
   } catch (error) {
     if (!(error instanceof ParseError) || !(cause = byName.get(error.file))) throw error
-    cause.findings.push({ type: 'error', line: error.line, message: error.reason })
+    cause.findings.push(finding('not-converted', { reason: error.reason }, { line: error.line }))
     cause.status = 'held-back'
   }
   for (const result of group) {
     if (cause && result.status !== 'held-back') {
-      const message = `waits for ${cause.source.file}, because a value moves between these files`
-      result.findings.push({ type: 'linked', line: result.objects[0]?.line ?? 1, message })
+      result.findings.push(finding('linked', { file: cause.source.file }, { line: result.objects[0]?.line }))
       result.status = 'held-back'
     }
     if (result.status !== 'converted') result.objects = []

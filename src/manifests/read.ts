@@ -45,12 +45,15 @@ export function objectsIn(document: ParsedDocument, file: string): Placed[] {
   return visit(document.value, [])
 }
 
-/** The CRDs among `readObjects`. It is an error if there is none. */
-export async function readCrds(paths: readonly string[]): Promise<CrdManifest[]> {
-  const crds = (await readObjects(paths)).filter(
+/** The CRDs among objects, and among those in files, folders and `-`. It is an error if there is none. */
+export async function readCrds(sources: string | readonly (string | KubeObject)[]): Promise<CrdManifest[]> {
+  const paths = [sources].flat().filter((source) => typeof source === 'string')
+  const given = [sources].flat().filter((source) => typeof source !== 'string')
+  const placed = given.map((object, index) => ({ object, file: 'crds', line: index + 1, lineOf: () => index + 1 }))
+  const crds = [...(await readObjects(paths)), ...placed].filter(
     ({ object }) => object.kind === 'CustomResourceDefinition' && object.apiVersion.startsWith('apiextensions.k8s.io/'),
   )
-  if (crds.length === 0) throw new CrdshiftError(`found no CustomResourceDefinition in ${paths.join(', ')}`)
+  if (crds.length === 0) throw new CrdshiftError(`found no CustomResourceDefinition in ${paths.join(', ') || 'crds'}`)
   return crds.map(checkCrd)
 }
 

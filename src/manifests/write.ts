@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto'
 import { open, readFile, realpath, rename, rm, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { CrdshiftError } from '../object/errors.js'
+import { finding } from '../report/finding.js'
 import type { FileResult } from './convert.js'
 import { encode, systemReason } from './files.js'
 
@@ -32,11 +33,7 @@ export async function writeInPlace(results: FileResult[], signal?: AbortSignal):
       await Promise.allSettled(staged.map(({ draft }) => rm(draft, { force: true })))
       for (const result of waiting) {
         Object.assign(result, { status: 'held-back', text: result.source.text, objects: [] })
-        result.findings.push({
-          type: 'unwritable',
-          line: 1,
-          message: `cannot write ${current}: ${systemReason(error)}`,
-        })
+        result.findings.push(finding('unwritable', { file: current, reason: systemReason(error) }))
       }
     }
   }

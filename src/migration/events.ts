@@ -1,5 +1,4 @@
 import type { ObjectRef } from '../object/types.js'
-import type { Blocker } from './blocker.js'
 
 /** An object that a migration could not finish with. */
 export interface ObjectFailure extends ObjectRef {
@@ -37,7 +36,7 @@ export interface MigrationResult {
   storedVersions: { before: string[]; after: string[] } | null
   objects: ObjectCounts
   /** What stopped the resource as a whole. */
-  blocker: Blocker | null
+  blocker: { message: string; next: string } | null
   failures: ObjectFailure[]
   acceptedLosses: (ObjectRef & { paths: string[] })[]
   /** Lost values that were only the old schema's defaults. */

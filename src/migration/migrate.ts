@@ -2,31 +2,23 @@ import { setMaxListeners } from 'node:events'
 import pMap from 'p-map'
 import { requirePermissions, type Permission } from '../kube/access.js'
 import type { Client } from '../kube/client.js'
-import { ApiError } from '../kube/errors.js'
+import { ApiError, listFailure } from '../kube/errors.js'
 import { allCrds, resolveTargets, type Target } from '../kube/resolve.js'
-import { CRDS, Resource, type ResourceType } from '../kube/resource.js'
+import { CRDS, resourceName, type ResourceType } from '../kube/resource.js'
 import { oldStoredVersions } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
-import { rewriteBuiltIn } from '../write/rewrite.js'
-import { blockerFor, type Blocker } from './blocker.js'
+import { builtInKind } from '../write/kind.js'
+import { write } from '../write/write.js'
 import type { MigrationEvent, MigrationResult } from './events.js'
 import { migrateCrd, prepare } from './migrate-crd.js'
-import { DEFAULT_CONCURRENCY, type MigrateOptions } from './options.js'
+import { DEFAULT_CONCURRENCY, type MigrationSettings } from './options.js'
 import { Pacer } from './pacer.js'
 import { runPass } from './pass.js'
 import { Tally } from './tally.js'
 import { needsTrim } from './trim.js'
 
-/**
- * Rewrites stored objects into their storage version, and trims `storedVersions` where every object is shown to be
- * rewritten. An object or a resource that needs attention is a result. It throws only when it cannot run.
- *
- * @example
- * for await (const event of migrate(client, { resources: ['widgets.example.com'] })) {
- *   if (event.type === 'finished') console.log(event.result.resource, event.result.ok)
- * }
- */
-export async function* migrate(client: Client, given: MigrateOptions): AsyncGenerator<MigrationEvent, void> {
+/** Migrates each resource in turn. One that needs attention is a result, and stops no other. */
+export async function* runMigration(client: Client, given: MigrationSettings): AsyncGenerator<MigrationEvent, void> {
   const options = checked(given)
   const targets = await findTargets(client, options)
   await requirePermissions(client, targets.flatMap(permissionsFor), options.signal)
@@ -42,12 +34,12 @@ export async function* migrate(client: Client, given: MigrateOptions): AsyncGene
     const pacer = new Pacer(options.concurrency ?? DEFAULT_CONCURRENCY, options.qps ?? Infinity)
     const result = yield* 'crd' in job
       ? migrateCrd(client, job, pacer, options)
-      : migrateBuiltIn(client, job.name, job.builtIn, pacer, options)
+      : migrateBuiltIn(client, job.builtIn, pacer, options)
     yield { type: 'finished', result }
   }
 }
 
-function checked(options: MigrateOptions): MigrateOptions {
+function checked(options: MigrationSettings): MigrationSettings {
   const { settleMs = 0, concurrency = 1, qps = 1 } = options
   // Past 2^31 ms, a timer fires at once.
   if (!(settleMs >= 0 && settleMs <= 86_400_000)) throw new CrdshiftError('the settle time must be between 0 and 24h')
@@ -60,7 +52,7 @@ function checked(options: MigrateOptions): MigrateOptions {
   return { ...options, signal }
 }
 
-async function findTargets(client: Client, { resources, signal }: MigrateOptions): Promise<Target[]> {
+async function findTargets(client: Client, { resources, signal }: MigrationSettings): Promise<Target[]> {
   if (resources !== 'all') return resolveTargets(client, resources, signal)
   const targets: Target[] = []
   for await (const crd of allCrds(client, signal)) {
@@ -89,33 +81,17 @@ function permissionsFor(target: Target): Permission[] {
 
 async function* migrateBuiltIn(
   client: Client,
-  resource: string,
   type: ResourceType,
   pacer: Pacer,
-  { signal, dryRun = false }: MigrateOptions,
+  { signal, dryRun }: MigrationSettings,
 ): AsyncGenerator<MigrationEvent, MigrationResult> {
-  const api = new Resource(client, type, { signal, pace: pacer })
-  const tally = new Tally(false)
-  let blocker: Blocker | null = null
+  const [kind, tally] = [builtInKind(client, type, { signal, pace: pacer }), new Tally(false)]
+  const resource = resourceName(type)
   try {
-    yield* runPass('rewrite', {
-      resource,
-      versions: [api],
-      pacer,
-      tally,
-      rewrite: (object) => rewriteBuiltIn(api, object, dryRun),
-    })
+    yield* runPass('rewrite', { kind, pacer, tally, rewrite: (object) => write(kind, object, {}, { dryRun }) })
+    return tally.result(resource)
   } catch (error) {
     if (!(error instanceof ApiError)) throw error
-    blocker = blockerFor(error, resource)
-  }
-  const summary = tally.summary()
-  return {
-    resource,
-    ok: !blocker && summary.failures.length === 0,
-    storageVersion: null,
-    storedVersions: null,
-    blocker,
-    ...summary,
+    return tally.result(resource, listFailure(error, resource))
   }
 }

@@ -1,6 +1,6 @@
 import type { Conversion } from '../conversion/steps.js'
-import type { Crd } from '../object/crd.js'
 import type { KubeObject } from '../object/types.js'
+import type { WithPackSet } from '../pack/pack-set.js'
 
 export interface MigrateOptions {
   /** CRD names, globs over them, or built-in resources. `'all'`: every CRD whose `storedVersions` names an old version. */
@@ -11,12 +11,8 @@ export interface MigrateOptions {
   dryRun?: boolean
   /** Accept loss. An object that would lose values is written only after `backup` has resolved for it. */
   allowLoss?: { backup(resource: string, object: KubeObject): Promise<void> }
-  /** Their steps carry `managedFields` ownership across renamed paths. Their bookkeeping annotations may be lost. */
+  /** Their steps carry `managedFields` ownership across renamed paths. Their bookkeeping annotations, and the built-in packs', may be lost. */
   packs?: readonly { conversions?: Conversion[] }[]
-  /** @internal Packs that were not asked for, of which only the bookkeeping annotations count. */
-  builtInPacks?: MigrateOptions['packs']
-  /** @internal The guard has just looked through the versions that are now unserved. */
-  isSecondLook?: boolean
   /** The most objects to work on at once. Below it, concurrency follows the server's latency. Default: 32. */
   concurrency?: number
   /** The most requests for objects per second. Default: no limit. */
@@ -24,17 +20,10 @@ export interface MigrateOptions {
   signal?: AbortSignal
 }
 
+export interface MigrationSettings extends WithPackSet<MigrateOptions> {
+  /** An earlier pass has just guarded the versions that are now unserved. */
+  unservedAreGuarded?: boolean
+}
+
 export const DEFAULT_SETTLE_MS = 60_000
 export const DEFAULT_CONCURRENCY = 32
-
-/** @internal */
-export function bookkeepingOf(
-  { spec }: Crd,
-  { packs = [], builtInPacks = [] }: Pick<MigrateOptions, 'packs' | 'builtInPacks'>,
-): string[] {
-  return [...packs, ...builtInPacks]
-    .flatMap((pack) => pack.conversions ?? [])
-    .flatMap(({ group, kind, bookkeeping = [] }) =>
-      group === spec.group && kind === spec.names.kind ? bookkeeping : [],
-    )
-}

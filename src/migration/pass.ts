@@ -1,15 +1,13 @@
 import { metadataPages } from '../kube/list-across.js'
-import type { Resource } from '../kube/resource.js'
 import type { LiveObject } from '../object/types.js'
-import type { Outcome } from '../write/rewrite.js'
+import type { Kind } from '../write/kind.js'
+import type { Outcome } from '../write/outcome.js'
 import type { MigrationEvent } from './events.js'
 import { mapPaced, type Pacer } from './pacer.js'
 import type { Tally } from './tally.js'
 
 export interface Pass {
-  resource: string
-  /** The resource at each version through which it can be listed. */
-  versions: Resource[]
+  kind: Kind
   rewrite: (object: LiveObject) => Promise<Outcome>
   pacer: Pacer
   tally: Tally
@@ -17,11 +15,12 @@ export interface Pass {
 
 /** Lists every object, and rewrites those that the tally has not seen as they are now. */
 export async function* runPass(name: 'rewrite' | 'confirm', pass: Pass): AsyncGenerator<MigrationEvent> {
-  const { resource, pacer, tally } = pass
+  const { kind, pacer, tally } = pass
+  const resource = kind.crd.metadata.name
   const progress = { done: 0, listed: 0, total: 0 }
 
   async function* unseen(): AsyncGenerator<LiveObject> {
-    for await (const { items, remaining } of metadataPages(pass.versions)) {
+    for await (const { items, remaining } of metadataPages([kind.main, ...kind.others].map((each) => kind.at(each)))) {
       const pending = items.filter((object) => !tally.hasSeen(object))
       progress.listed += items.length
       progress.done += items.length - pending.length
@@ -34,7 +33,7 @@ export async function* runPass(name: 'rewrite' | 'confirm', pass: Pass): AsyncGe
     const start = performance.now()
     const outcome = await pass.rewrite(object)
     // A refusal comes back sooner than a write, and would make every write look queued.
-    if (outcome.state === 'rewritten' || outcome.state === 'unchanged') pacer.record(performance.now() - start)
+    if (outcome.state === 'written' || outcome.state === 'unchanged') pacer.record(performance.now() - start)
     return outcome
   }
 

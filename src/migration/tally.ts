@@ -1,8 +1,16 @@
 import { formatRef, type LiveObject, type ObjectRef } from '../object/types.js'
-import type { Outcome } from '../write/rewrite.js'
-import type { MigrationResult, ObjectCounts } from './events.js'
+import { finding, type Finding } from '../report/finding.js'
+import type { Outcome } from '../write/outcome.js'
+import type { MigrationResult, ObjectCounts, ObjectFailure } from './events.js'
 
-type Summary = Pick<MigrationResult, 'objects' | 'failures' | 'acceptedLosses' | 'droppedDefaults' | 'notes'>
+/** A conflict comes from a write after our list, and so after the settle window: that write stored the new version. */
+const COUNTED_AS = {
+  written: 'rewritten',
+  unchanged: 'unchanged',
+  conflict: 'unchanged',
+  gone: 'gone',
+  failed: 'failed',
+} as const
 
 /** Adds up outcomes. It keeps a little per object only if a second pass will need that. */
 export class Tally {
@@ -11,7 +19,7 @@ export class Tally {
   readonly #acceptedLosses: MigrationResult['acceptedLosses'] = []
   readonly #droppedDefaults = new Map<string, number>()
   readonly #unowned = new Set<string>()
-  readonly #seen: Map<string, { state: Outcome['state']; resourceVersion: string }> | undefined
+  readonly #seen: Map<string, { state: keyof ObjectCounts; resourceVersion: string }> | undefined
 
   constructor(remember: boolean) {
     this.#seen = remember ? new Map() : undefined
@@ -22,9 +30,11 @@ export class Tally {
     return this.#seen?.get(metadata.uid)?.resourceVersion === metadata.resourceVersion
   }
 
-  add({ object, state: found, failure, acceptedLoss = [], droppedDefaults = [], unowned = [] }: Outcome): void {
+  add(outcome: Outcome): void {
+    const { object, finding: failure, acceptedLoss = [], droppedDefaults = [], unowned = [] } = outcome
     const { uid, resourceVersion, name, namespace } = object.metadata
     const ref: ObjectRef = namespace ? { namespace, name } : { name }
+    const found = COUNTED_AS[outcome.state]
     const earlier = this.#seen?.get(uid)?.state
     const state = found === 'unchanged' && earlier === 'rewritten' ? earlier : found
     if (earlier) this.#counts[earlier] -= 1
@@ -32,7 +42,7 @@ export class Tally {
     this.#counts[state] += 1
     this.#seen?.set(uid, { state, resourceVersion })
 
-    if (failure) this.#failures.set(uid, { ...ref, ...failure, stored: state !== 'failed' })
+    if (failure) this.#failures.set(uid, asFailure(ref, failure, state !== 'failed'))
     else this.#failures.delete(uid)
     if (acceptedLoss.length > 0) this.#acceptedLosses.push({ ...ref, paths: acceptedLoss })
     for (const path of new Set(droppedDefaults)) {
@@ -41,21 +51,27 @@ export class Tally {
     for (const path of unowned) this.#unowned.add(path)
   }
 
-  summary(): Summary {
+  result(resource: string, blocker?: Finding): MigrationResult {
     const byName = (a: ObjectRef, b: ObjectRef): number => (formatRef(a) < formatRef(b) ? -1 : 1)
-    const unowned = [...this.#unowned].sort().join(', ')
+    const paths = [...this.#unowned].sort()
     return {
+      resource,
+      ok: !blocker && this.#failures.size === 0,
+      storageVersion: null,
+      storedVersions: null,
+      blocker: blocker ? { message: blocker.message, next: blocker.next } : null,
       objects: { ...this.#counts },
       failures: [...this.#failures.values()].sort(byName),
       acceptedLosses: this.#acceptedLosses.toSorted(byName),
       droppedDefaults: [...this.#droppedDefaults.keys()]
         .sort()
         .map((path) => ({ path, objects: this.#droppedDefaults.get(path) ?? 0 })),
-      notes: unowned
-        ? [
-            `The storage version has no ${unowned}. Where the webhook moves such a field, it has no owner until it is next applied, unless --pack describes the move.`,
-          ]
-        : [],
+      notes: paths.length > 0 ? [finding('unowned', { paths }).message] : [],
     }
   }
+}
+
+function asFailure(ref: ObjectRef, { reportedAs, message, facts }: Finding, stored: boolean): ObjectFailure {
+  const paths = 'paths' in facts ? facts.paths : []
+  return { ...ref, cause: reportedAs as ObjectFailure['cause'], message, paths, stored }
 }

@@ -1,12 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { ignoreGone } from '../kube/errors.js'
 import type { Resource } from '../kube/resource.js'
 import { retryingConflicts } from '../kube/retry.js'
+import { pause, waitFor } from '../kube/wait.js'
 import { storageVersion, storedVersions, type Crd } from '../object/crd.js'
 import { equal } from '../object/json.js'
 import type { LiveObject } from '../object/types.js'
-
-const POLL_MS = 500
 
 export function needsTrim(crd: Crd): boolean {
   return !equal(storedVersions(crd), [storageVersion(crd).name])
@@ -34,16 +32,14 @@ export async function setStoredVersions(
 
 /** Resolves to true once the CRD's spec has changed, or to false when the signal aborts. */
 export async function untilChanged(crds: Resource<Crd>, crd: Crd, signal: AbortSignal): Promise<boolean> {
-  while (!signal.aborted) {
-    try {
-      await sleep(POLL_MS, undefined, { signal })
-      const current = await crds.get(crd.metadata, { metadataOnly: true, signal }).catch(ignoreGone)
-      if (!current || !isSameSpec(crd, current)) return true
-    } catch {
-      // This only stops the writes early. The trim makes the check that counts.
-    }
+  const hasChanged = async (): Promise<boolean> => {
+    const current = await crds.get(crd.metadata, { metadataOnly: true, signal }).catch(ignoreGone)
+    return !current || !isSameSpec(crd, current)
   }
-  return false
+  // A failed look does no harm: this only stops the writes early, and the trim makes the check that counts.
+  const options = { timeoutMs: Infinity, intervalMs: 500, signal }
+  await pause(options.intervalMs, signal)
+  return waitFor(() => hasChanged().catch(() => false), options).then(Boolean, () => false)
 }
 
 /** The generation is the only trace that a switch there and back leaves. */

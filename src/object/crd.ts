@@ -151,3 +151,16 @@ export function hasVersion({ spec }: { spec: CrdSpec }, name: string): boolean {
 export function isServedBy({ spec }: { spec: CrdSpec }, name: string): boolean {
   return spec.versions.some((version) => version.name === name && version.served)
 }
+
+/** The version in which clients should name this kind afterwards. */
+export function preferredVersion({ spec }: { spec: CrdSpec }): string | undefined {
+  const served = spec.versions.filter((version) => version.served)
+  return served.find(({ storage }) => storage)?.name ?? served.map(({ name }) => name).sort(compareVersions)[0]
+}
+
+/** The served versions, those in which objects are likeliest to be stored first. */
+export function servedVersions(crd: Crd): CrdVersion[] {
+  const rank = (version: CrdVersion): number =>
+    version === storageVersion(crd) ? 0 : storedVersions(crd).includes(version.name) ? 1 : 2
+  return crd.spec.versions.filter(({ served }) => served).sort((a, b) => rank(a) - rank(b))
+}

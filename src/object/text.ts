@@ -47,3 +47,8 @@ export function count(amount: number, noun: string): string {
 export function firstOf(items: readonly string[], most: number): string {
   return items.slice(0, most).join(', ') + (items.length > most ? ` and ${items.length - most} more` : '')
 }
+
+/** Text as one word of a command that the user may paste into a shell. */
+export function shellWord(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`
+}

@@ -1,28 +1,25 @@
 import type { Backup } from '../backup/backup.js'
 import type { Client } from '../kube/client.js'
 import type { MigrationResult } from '../migration/events.js'
-import type { MigrateOptions } from '../migration/options.js'
-import { CrdWriter } from './crd-writer.js'
-
-export interface ExecuteOptions extends Pick<MigrateOptions, 'packs' | 'builtInPacks' | 'signal'> {
-  backup: Backup
-  allowLoss: boolean
-}
+import { CrdshiftError } from '../object/errors.js'
+import type { PackSet } from '../pack/pack-set.js'
+import type { CrdWriter } from './crd-writer.js'
 
 /** What the steps of one plan share. */
-export interface Run extends ExecuteOptions {
+export interface Run {
   client: Client
   writer: CrdWriter
-  outcome: Outcome
-  /** The uids of the objects that were in a removed version when they were backed up. */
-  stranded: Set<string>
-}
-
-export interface Outcome {
-  /** Why the plan did not reach its end. */
-  stopped: { step: string; message: string } | null
+  packs: PackSet
+  backup: Backup
+  allowLoss: boolean
+  signal: AbortSignal | undefined
   /** The last migration of each CRD that did any work or left any. */
   migrations: MigrationResult[]
   /** What is left for a person. */
   todo: string[]
+  /** The uids of the objects that were in a removed version when they were backed up. */
+  stranded: Set<string>
 }
+
+/** A plan cannot go on. What it has done so far is safe to leave. */
+export class Stopped extends CrdshiftError {}

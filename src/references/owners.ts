@@ -1,82 +1,77 @@
 import { pMapIterable } from 'p-map'
-import { preferredVersion } from '../check/conversion-route.js'
 import type { Client } from '../kube/client.js'
 import { discoverAll } from '../kube/discovery.js'
-import { ApiError, isGone } from '../kube/errors.js'
-import { Resource, resourceName } from '../kube/resource.js'
-import { groupOf, isServedBy, versionOf, type CrdSpec } from '../object/crd.js'
-import type { LiveObject, OwnerReference } from '../object/types.js'
+import { ApiError } from '../kube/errors.js'
+import { resourceName, typeOf, type ResourceType } from '../kube/resource.js'
+import { groupOf, isServedBy, preferredVersion, versionOf, type CrdSpec } from '../object/crd.js'
+import { setIn } from '../object/edit.js'
+import { formatRef, type LiveObject, type OwnerReference } from '../object/types.js'
+import { finding, type Finding } from '../report/finding.js'
+import { Editor } from '../write/editor.js'
+import type { KindOptions } from '../write/kind.js'
 
 /** An object whose `ownerReferences` name a version that will not be served. The garbage collector cannot follow those. */
 export interface Dependent {
-  resource: Resource
+  type: ResourceType
   object: LiveObject
-  stale: { index: number; reference: OwnerReference; crd: string; apiVersion: string }[]
+  stale: StaleReference[]
 }
+
+interface StaleReference {
+  crd: string
+  /** The `apiVersion` that it names, and the one that it should. */
+  from: string
+  to: string
+}
+
+type Owners = readonly { spec: CrdSpec }[]
 
 /** Looks through the metadata of every resource in the cluster, and names those that it could not list. */
 export async function* findDependents(
   client: Client,
-  targets: readonly { spec: CrdSpec }[],
+  owners: Owners,
   signal: AbortSignal | undefined,
 ): AsyncGenerator<Dependent | { unlisted: string }> {
-  function staleIn({ metadata }: LiveObject): Dependent['stale'] {
-    return (metadata.ownerReferences ?? []).flatMap((reference, index) => {
-      const target = targets.find(
-        ({ spec }) => spec.names.kind === reference.kind && spec.group === groupOf(reference.apiVersion),
-      )
-      const version =
-        target && !isServedBy(target, versionOf(reference.apiVersion)) ? preferredVersion(target) : undefined
-      if (!target || !version) return []
-      return [
-        {
-          index,
-          reference,
-          crd: `${target.spec.names.plural}.${target.spec.group}`,
-          apiVersion: `${target.spec.group}/${version}`,
-        },
-      ]
-    })
-  }
-  async function search(resource: Resource): Promise<(Dependent | { unlisted: string })[]> {
+  async function search(type: ResourceType): Promise<(Dependent | { unlisted: string })[]> {
     const found: Dependent[] = []
     try {
-      for await (const object of resource.list({ metadataOnly: true })) {
-        const stale = staleIn(object)
-        if (stale.length > 0)
-          found.push({
-            resource,
-            object: { ...object, metadata: { ...object.metadata, annotations: undefined, managedFields: undefined } },
-            stale,
-          })
+      for await (const object of client.resource(type, { signal, attempts: 4 }).list({ metadataOnly: true })) {
+        const stale = (object.metadata.ownerReferences ?? []).flatMap((reference) => ifStale(reference, owners) ?? [])
+        // Annotations can be large, and a Secret's can repeat its data.
+        if (stale.length > 0) found.push({ type, object: setIn(object, ['metadata', 'annotations'], undefined), stale })
       }
       return found
     } catch (error) {
       if (!(error instanceof ApiError)) throw error
-      return [...found, { unlisted: resourceName(resource.type) }]
+      return [...found, { unlisted: resourceName(type) }]
     }
   }
   // Events are many, and have no owners.
   const types = (await discoverAll(client, signal)).filter(
     ({ verbs, plural }) => verbs.includes('list') && verbs.includes('patch') && plural !== 'events',
   )
-  const resources = types.map((type) => new Resource(client, type, { signal, attempts: 4 }))
-  for await (const found of pMapIterable(resources, search, { concurrency: 4 })) yield* found
+  for await (const found of pMapIterable(types, search, { concurrency: 4 })) yield* found
 }
 
-/** Returns the reason if the server refuses. */
-export async function repairDependent({ resource, object, stale }: Dependent): Promise<string | undefined> {
-  const patch = stale.flatMap(({ index, reference, apiVersion }) => [
-    { op: 'test', path: `/metadata/ownerReferences/${index}/uid`, value: reference.uid },
-    { op: 'replace', path: `/metadata/ownerReferences/${index}/apiVersion`, value: apiVersion },
-  ])
-  try {
-    await resource.patch(object.metadata, patch, { type: 'json', metadataOnly: true })
-    return undefined
-  } catch (error) {
-    if (isGone(error)) return undefined
-    if (!(error instanceof ApiError)) throw error
-    // A refusal's text may quote the object.
-    return resourceName(resource.type) === 'secrets' ? `HTTP ${error.code}` : error.message
+/** Points every such reference at a served version, and returns a finding for each dependent that was left. */
+export async function repairDependents(client: Client, owners: Owners, options: KindOptions): Promise<Finding[]> {
+  const [editor, left] = [new Editor(client, options), [] as Finding[]]
+  const repaired = ({ metadata }: LiveObject): OwnerReference[] | undefined =>
+    metadata.ownerReferences?.map((each) => ({ ...each, apiVersion: ifStale(each, owners)?.to ?? each.apiVersion }))
+  for await (const found of findDependents(client, owners, options.signal)) {
+    if ('unlisted' in found) continue
+    const { type, object, stale } = found
+    const outcome = await editor.edit(type, object, (now) => [[['metadata', 'ownerReferences'], repaired(now)]])
+    if (outcome.state !== 'failed') continue
+    const [name, reason] = [`${resourceName(type)} ${formatRef(object.metadata)}`, outcome.finding?.message ?? '']
+    left.push(finding('owner-not-repaired', { object: name, apiVersion: stale[0]?.to ?? '', reason }))
   }
+  return left
+}
+
+function ifStale({ apiVersion, kind }: OwnerReference, owners: Owners): StaleReference | undefined {
+  const owner = owners.find(({ spec }) => spec.names.kind === kind && spec.group === groupOf(apiVersion))
+  const version = owner && !isServedBy(owner, versionOf(apiVersion)) ? preferredVersion(owner) : undefined
+  if (!owner || !version) return undefined
+  return { crd: resourceName(typeOf(owner, version)), from: apiVersion, to: `${owner.spec.group}/${version}` }
 }

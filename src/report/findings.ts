@@ -1,50 +1,37 @@
 import type { ObjectRef } from '../object/types.js'
+import type { Code, Finding, Subject } from './finding.js'
+import type { Severity } from './sentences/sentences.js'
 
 /** One cause, with every object that it concerns. */
-export interface UpgradeFinding {
-  /** Such as `loss` or `stored-version-removed`. docs/upgrade.md lists them. */
-  code: string
-  /** An error means that a plain `kubectl apply` would fail, lose data or break the project. */
-  severity: 'error' | 'warning' | 'info'
-  /** What it means for `crdshift upgrade`. */
-  upgrade: 'proceeds' | 'needs-allow-loss' | 'blocked'
-  message: string
-  path: string | null
-  next: string
+export interface FindingGroup {
+  finding: Finding
   objects: (ObjectRef & { kind?: string })[]
 }
 
-export type Cause = Omit<UpgradeFinding, 'objects' | 'path' | 'upgrade'> & {
-  path?: string
-  upgrade?: UpgradeFinding['upgrade']
-}
+const ORDER: Severity[] = ['error', 'warning', 'info']
 
-const ORDER = ['error', 'warning', 'info']
-
-/** Groups what is found by cause. */
+/** Groups findings by cause, and keeps only a name for each object. */
 export class Findings {
-  readonly #causes = new Map<string, { cause: Cause; objects: Map<string, UpgradeFinding['objects'][number]> }>()
+  readonly #causes = new Map<string, { finding: Finding; objects: Map<string, FindingGroup['objects'][number]> }>()
 
-  add(cause: Cause, object?: UpgradeFinding['objects'][number]): void {
-    const key = [cause.code, cause.path, cause.message].join('\n')
-    const group = this.#causes.get(key) ?? { cause, objects: new Map() }
+  add(finding: Finding, { kind, namespace, name }: Subject = finding.subject): void {
+    const key = [finding.reportedAs, finding.path, finding.message].join('\n')
+    const group = this.#causes.get(key) ?? { finding, objects: new Map() }
     this.#causes.set(key, group)
-    if (!object) return
-    const { kind, namespace, name } = object
-    group.objects.set([kind, namespace, name].join('/'), {
-      ...(kind && { kind }),
-      ...(namespace && { namespace }),
-      name,
-    })
+    if (name === undefined) return
+    const object = { ...(kind && { kind }), ...(namespace && { namespace }), name }
+    group.objects.set([kind, namespace, name].join('/'), object)
   }
 
-  /** The gravest first. */
-  list(): UpgradeFinding[] {
+  has(code: Code): boolean {
+    return [...this.#causes.values()].some(({ finding }) => finding.code === code)
+  }
+
+  /** The most severe first. */
+  list(): FindingGroup[] {
+    const rank = ({ finding }: { finding: Finding }): number => ORDER.indexOf(finding.severity)
     return [...this.#causes]
-      .sort(
-        ([a, left], [b, right]) =>
-          ORDER.indexOf(left.cause.severity) - ORDER.indexOf(right.cause.severity) || (a < b ? -1 : 1),
-      )
-      .map(([, { cause, objects }]) => ({ upgrade: 'proceeds', path: null, ...cause, objects: [...objects.values()] }))
+      .sort(([a, left], [b, right]) => rank(left) - rank(right) || (a < b ? -1 : 1))
+      .map(([, { finding, objects }]) => ({ finding, objects: [...objects.values()] }))
   }
 }

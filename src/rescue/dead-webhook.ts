@@ -1,18 +1,21 @@
 import pMap from 'p-map'
-import { conversionWorks, servedVersions } from '../check/probe.js'
+import { conversionWorks } from '../check/probe.js'
 import type { Client } from '../kube/client.js'
-import { ApiError, ignoreGone, isGone } from '../kube/errors.js'
+import { ApiError, ignoreGone, isConversionFailure, isGone } from '../kube/errors.js'
 import { Resource, typeOf } from '../kube/resource.js'
-import { schemaOf, storageVersion, storedVersions, type Crd, type CrdVersion } from '../object/crd.js'
+import { schemaOf, servedVersions, storageVersion, storedVersions, type Crd, type CrdVersion } from '../object/crd.js'
 import { sorted } from '../object/edit.js'
 import type { LiveObject } from '../object/types.js'
+import { finding, type Finding } from '../report/finding.js'
 import { holdsEverything } from '../schema/compare.js'
 
-export type WebhookVerdict = { problem: string } & (
-  | { todo: string }
-  /** It can go, leaving these versions. If it may still work, the objects must first be rewritten through it. */
-  | { versions: CrdVersion[]; mayWork: boolean }
-)
+export interface WebhookVerdict {
+  problem: Finding
+  /** The versions that the CRD has once the webhook is removed. Undefined if it must stay. */
+  versions?: CrdVersion[]
+  /** It may still work, so the objects must first be rewritten through it. */
+  mayWork?: boolean
+}
 
 /**
  * Whether a CRD's conversion webhook should go. It may be down only for a moment, so whatever changes the API, or rests on
@@ -27,10 +30,6 @@ export async function judgeWebhook(
   const works = await conversionWorks(client, crd, signal)
   const mayWork = works === undefined && isNamed && servedVersions(crd).length === 1
   if (works !== false && !mayWork) return undefined
-  const problem = mayWork
-    ? 'it has a conversion webhook, but serves one version'
-    : 'its conversion webhook does not answer'
-
   const { name } = crd.metadata
   const storage = storageVersion(crd)
   const schema = schemaOf(crd, storage)
@@ -43,22 +42,15 @@ export async function judgeWebhook(
   const isUnprovable =
     !storage.served || unlike.some((version) => !version.served && storedVersions(crd).includes(version.name))
   if (unlike.length > 0 && (isUnprovable || !(mayWork || (await noneIsStoredIn(client, crd, unlike, signal))))) {
-    const todo = isNamed
-      ? `Objects of ${name} still need converting. Start the project's webhook, or "crdshift serve --pack PACK --take-over", and migrate.`
-      : `Repair the webhook of ${name}. If it is gone for good, run "crdshift rescue ${name}".`
-    return { problem, todo }
+    return { problem: finding('webhook-needed', { crd: name, isNamed }) }
   }
-  if (!isNamed && unlike.some(({ served }) => served)) {
-    return {
-      problem,
-      todo: `Repair the webhook of ${name}, or run "crdshift rescue ${name}" to remove it and stop serving the versions that need it.`,
-    }
-  }
-  // A version that is kept with the storage version's schema is harmless to the entries that name it.
+  if (!isNamed && unlike.some(({ served }) => served))
+    return { problem: finding('webhook-serves-versions', { crd: name }) }
+  // `managedFields` may still name such a version. With the storage version's schema, it cannot make the server erase them.
   const versions = crd.spec.versions.map((version) =>
     unlike.includes(version) ? { ...version, served: false, schema: storage.schema } : version,
   )
-  return { problem, versions, mayWork }
+  return { problem: finding(mayWork ? 'unused-webhook' : 'dead-webhook', {}), versions, mayWork }
 }
 
 function rules(crd: Crd, version: CrdVersion): string {
@@ -77,15 +69,14 @@ async function noneIsStoredIn(
   versions: CrdVersion[],
   signal: AbortSignal | undefined,
 ): Promise<boolean> {
-  const at = ({ name }: CrdVersion): Resource => new Resource(client, typeOf(crd, name), { signal, attempts: 4 })
+  const at = ({ name }: CrdVersion): Resource => client.resource(typeOf(crd, name), { signal, attempts: 4 })
   async function isClear({ metadata }: LiveObject): Promise<boolean> {
     await at(storageVersion(crd)).get(metadata, { metadataOnly: true })
     for (const version of versions.filter(({ served }) => served)) {
       const answer: unknown = await at(version)
         .get(metadata, { metadataOnly: true })
         .catch((error: unknown) => error)
-      if (!isGone(answer) && !(answer instanceof ApiError && answer.message.includes('conversion webhook')))
-        return false
+      if (!isGone(answer) && !isConversionFailure(answer)) return false
     }
     return true
   }

@@ -1,34 +1,41 @@
-import { hasStatus, ignoreGone } from '../kube/errors.js'
+import type { LiveObject } from '../object/types.js'
+import { Editor, type Value } from '../write/editor.js'
+import { REVISIONS } from './family.js'
 import type { Scope } from './references.js'
-import { Results, Unfit, type RevisionResult } from './results.js'
-import { labelsToSet, revisionsApi, survey } from './survey.js'
+import { Results, RevisionError, type RevisionResult } from './results.js'
+import { labelsToSet, survey } from './survey.js'
 
 /** Sets the labels that are missing or wrong, in place. */
 export async function labelRevisions(scope: Scope, dryRun: boolean): Promise<RevisionResult[]> {
-  const results = new Results()
+  const [results, editor] = [new Results(), new Editor(scope.client, { signal: scope.signal })]
   await results.each(
-    (await survey(scope)).members,
+    (await survey(scope)).all,
     ({ revision }) => revision.metadata,
-    async (member) => {
-      const { revision, payload } = member
-      if ('error' in payload) throw new Unfit(`it cannot be decoded: ${payload.error}`)
-      const labels = labelsToSet(scope.family, member)
+    async (each) => {
+      const { revision, payload } = each
+      if ('error' in payload) throw new RevisionError(`it cannot be decoded: ${payload.error}`)
+      const labels = labelsToSet(scope.family, each)
       if (Object.keys(labels).length === 0) return
-      // A merge patch leaves the bytes of `data` alone, where apply would sort its keys. The uid keeps it off a namesake.
-      const patched = await revisionsApi(scope)
-        .patch(revision.metadata, { metadata: { uid: revision.metadata.uid, labels } }, { dryRun, metadataOnly: true })
-        .catch(ignoreGone)
-        .catch(explainImmutable)
-      if (patched) results.set(revision.metadata, 'labelled')
+      const values = Object.entries(labels).map(([key, value]): Value => [['metadata', 'labels', key], value])
+      if (await editRevision(editor, revision, () => values, dryRun)) results.set(revision.metadata, 'labelled')
     },
   )
   return results.list()
 }
 
-/** The server's own message quotes the whole payload. */
-export function explainImmutable(error: unknown): never {
-  if (!hasStatus(error, 422) || !error.status.details?.causes?.some(({ field }) => field === 'data')) throw error
-  throw new Unfit('it refuses every patch, because its data was stored with spaces or with unescaped <, > or &', {
-    cause: error,
-  })
+/** Sets values in a revision's metadata. False if the revision is gone. */
+export async function editRevision(
+  editor: Editor,
+  revision: LiveObject,
+  valuesFor: (current: LiveObject) => Value[],
+  dryRun: boolean = false,
+): Promise<boolean> {
+  const { state, finding: reason } = await editor.edit(REVISIONS, revision, valuesFor, { dryRun })
+  if (state !== 'failed') return state !== 'gone'
+  // The server's own message quotes the whole payload.
+  if (reason?.code === 'refused' && reason.facts.fields.includes('data'))
+    throw new RevisionError(
+      'it refuses every patch, because its data was stored with spaces or with unescaped <, > or &',
+    )
+  throw new RevisionError(reason?.message)
 }

@@ -1,17 +1,16 @@
 import type { Client } from '../kube/client.js'
-import { discoverVersion } from '../kube/discovery.js'
-import { ApiError, hasStatus, ignoreStatus, isGone } from '../kube/errors.js'
-import { Resource } from '../kube/resource.js'
+import { discoverResource } from '../kube/discovery.js'
+import type { ResourceType } from '../kube/resource.js'
 import { getIn } from '../object/edit.js'
 import { addTo } from '../object/groups.js'
 import { parsePath } from '../object/path.js'
 import { formatRef } from '../object/types.js'
-import type { Referrer, RevisionFamily, RevisionUse } from '../pack/revision-family.js'
-import { isInStatus } from './family.js'
+import type { RevisionFamily, RevisionUse } from '../pack/revision-family.js'
+import { Editor } from '../write/editor.js'
 
 export interface Reference extends RevisionUse {
   /** Undefined if the referrer must not be changed. */
-  resource: Resource | undefined
+  type: ResourceType | undefined
 }
 
 /** By `namespace/name` of the revision. */
@@ -29,14 +28,14 @@ export interface Scope {
 export async function findReferences({ client, family, namespace, signal }: Scope): Promise<References> {
   const references: References = new Map()
   for (const referrer of family.referrers) {
-    const resource = await resourceOf(client, referrer, signal)
+    const [type] = await discoverResource(client, referrer, signal)
     const paths = referrer.paths.map((path) => ({ path, keys: parsePath(path) }))
-    for await (const object of resource?.list({ namespace }) ?? []) {
+    for await (const object of type ? client.resource(type, { signal }).list({ namespace }) : []) {
       for (const { path, keys } of paths) {
         const name = getIn(object, keys)
         if (typeof name !== 'string' || name === '') continue
         const key = formatRef({ namespace: object.metadata.namespace, name })
-        const reference = { object, path, resource: referrer.immutable ? undefined : resource }
+        const reference = { object, path, type: referrer.immutable ? undefined : type }
         addTo(references, key, reference)
       }
     }
@@ -44,49 +43,15 @@ export async function findReferences({ client, family, namespace, signal }: Scop
   return references
 }
 
-/** The resource at its most preferred version. Undefined if the cluster does not have it. */
-async function resourceOf(
-  client: Client,
-  { group, plural }: Referrer,
-  signal: AbortSignal | undefined,
-): Promise<Resource | undefined> {
-  const versions = group
-    ? await client
-        .request<{ versions: { version: string }[] }>({ path: `/apis/${encodeURIComponent(group)}`, signal })
-        .then(({ body }) => body.versions, ignoreStatus(404))
-    : [{ version: 'v1' }]
-  for (const { version } of versions ?? []) {
-    const found = await discoverVersion(client, { group, version }, { signal })
-    if (found.some((resource) => resource.plural === plural))
-      return new Resource(client, { group, version, plural }, { signal })
-  }
-  return undefined
-}
-
-/** Makes a reference name another revision, provided that it still names the first. Returns the reason if the server refuses. */
+/** Makes a reference name another revision, provided that it still names the first. Returns the reason if it was left. */
 export async function repoint(
-  { object, path, resource }: Reference,
+  editor: Editor,
+  { object, path, type }: Reference,
   from: string,
   to: string,
 ): Promise<string | undefined> {
   const keys = parsePath(path)
-  const pointer = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
-  const patch = [
-    { op: 'test', path: '/metadata/uid', value: object.metadata.uid },
-    { op: 'test', path: pointer, value: from },
-    { op: 'replace', path: pointer, value: to },
-  ]
-  const send = (subresource?: 'status'): Promise<unknown> | undefined =>
-    resource?.patch(object.metadata, patch, { type: 'json', subresource, metadataOnly: true })
-  try {
-    // A kind with no status subresource answers 404, as if the object were gone.
-    await (isInStatus(path)
-      ? send('status')?.catch((error: unknown) => (hasStatus(error, 404) ? send() : Promise.reject(error as Error)))
-      : send())
-    return undefined
-  } catch (error) {
-    if (isGone(error)) return undefined
-    if (!(error instanceof ApiError)) throw error
-    return `${object.kind} ${object.metadata.name} could not be changed: ${error.message}`
-  }
+  const outcome = type && (await editor.edit(type, object, (now) => (getIn(now, keys) === from ? [[keys, to]] : [])))
+  if (outcome?.state !== 'failed') return undefined
+  return `${object.kind} ${object.metadata.name} could not be changed: ${outcome.finding?.message}`
 }

@@ -1,11 +1,12 @@
 import { ignoreStatus } from '../kube/errors.js'
 import { formatRef, type LiveObject, type OwnerReference } from '../object/types.js'
+import { Editor } from '../write/editor.js'
 import { isInStatus, type Revision } from './family.js'
 import { copyRevision, type Placement } from './payload.js'
 import { findReferences, repoint, type Reference, type Scope } from './references.js'
-import { Unfit, type Results } from './results.js'
+import { RevisionError, type Results } from './results.js'
 import { ownedBy } from './store.js'
-import { frozenBy, revisionsApi, type Member, type Survey } from './survey.js'
+import { pinnedBy, revisionsApi, type FoundRevision, type Survey } from './survey.js'
 
 // Putting one revision in another's place, so that nothing ever names a revision that is gone.
 
@@ -17,18 +18,18 @@ export function replacedBy({ metadata }: LiveObject): string[] {
 }
 
 export interface Replacement {
-  old: Member
+  old: FoundRevision
   successor: string
 }
 
-export async function repointAll({ old, successor }: Replacement): Promise<void> {
+export async function repointAll(editor: Editor, { old, successor }: Replacement): Promise<void> {
   // Where a spec and a status both name it, the spec is copied over the status, so the spec goes first.
   const inOrder = old.references.toSorted((a, b) => Number(isInStatus(a.path)) - Number(isInStatus(b.path)))
   const refusals: string[] = []
   for (const reference of inOrder)
-    refusals.push((await repoint(reference, old.revision.metadata.name, successor)) ?? '')
+    refusals.push((await repoint(editor, reference, old.revision.metadata.name, successor)) ?? '')
   const refusal = refusals.find(Boolean)
-  if (refusal) throw new Unfit(refusal)
+  if (refusal) throw new RevisionError(refusal)
 }
 
 /**
@@ -47,8 +48,8 @@ export async function deleteReplaced(
   const deleted: Replacement[] = []
   let isWanted = false
   const stillNamed = (replacement: Replacement, references: Reference[]): boolean => {
-    const holder = frozenBy(scope.family, { ...replacement.old, references })
-    isWanted ||= references.some(({ resource }) => resource)
+    const holder = pinnedBy(scope.family, { ...replacement.old, references })
+    isWanted ||= references.some(({ type }) => type)
     if (holder)
       results.set(refOf(replacement), 'kept', {
         successor: replacement.successor,
@@ -86,11 +87,11 @@ export async function deleteReplaced(
 /** Puts back what a run deleted just as something named it, if that run was killed before it could see so. */
 export async function restoreMissing(
   scope: Scope,
-  { members, references, names }: Survey,
+  { all, references, names }: Survey,
   results: Results,
   dryRun: boolean,
 ): Promise<boolean> {
-  const lost = members.flatMap(({ revision }) =>
+  const lost = all.flatMap(({ revision }) =>
     replacedBy(revision).flatMap((name) => {
       const ref = { namespace: revision.metadata.namespace, name }
       const users = names.has(formatRef(ref)) ? undefined : references.get(formatRef(ref))

@@ -12,7 +12,7 @@ export interface RevisionResult extends ObjectRef {
   reason: string | null
 }
 
-/** The last word on each revision. */
+/** The latest result for each revision. */
 export class Results {
   readonly #results = new Map<string, RevisionResult>()
 
@@ -34,7 +34,7 @@ export class Results {
   async each<T>(items: readonly T[], refOf: (item: T) => ObjectRef, work: (item: T) => Promise<void>): Promise<void> {
     const attempt = (item: T): Promise<void> =>
       work(item).catch((error: unknown) => {
-        if (!(error instanceof ApiError || error instanceof Unfit)) throw error
+        if (!(error instanceof ApiError || error instanceof RevisionError)) throw error
         this.set(refOf(item), 'failed', { reason: error.message })
       })
     await pMap(items, attempt, { concurrency: 6 })
@@ -46,4 +46,4 @@ export class Results {
 }
 
 /** A revision cannot be worked on, for a reason of its own. */
-export class Unfit extends CrdshiftError {}
+export class RevisionError extends CrdshiftError {}

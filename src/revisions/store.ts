@@ -1,6 +1,5 @@
 import type { Client, RequestOptions } from '../kube/client.js'
 import { hasStatus } from '../kube/errors.js'
-import { Resource } from '../kube/resource.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal } from '../object/json.js'
 import { asName } from '../object/names.js'
@@ -37,7 +36,7 @@ export function revisionStore(client: Client, pack: RevisionPack, labelPrefix?: 
     throw new CrdshiftError(
       `the pack has ${family ? 'several revision families; name one by its label prefix' : 'no such revision family'}`,
     )
-  const api = new Resource<Revision>(client, REVISIONS)
+  const api = client.resource<Revision>(REVISIONS)
 
   const objectIn = (revision: Revision): KubeObject => {
     const payload = decodePayload(family, revision) ?? { error: `it holds no object of ${family.group}` }

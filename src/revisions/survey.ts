@@ -8,28 +8,28 @@ import { decodePayload, labelsFor, type Payload } from './payload.js'
 import { findReferences, type Reference, type References, type Scope } from './references.js'
 
 /** One revision of a family. */
-export interface Member {
+export interface FoundRevision {
   revision: Revision
   payload: Payload
   references: Reference[]
 }
 
 export interface Survey {
-  members: Member[]
+  all: FoundRevision[]
   references: References
   /** `namespace/name` of every revision, of any family. */
   names: Set<string>
 }
 
 export function revisionsApi({ client, signal }: Scope): Resource<Revision> {
-  return new Resource<Revision>(client, REVISIONS, { signal })
+  return client.resource<Revision>(REVISIONS, { signal })
 }
 
 /** A family's revisions, known by their payloads and not by their labels, with what refers to them. */
 export async function survey(scope: Scope): Promise<Survey> {
   const { family, namespace } = scope
   try {
-    const found: Survey = { members: [], references: await findReferences(scope), names: new Set() }
+    const found: Survey = { all: [], references: await findReferences(scope), names: new Set() }
     for await (const revision of revisionsApi(scope).list({ namespace })) {
       const key = formatRef(revision.metadata)
       found.names.add(key)
@@ -41,7 +41,7 @@ export async function survey(scope: Scope): Promise<Survey> {
       const payload =
         decodePayload(family, revision) ??
         (isLabelled || references.length > 0 ? { error: `it holds no object of ${family.group}` } : undefined)
-      if (payload) found.members.push({ revision, payload, references })
+      if (payload) found.all.push({ revision, payload, references })
     }
     return found
   } catch (error) {
@@ -56,15 +56,15 @@ export function belongsToWorkload({ metadata }: LiveObject): boolean {
 }
 
 /** What holds a revision as it is, if anything does. */
-export function frozenBy(family: RevisionFamily, { revision, references }: Member): string | undefined {
-  const referrer = references.find(({ resource }) => !resource)?.object
+export function pinnedBy(family: RevisionFamily, { revision, references }: FoundRevision): string | undefined {
+  const referrer = references.find(({ type }) => !type)?.object
   if (referrer) return `${referrer.kind} ${referrer.metadata.name}`
   const owner = revision.metadata.ownerReferences?.find(({ kind }) => family.frozenOwners?.includes(kind))
   return owner && `${owner.kind} ${owner.name}`
 }
 
 /** The labels that are missing or wrong, with their right values. */
-export function labelsToSet(family: RevisionFamily, { revision, payload }: Member): Record<string, string> {
+export function labelsToSet(family: RevisionFamily, { revision, payload }: FoundRevision): Record<string, string> {
   if ('error' in payload) return {}
   return Object.fromEntries(
     Object.entries(labelsFor(family, payload.object, payload.isWhole)).filter(
@@ -94,12 +94,12 @@ export interface RevisionList {
 
 export async function listRevisions(scope: Scope): Promise<RevisionList> {
   const { family } = scope
-  const { members, references, names } = await survey(scope)
+  const { all, references, names } = await survey(scope)
   const totals = new Map<string, number>()
-  const revisions = members.map((member): ListedRevision => {
-    const { payload } = member
-    const { namespace, name } = member.revision.metadata
-    const referrers = member.references.map(({ object, path }) => ({
+  const revisions = all.map((found): ListedRevision => {
+    const { payload } = found
+    const { namespace, name } = found.revision.metadata
+    const referrers = found.references.map(({ object, path }) => ({
       kind: object.kind,
       name: object.metadata.name,
       path,
@@ -108,7 +108,7 @@ export async function listRevisions(scope: Scope): Promise<RevisionList> {
     const { kind, apiVersion, metadata } = payload.object
     const version = versionOf(apiVersion)
     totals.set(version, (totals.get(version) ?? 0) + 1)
-    const labelled = Object.keys(labelsToSet(family, member)).length === 0
+    const labelled = Object.keys(labelsToSet(family, found)).length === 0
     return { namespace, name, object: { kind, version, name: metadata.name ?? null }, error: null, labelled, referrers }
   })
   const sortedTotals = Object.fromEntries([...totals].sort(([a], [b]) => (a < b ? -1 : 1)))

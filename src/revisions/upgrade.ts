@@ -3,8 +3,10 @@ import { versionOf } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import { equal } from '../object/json.js'
 import { asName, shortHash } from '../object/names.js'
-import type { KubeObject } from '../object/types.js'
+import type { KubeObject, LiveObject } from '../object/types.js'
 import type { RevisionFamily } from '../pack/revision-family.js'
+import { Editor, type Value } from '../write/editor.js'
+import { editRevision } from './label.js'
 import { buildRevision, convertPayload, decodePayload, withoutVolatileMetadata } from './payload.js'
 import type { Scope } from './references.js'
 import {
@@ -16,16 +18,16 @@ import {
   withOwners,
   type Replacement,
 } from './replace.js'
-import { Results, Unfit, type RevisionResult } from './results.js'
+import { Results, RevisionError, type RevisionResult } from './results.js'
 import { ownedBy } from './store.js'
-import { frozenBy, revisionsApi, survey, type Member } from './survey.js'
+import { pinnedBy, revisionsApi, survey, type FoundRevision } from './survey.js'
 
 const MOST_ROUNDS = 3
 
 /** Replaces each old revision with a converted one: create, repoint, and only then delete. */
 export async function upgradeRevisions(scope: Scope, dryRun: boolean): Promise<RevisionResult[]> {
   const { family } = scope
-  const results = new Results()
+  const [results, editor] = [new Results(), new Editor(scope.client, { signal: scope.signal })]
   // Another round is for referrers that changed or appeared during the last.
   for (let round = 1, again = true; again && round <= MOST_ROUNDS; round++) {
     const found = await survey(scope)
@@ -33,24 +35,24 @@ export async function upgradeRevisions(scope: Scope, dryRun: boolean): Promise<R
     const replacements: Replacement[] = []
     again = false
     await results.each(
-      found.members,
+      found.all,
       ({ revision }) => revision.metadata,
       async (old) => {
         const { revision, payload, references } = old
-        if ('error' in payload) throw new Unfit(`it cannot be decoded: ${payload.error}`)
+        if ('error' in payload) throw new RevisionError(`it cannot be decoded: ${payload.error}`)
         if (
           (payload.isWhole && versionOf(payload.object.apiVersion) === family.version) ||
           revision.metadata.deletionTimestamp
         )
           return
-        const holder = frozenBy(family, old)
+        const holder = pinnedBy(family, old)
         const kept = { reason: `${holder} needs it, and cannot be changed` }
-        if (holder && !references.some(({ resource }) => resource)) return results.set(revision.metadata, 'kept', kept)
+        if (holder && !references.some(({ type }) => type)) return results.set(revision.metadata, 'kept', kept)
 
-        const successor = await createSuccessor(scope, old, upgraded(family, old, payload), dryRun)
+        const successor = await createSuccessor(scope, editor, old, upgraded(family, old, payload), dryRun)
         if (dryRun)
           return results.set(revision.metadata, holder ? 'kept' : 'upgraded', { successor, ...(holder && kept) })
-        await repointAll({ old, successor }).catch((error: unknown) => {
+        await repointAll(editor, { old, successor }).catch((error: unknown) => {
           again = true
           throw error
         })
@@ -64,7 +66,7 @@ export async function upgradeRevisions(scope: Scope, dryRun: boolean): Promise<R
 
 function upgraded(
   family: RevisionFamily,
-  { revision, references }: Member,
+  { revision, references }: FoundRevision,
   payload: { object: KubeObject; isWhole: boolean },
 ): KubeObject {
   try {
@@ -73,14 +75,15 @@ function upgraded(
       : (family.complete?.(payload.object, revision, references) ?? payload.object)
     return convertPayload(family, whole, family.version)
   } catch (error) {
-    throw new Unfit(`it cannot be converted: ${messageOf(error)}`, { cause: error })
+    throw new RevisionError(`it cannot be converted: ${messageOf(error)}`, { cause: error })
   }
 }
 
 /** The successor's name follows from the old revision, so a run that was killed finds what it made. */
 async function createSuccessor(
   scope: Scope,
-  { revision, references }: Member,
+  editor: Editor,
+  { revision, references }: FoundRevision,
   object: KubeObject,
   dryRun: boolean,
 ): Promise<string> {
@@ -90,7 +93,7 @@ async function createSuccessor(
   const usual = family.name(owner?.name ?? references[0]?.object.metadata.name ?? oldName, object)
   const owners = withOwners(
     ownerReferences,
-    references.filter(({ resource }) => resource).map((reference) => ownedBy(reference.object)),
+    references.filter(({ type }) => type).map((reference) => ownedBy(reference.object)),
   )
 
   for (const name of [usual, `${usual}-${shortHash(oldName)}`].map(asName)) {
@@ -115,17 +118,13 @@ async function createSuccessor(
       replacedBy(existing).includes(oldName) ||
       (replacedBy(existing).length === 0 && existing.metadata.ownerReferences?.some(({ uid }) => uid === owner?.uid))
     if (name === oldName || !isSame || !isOurs) continue
-    const { resourceVersion } = existing.metadata
-    const ownedByAll = withOwners(existing.metadata.ownerReferences, owners ?? [])
-    if (!equal(ownedByAll, existing.metadata.ownerReferences) || replacedBy(existing).length === 0) {
-      const record = { [REPLACES]: existing.metadata.annotations?.[REPLACES] ?? oldName }
-      await revisionsApi(scope).patch(
-        { namespace, name },
-        { metadata: { resourceVersion, ownerReferences: ownedByAll, annotations: record } },
-        { dryRun, metadataOnly: true },
-      )
-    }
+    const adopted = (now: LiveObject): Value[] => [
+      [['metadata', 'ownerReferences'], withOwners(now.metadata.ownerReferences, owners ?? [])],
+      [['metadata', 'annotations', REPLACES], now.metadata.annotations?.[REPLACES] ?? oldName],
+    ]
+    if (!(await editRevision(editor, existing, adopted, dryRun)))
+      throw new RevisionError(`${name} was deleted during the run`)
     return name
   }
-  throw new Unfit(`the name ${asName(usual)} is taken by a revision that holds something else`)
+  throw new RevisionError(`the name ${asName(usual)} is taken by a revision that holds something else`)
 }

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { createServer } from 'node:net'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { waitFor } from '../kube/wait.js'
 import { CrdshiftError } from '../object/errors.js'
 import { lastWords, type Running } from './workspace.js'
 
@@ -16,15 +16,13 @@ export async function untilReady(
 ): Promise<void> {
   const state = { exited: false }
   void server.exited.then(() => (state.exited = true))
-  const deadline = performance.now() + START_TIMEOUT_MS
-  while (!(await isReady().catch(() => false))) {
-    if (state.exited || performance.now() > deadline) {
-      const Failure = /address already in use/.test(server.output()) ? PortTakenError : CrdshiftError
-      const what = state.exited ? 'exited while starting' : `was not ready after ${START_TIMEOUT_MS / 1000}s`
-      throw new Failure(`${server.name} ${what}: ${lastWords(server)}`)
-    }
-    await sleep(50, undefined, { signal })
-  }
+  const ask = async (): Promise<'ready' | 'exited' | false> =>
+    (await isReady().catch(() => false)) ? 'ready' : state.exited && 'exited'
+  const answer = await waitFor(ask, { timeoutMs: START_TIMEOUT_MS, intervalMs: 50, signal })
+  if (answer === 'ready') return
+  const Failure = /address already in use/.test(server.output()) ? PortTakenError : CrdshiftError
+  const what = answer ? 'exited while starting' : `was not ready after ${START_TIMEOUT_MS / 1000}s`
+  throw new Failure(`${server.name} ${what}: ${lastWords(server)}`)
 }
 
 /** Another process can take a port between our finding it free and the server binding it. */

@@ -1,8 +1,8 @@
 import { Counter, Gauge } from 'prom-client'
 import { crdsOf } from '../kube/resource.js'
 import type { MigrationResult } from '../migration/events.js'
-import { migrate } from '../migration/migrate.js'
-import type { MigrateOptions } from '../migration/options.js'
+import { runMigration } from '../migration/migrate.js'
+import type { MigrationSettings } from '../migration/options.js'
 import { needsTrim } from '../migration/trim.js'
 import { storageVersion, storedVersions, type Crd } from '../object/crd.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
@@ -13,7 +13,7 @@ import { workInProgress } from '../record/record.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
 
-export interface ControllerOptions extends Pick<MigrateOptions, 'packs' | 'builtInPacks' | 'settleMs'> {
+export interface ControllerOptions extends Pick<MigrationSettings, 'packs' | 'settleMs'> {
   /** The CRDs to look after. */
   crds: Informer<Crd>
   /** Why a CRD must not be migrated yet, if there is a reason. Any change to the CRD asks again. */
@@ -22,7 +22,7 @@ export interface ControllerOptions extends Pick<MigrateOptions, 'packs' | 'built
 
 /** Migrates a CRD whenever its `storedVersions` holds more than its storage version. It never accepts loss. */
 export function addMigrationController(manager: Manager, options: ControllerOptions): void {
-  const { crds, packs, builtInPacks, settleMs } = options
+  const { crds, packs, settleMs } = options
   const metrics = migrationMetrics(manager)
 
   const waitsFor = (crd: Crd): string | undefined =>
@@ -57,7 +57,7 @@ export function addMigrationController(manager: Manager, options: ControllerOpti
     manager.log.info({ crd: name, storedVersions: storedVersions(crd), to }, 'migration started')
     await manager.event(crd, 'Normal', 'MigrationStarted', `Rewriting objects as ${to}`)
     try {
-      for await (const event of migrate(manager.client, { resources: [name], packs, builtInPacks, settleMs, signal })) {
+      for await (const event of runMigration(manager.client, { resources: [name], packs, settleMs, signal })) {
         if (event.type !== 'finished') continue
         const { objects, ok } = event.result
         metrics.rewritten.inc({ crd: name }, objects.rewritten)

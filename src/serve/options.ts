@@ -1,15 +1,14 @@
 import { createHash } from 'node:crypto'
 import type { Client } from '../kube/client.js'
 import { CrdshiftError } from '../object/errors.js'
-import type { Pack } from '../pack/pack.js'
+import type { PackSet } from '../pack/pack-set.js'
 import { familiesOf } from '../revisions/family.js'
 import type { Address } from '../runtime/http.js'
 import type { Logger } from '../runtime/log.js'
 import type { Endpoint } from '../webhook/endpoint.js'
 
 export interface ServeOptions {
-  packs: readonly Pack[]
-  builtInPacks?: readonly Pack[]
+  packs: PackSet
   /** Globs over CRD names: those to migrate, beside the packs' own. */
   migrate?: readonly string[]
   settleMs?: number
@@ -44,7 +43,8 @@ export interface Settings extends ServeOptions {
 
 /** Throws if the options do not fit the packs. */
 export function settingsFrom(options: ServeOptions, client: Client): Settings {
-  const { packs, migrate = [], takeOver = false, namespace = client.namespace, name = defaultName(options) } = options
+  const packs = options.packs.named
+  const { migrate = [], takeOver = false, namespace = client.namespace, name = defaultName(options) } = options
   const converts = packs.some(({ conversions }) => conversions?.length)
   if (!options.endpoint && (converts || packs.some(({ admission }) => admission?.length)))
     throw new CrdshiftError('these packs have webhooks. Say how the API server reaches them, with --url or --service.')
@@ -56,6 +56,6 @@ export function settingsFrom(options: ServeOptions, client: Client): Settings {
 
 /** Replicas of one installation share a name. Two installations with different work must not share a leader. */
 function defaultName({ packs, migrate = [] }: ServeOptions): string {
-  const work = JSON.stringify([packs.map((pack) => pack.name).sort(), migrate.toSorted()])
+  const work = JSON.stringify([packs.named.map((pack) => pack.name).sort(), migrate.toSorted()])
   return `crdshift-${createHash('sha256').update(work).digest('hex').slice(0, 8)}`
 }

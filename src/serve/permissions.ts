@@ -9,7 +9,12 @@ import type { Settings } from './options.js'
 
 /** What `serve` cannot start without, whatever the cluster holds. */
 export function startPermissions(settings: Settings): Permission[] {
-  const { packs, namespace, name, revisions } = settings
+  const {
+    packs: { named: packs },
+    namespace,
+    name,
+    revisions,
+  } = settings
   const needs = (verbs: string[], on: Omit<Permission, 'verb'>): Permission[] => verbs.map((verb) => ({ ...on, verb }))
   const succeeding = packs.flatMap(({ successions = [] }) => successions.flatMap(({ from, to }) => [from, to]))
   return [

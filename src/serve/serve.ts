@@ -1,7 +1,7 @@
 import http from 'node:http'
 import https from 'node:https'
 import picomatch from 'picomatch'
-import { converterOf, convertersOf, type Converter } from '../conversion/converter.js'
+import { converterOf, type Converter } from '../conversion/converter.js'
 import { requirePermissions } from '../kube/access.js'
 import type { Client } from '../kube/client.js'
 import { CRDS } from '../kube/resource.js'
@@ -30,13 +30,13 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
   const { packs, log, namespace, name, endpoint, healthPort } = settings
   await requirePermissions(client, startPermissions(settings), signal)
 
-  const converters = convertersOf(packs)
+  const converters = packs.converters
   const kinds = converters.map(({ conversion }) => `${conversion.kind}.${conversion.group}`)
   const lease = { namespace, name, annotations: { [CONVERTS_ANNOTATION]: kinds.join(',') } }
   const manager = new Manager(client, log, lease, settings.featureGates)
   const followed = settings.watchesCrds ? await followCrds(manager, settings, converters, signal) : undefined
-  if (settings.revisions) addRevisionsController(manager, familiesOf(packs), settings.revisions)
-  for (const pack of packs) pack.controllers?.(manager)
+  if (settings.revisions) addRevisionsController(manager, familiesOf(packs.named), settings.revisions)
+  for (const pack of packs.named) pack.controllers?.(manager)
 
   const address = settings.listen ?? endpoint?.listen
   const stops: (() => Promise<void>)[] = []
@@ -61,7 +61,7 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
 async function followCrds(
   manager: Manager,
   settings: Settings,
-  converters: Converter[],
+  converters: readonly Converter[],
   signal: AbortSignal,
 ): Promise<RegistrarOptions> {
   const isConverted = (crd: Crd): boolean => converterOf(converters, crd) !== undefined
@@ -104,7 +104,8 @@ async function webhookServer(
     routes.set(endpoint.basePath + CONVERSION_PATH, serveConversions(manager, followed.converters, followed.crds))
     keepRegistered(manager, followed, endpoint, identity)
   }
-  for (const route of await serveAdmission(manager, { ...settings, identity }, signal)) routes.set(...route)
+  for (const route of await serveAdmission(manager, { ...settings, packs: settings.packs.named, identity }, signal))
+    routes.set(...route)
   const server = https.createServer(identity.pair, router(routes, signal))
   identity.onChange(() => server.setSecureContext(identity.pair))
   return server

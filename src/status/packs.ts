@@ -1,8 +1,10 @@
 import type { Client } from '../kube/client.js'
+import { shellWord } from '../object/text.js'
+import { sourceOf } from '../pack/pack-set.js'
 import type { Pack } from '../pack/pack.js'
 import { familiesOf } from '../revisions/family.js'
 import { listRevisions } from '../revisions/survey.js'
-import { takeCensus, type SuccessionStatus } from '../succession/census.js'
+import { countSuccession, type SuccessionStatus } from '../succession/census.js'
 
 /** What `status` can say only with a pack. */
 export interface PackStatus {
@@ -14,7 +16,7 @@ export async function packStatus(client: Client, packs: readonly Pack[], signal:
   const status: PackStatus = { revisions: [], successions: [] }
   for (const pack of packs) {
     for (const succession of pack.successions ?? [])
-      status.successions.push(await takeCensus(client, succession, signal))
+      status.successions.push(await countSuccession(client, succession, signal))
     for (const family of familiesOf([pack])) {
       const { group, version, totals, revisions } = await listRevisions({
         client,
@@ -27,7 +29,7 @@ export async function packStatus(client: Client, packs: readonly Pack[], signal:
         : revisions.some(({ object, labelled }) => object && !labelled)
           ? 'label'
           : undefined
-      const next = job ? [`crdshift revisions ${job} -A --pack ${pack.name}`] : []
+      const next = job ? [`crdshift revisions ${job} -A --pack ${shellWord(sourceOf(pack))}`] : []
       status.revisions.push({
         group,
         version,

@@ -1,9 +1,8 @@
 import pMap, { pMapIterable } from 'p-map'
 import type { Client } from '../kube/client.js'
-import { ApiError, hasStatus, ignoreGone } from '../kube/errors.js'
+import { ApiError, hasStatus, ignoreGone, listFailure } from '../kube/errors.js'
 import { allCrds, namedCrds } from '../kube/resolve.js'
 import { Resource, typeOf } from '../kube/resource.js'
-import { blockerFor } from '../migration/blocker.js'
 import { needsTrim } from '../migration/trim.js'
 import {
   compareVersions,
@@ -17,7 +16,7 @@ import {
 import type { LiveObject } from '../object/types.js'
 import { workInProgress } from '../record/record.js'
 import { oldEntries } from '../write/managed-fields.js'
-import { planMigration } from '../write/versions.js'
+import { chooseVersions } from '../write/versions.js'
 
 export interface CrdStatus {
   name: string
@@ -72,7 +71,7 @@ export async function status(client: Client, { crds: names = [], signal }: Statu
   return report
 }
 
-interface Census {
+interface Totals {
   objects: number
   writers: Map<string, CrdStatus['oldWriters'][number]>
 }
@@ -85,22 +84,22 @@ async function inspect(client: Client, crd: Crd, signal: AbortSignal | undefined
   )?.name
   const readings = await pMap(byPriority, async ({ name, served }) => {
     // A broken version should be reported, not waited for.
-    const resource = new Resource(client, typeOf(crd, name), { signal, attempts: 3 })
+    const resource = client.resource(typeOf(crd, name), { signal, attempts: 3 })
     // Without a webhook, what one version can read, all can.
     const reading = served ? await read(resource, crd, name === counted || usesWebhook(crd)) : undefined
     return { name, served, reading }
   })
 
   const errors = readings.flatMap(({ reading }) => (reading instanceof ApiError ? [reading] : []))
-  const [census] = readings.flatMap(({ reading }) => (reading instanceof ApiError || !reading ? [] : [reading]))
-  const oldWriters = [...(census?.writers ?? [])].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, writer]) => writer)
+  const [totals] = readings.flatMap(({ reading }) => (reading instanceof ApiError || !reading ? [] : [reading]))
+  const oldWriters = [...(totals?.writers ?? [])].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, writer]) => writer)
   const next = nextSteps(crd, errors, oldWriters)
   return {
     name: crd.metadata.name,
     needsAttention: next.length > 0,
     storageVersion: storage,
     storedVersions: storedVersions(crd),
-    objects: census?.objects ?? null,
+    objects: totals?.objects ?? null,
     versions: readings.map(({ name, served, reading }) => ({
       name,
       served,
@@ -113,31 +112,31 @@ async function inspect(client: Client, crd: Crd, signal: AbortSignal | undefined
 }
 
 /** Reads one object, or the metadata of all of them and counts. */
-async function read(resource: Resource, crd: Crd, all: boolean): Promise<Census | ApiError | undefined> {
+async function read(resource: Resource, crd: Crd, all: boolean): Promise<Totals | ApiError | undefined> {
   try {
     const [first] = (await resource.page({ limit: 1, metadataOnly: true })).items
     // A list may come from the watch cache, and so succeed with a dead webhook. A get never does.
     if (first && usesWebhook(crd)) await resource.get(first.metadata, { metadataOnly: true }).catch(ignoreGone)
     if (!all) return undefined
-    const census: Census = { objects: 0, writers: new Map() }
-    if (first) for await (const object of resource.list({ metadataOnly: true })) countIn(census, object, crd)
-    return census
+    const totals: Totals = { objects: 0, writers: new Map() }
+    if (first) for await (const object of resource.list({ metadataOnly: true })) countIn(totals, object, crd)
+    return totals
   } catch (error) {
     if (error instanceof ApiError) return error
     throw error
   }
 }
 
-function countIn(census: Census, object: LiveObject, crd: Crd): void {
-  census.objects += 1
+function countIn(totals: Totals, object: LiveObject, crd: Crd): void {
+  totals.objects += 1
   const counted = new Set<string>()
   for (const { manager = '', apiVersion = '', time = null } of oldEntries(object, crd)) {
     const key = `${apiVersion} ${manager}`
-    const writer = census.writers.get(key) ?? { manager, version: versionOf(apiVersion), objects: 0, lastWrite: null }
+    const writer = totals.writers.get(key) ?? { manager, version: versionOf(apiVersion), objects: 0, lastWrite: null }
     if (!counted.has(key)) writer.objects += 1
     if ((time ?? '') > (writer.lastWrite ?? '')) writer.lastWrite = time
     counted.add(key)
-    census.writers.set(key, writer)
+    totals.writers.set(key, writer)
   }
 }
 
@@ -151,11 +150,11 @@ function nextSteps(crd: Crd, errors: ApiError[], oldWriters: CrdStatus['oldWrite
         : 'An upgrade is unfinished. Run the same "crdshift upgrade" again.',
     ]
   const repairs = [
-    ...new Set(errors.filter((error) => error.code !== 403).map((error) => blockerFor(error, name).next)),
+    ...new Set(errors.filter((error) => error.code !== 403).map((error) => listFailure(error, name).next)),
   ]
   if (repairs.length > 0) return repairs
   if (oldWriters.some(({ version }) => !hasVersion(crd, version))) return [`crdshift rescue ${name}`]
   if (!needsTrim(crd) && oldWriters.length === 0) return []
-  const plan = planMigration(crd)
-  return [...('next' in plan ? [plan.next] : []), `crdshift migrate ${name}`]
+  const versions = chooseVersions(crd)
+  return [...('code' in versions ? [versions.next] : []), `crdshift migrate ${name}`]
 }

@@ -21,7 +21,7 @@ export interface KindStatus {
 }
 
 /** How many objects of each kind remain, and who owns them. */
-export async function takeCensus(
+export async function countSuccession(
   client: Client,
   succession: Succession,
   signal: AbortSignal,

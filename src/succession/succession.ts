@@ -16,7 +16,7 @@ export async function readServed<T extends LiveObject, R>(
 ): Promise<R | undefined> {
   for (const type of typesOf(kind)) {
     try {
-      return await read(new Resource<T>(client, type))
+      return await read(client.resource<T>(type))
     } catch (error) {
       if (!hasStatus(error, 404)) throw error
     }

@@ -1,34 +1,30 @@
-import type { Checked } from '../check/check.js'
+import type { CheckedCrd } from '../check/check.js'
 import { needsMigration, removedVersions, stopsServing, type ConversionRoute } from '../check/conversion-route.js'
-import { storageVersion, usesWebhook, type Crd, type CrdManifest } from '../object/crd.js'
-import { equal, stringifyJson } from '../object/json.js'
-import type { Action, Step } from '../plan/step.js'
-import { UPGRADE_MARK, workInProgress } from '../record/record.js'
-import { arrived, bridge, closed, widened, type Stage } from './bridge.js'
+import { usesWebhook, type Crd, type CrdManifest, type CrdSpec } from '../object/crd.js'
+import { equal } from '../object/json.js'
+import type { Action, Plan, Step } from '../plan/step.js'
+import { upgradeAnnotation, workInProgress } from '../record/record.js'
+import { bridgeSpec, finalSpec, preparedSpec, unservingSpec } from './specs.js'
 
 const nameOf = ({ live }: ConversionRoute): string => live.metadata.name
 
 /**
  * The steps from the cluster's CRDs to the bundle's. All CRDs take each stage together, so that one wait serves them all
- * and none reaches the new release while another is stuck. `current` names the CRDs that already equal their target.
+ * and none reaches the new release while another is stuck. `upToDate` names the CRDs that already equal their target.
  */
-export function planUpgrade(
-  { routes: all, fresh, report }: Checked,
-  current: ReadonlySet<string>,
-  settleMs: number | undefined,
-): Step[] {
-  const hasOldEntries = (route: ConversionRoute): boolean =>
-    report.crds.some(
-      ({ name, findings }) => name === nameOf(route) && findings.some(({ code }) => code === 'managed-fields'),
-    )
-  const moving = all.filter((route) => needsMigration(route) || hasOldEntries(route))
+export function planUpgrade(checked: CheckedCrd[], upToDate: ReadonlySet<string>, settleMs: number | undefined): Plan {
+  const all = checked.flatMap(({ route }) => route ?? [])
+  const fresh = checked.filter(({ route }) => !route).map(({ target }) => target)
+  const moving = checked.flatMap(({ route, findings }) =>
+    route && (needsMigration(route) || findings.has('managed-fields')) ? [route] : [],
+  )
   const changing = all.filter(
-    (route) => moving.includes(route) || !current.has(nameOf(route)) || workInProgress(route.live),
+    (route) => moving.includes(route) || !upToDate.has(nameOf(route)) || workInProgress(route.live),
   )
   const removing = moving.filter((route) => removedVersions(route).length > 0)
   // The webhook that is about to go may be the only thing that can read the oldest objects, whatever
   // `storedVersions` says.
-  const tidying = moving.filter(
+  const losingWebhook = moving.filter(
     ({ live, via, webhookIsDead }) =>
       via === 'none' && usesWebhook(live) && !webhookIsDead && live.spec.versions.length > 1,
   )
@@ -36,11 +32,11 @@ export function planUpgrade(
 
   const together = (routes: ConversionRoute[], summary: string, action: Action): Step[] =>
     routes.length > 0 ? [{ ...action, summary, crds: routes.map(nameOf) }] : []
-  return [
+  const steps = [
     ...together(changing, 'back up the CRDs and their objects', { action: 'back-up' }),
-    ...moving.flatMap(widen),
-    ...together(tidying, 'rewrite the objects in the present storage version', { action: 'migrate', settleMs }),
-    ...moving.map((route) => write(route, bridge(route), bridgeSummary(route))),
+    ...moving.flatMap(prepareSteps),
+    ...together(losingWebhook, 'rewrite the objects in the present storage version', { action: 'migrate', settleMs }),
+    ...moving.map((route) => write(route, bridgeSpec(route), bridgeSummary(route))),
     ...together(moving, 'rewrite the objects, move their managedFields, and trim storedVersions', {
       action: 'migrate',
       settleMs,
@@ -49,15 +45,19 @@ export function planUpgrade(
       action: 'repair-owners',
       targets: unserving.map(({ target }) => target),
     }),
-    ...removing.map((route) => write(route, closed(route), `stop serving ${removedVersions(route).join(', ')}`)),
-    // Closing a version is no storage switch, so there is nothing to wait for.
-    ...together(removing, 'verify every object once more', { action: 'migrate', settleMs: 0, isSecondLook: true }),
-    ...changing.map(arrive),
+    ...removing.map((route) => write(route, unservingSpec(route), `stop serving ${removedVersions(route).join(', ')}`)),
+    // Unserving a version is no storage switch, so there is nothing to wait for.
+    ...together(removing, 'verify every object once more', {
+      action: 'migrate',
+      settleMs: 0,
+      unservedAreGuarded: true,
+    }),
+    ...changing.map(applyTarget),
     ...fresh.map((target): Step => ({
       action: 'create',
       summary: 'create the CRD',
       crds: [target.metadata.name ?? ''],
-      manifest: adopted(target, all),
+      manifest: withHelmRelease(target, all),
     })),
     ...[...changing.map(nameOf), ...fresh.map(({ metadata }) => metadata.name ?? '')].map((name): Step => ({
       action: 'release',
@@ -65,19 +65,16 @@ export function planUpgrade(
       crds: [name],
     })),
   ]
+  return { crds: all.map(({ live }) => live), steps }
 }
 
-function mark(target: CrdManifest): Record<string, string> {
-  return { [UPGRADE_MARK]: stringifyJson({ format: 1, to: storageVersion(target).name }) }
+function write(route: ConversionRoute, spec: CrdSpec, summary: string): Step & { action: 'write' } {
+  return { action: 'write', summary, crds: [nameOf(route)], spec, annotations: upgradeAnnotation(route.target) }
 }
 
-function write(route: ConversionRoute, spec: Stage, summary: string): Step & { action: 'write' } {
-  return { action: 'write', summary, crds: [nameOf(route)], spec, annotations: mark(route.target) }
-}
-
-function widen(route: ConversionRoute): Step[] {
+function prepareSteps(route: ConversionRoute): Step[] {
   const { live, to, via } = route
-  const spec = widened(route)
+  const spec = preparedSpec(route)
   const opened = spec.versions.filter(
     (version) =>
       !equal(
@@ -108,15 +105,15 @@ function widen(route: ConversionRoute): Step[] {
 }
 
 function bridgeSummary(route: ConversionRoute): string {
-  const versions = bridge(route)
+  const versions = bridgeSpec(route)
     .versions.map(({ name }) => name)
     .join(', ')
   return `make a bridge of ${versions} that stores ${route.to}${route.via === 'none' && usesWebhook(route.live) ? ', with no webhook' : ''}`
 }
 
-function arrive(route: ConversionRoute): Step {
+function applyTarget(route: ConversionRoute): Step {
   const { live, target, via } = route
-  const spec = arrived(route)
+  const spec = finalSpec(route)
   const dropsWebhook =
     spec.conversion?.strategy === 'None' && (via !== 'none' || (usesWebhook(live) && !needsMigration(route)))
   const removed = [...removedVersions(route), ...(dropsWebhook ? ['the webhook'] : [])]
@@ -135,7 +132,7 @@ function withMetadata(step: Step & { action: 'write' }, { metadata }: CrdManifes
 const HELM_ANNOTATIONS = ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace']
 
 /** Helm refuses to manage an object that it did not create, unless it carries the release's name as its siblings do. */
-function adopted(target: CrdManifest, siblings: ConversionRoute[]): CrdManifest {
+function withHelmRelease(target: CrdManifest, siblings: ConversionRoute[]): CrdManifest {
   const releaseOf = ({ metadata }: Crd): string[] => HELM_ANNOTATIONS.map((key) => metadata.annotations?.[key] ?? '')
   const [release = [], ...others] = siblings.map(({ live }) => releaseOf(live))
   const isHelms = release.length > 0 && release.every(Boolean) && others.every((other) => equal(other, release))
@@ -144,7 +141,7 @@ function adopted(target: CrdManifest, siblings: ConversionRoute[]): CrdManifest 
   const metadata = {
     name,
     labels: { ...(isHelms && { 'app.kubernetes.io/managed-by': 'Helm' }), ...labels },
-    annotations: { ...helm, ...annotations, ...mark(target) },
+    annotations: { ...helm, ...annotations, ...upgradeAnnotation(target) },
   }
   return { apiVersion: target.apiVersion, kind: target.kind, metadata, spec: target.spec }
 }

@@ -1,124 +1,86 @@
-import { ApiError, hasStatus, ignoreStatus } from '../kube/errors.js'
-import type { Resource } from '../kube/resource.js'
-import { schemaOf, usesWebhook, versionOf, type CrdVersion, type Schema } from '../object/crd.js'
-import { entries, isEmpty, isObject, stringifyJson, type Json } from '../object/json.js'
-import { anyItem, formatPaths, type Path } from '../object/path.js'
+import { ignoreStatus } from '../kube/errors.js'
+import { schemaOf, usesWebhook, versionOf, type CrdVersion } from '../object/crd.js'
+import { anyItem, formatPaths } from '../object/path.js'
 import type { LiveObject } from '../object/types.js'
+import { finding, type Finding } from '../report/finding.js'
 import { findLosses, type Loss } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
-import { fieldSchema } from '../schema/walk.js'
-import { oldEntries, ownedOutside } from './managed-fields.js'
-import type { Plan } from './versions.js'
+import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
+import { isSecret, type Kind } from './kind.js'
+import { oldEntries, ownedOutside, removedEntries } from './managed-fields.js'
+import { ChangedMeanwhile, ignoreRefusal, isRefusal } from './outcome.js'
+import { servePatch } from './versions.js'
 
-/** What the guard needs to know to look at one CRD's objects. */
-export interface Scope {
-  plan: Plan
-  at(version: CrdVersion): Resource
-  /** Annotations whose loss does not count. */
-  bookkeeping: readonly string[]
-}
-
-/** Losses, with the view of the object that still holds the values. */
-export interface Finding {
+/** What a write would lose, with the view of the object that still holds those values. */
+export interface Comparison {
   view: LiveObject
   losses: Loss[]
 }
 
-/** Where values were lost that someone chose. */
-export function lostPaths(findings: Finding[]): string[] {
-  return formatPaths(findings.flatMap(({ losses }) => losses.flatMap((loss) => (loss.wasDefault ? [] : [loss.path]))))
-}
-
-/** The fields that were lost while they held only their default. */
-export function lostDefaults(findings: Finding[]): string[] {
-  return findings.flatMap(({ losses }) => losses.flatMap((loss) => (loss.wasDefault ? [anyItem(loss.path)] : [])))
-}
-
-class ChangedMeanwhile extends Error {}
-
-/** Someone wrote to the object while we were looking at it. An admission webhook's own 409 does not show that. */
-export function hasChanged(error: unknown): boolean {
-  return (
-    error instanceof ChangedMeanwhile ||
-    (hasStatus(error, 409) && error.message.startsWith('Operation cannot be fulfilled'))
+/** The lost values that someone chose. */
+export function lostPaths(comparisons: Comparison[]): string[] {
+  return formatPaths(
+    comparisons.flatMap(({ losses }) => losses.flatMap((loss) => (loss.wasDefault ? [] : [loss.path]))),
   )
 }
 
-/** The patch that changes nothing, and fails if the object has changed. It never recreates a deleted object. */
-export function touch(object: LiveObject): { metadata: { resourceVersion: string } } {
-  return { metadata: { resourceVersion: object.metadata.resourceVersion } }
+/** The fields that were lost while they held only their default. */
+export function lostDefaults(comparisons: Comparison[]): string[] {
+  return comparisons.flatMap(({ losses }) => losses.flatMap((loss) => (loss.wasDefault ? [anyItem(loss.path)] : [])))
 }
 
-/** The server looked at the write and said no: validation, admission or a permission. */
-export function isRefusal(error: unknown): error is ApiError {
-  return error instanceof ApiError && ![404, 429].includes(error.code) && !hasChanged(error)
-}
-
-/** The object at one version, fresh from etcd, provided that it is still the one we started from. */
-export async function viewAt(scope: Scope, version: CrdVersion, object: LiveObject): Promise<LiveObject> {
-  const view = await scope.at(version).get(object.metadata)
+/** The object at one version, provided that it has not changed since it was given. */
+export async function viewAt(kind: Kind, version: CrdVersion, object: LiveObject): Promise<LiveObject> {
+  // Under a webhook, a listed object may be a stale conversion from the watch cache.
+  if (!usesWebhook(kind.crd) && object.apiVersion === `${kind.crd.spec.group}/${version.name}`) return object
+  const view = await kind.at(version).getOrList(object.metadata, { metadataOnly: isSecret(kind) })
   if (view.metadata.resourceVersion !== object.metadata.resourceVersion) throw new ChangedMeanwhile()
   return view
 }
 
 /**
  * What storing the object would lose, as seen from an old version. The reply to a dry run has been through the real
- * storage encoding and back, so whatever it lacks, the rewrite loses.
+ * storage encoding and back, so whatever it lacks, any write loses.
  */
-export async function roundTrip(scope: Scope, version: CrdVersion, object: LiveObject): Promise<Finding> {
-  const { crd, storage } = scope.plan
-  const view = await viewAt(scope, version, object)
+export async function lossInStorage(kind: Kind, version: CrdVersion, object: LiveObject): Promise<Comparison> {
+  const { crd, storage } = kind
+  const view = await viewAt(kind, version, object)
+  const patch = { metadata: { resourceVersion: object.metadata.resourceVersion } }
   const dryRun = (subresource?: 'status'): Promise<LiveObject> =>
-    scope.at(version).patch(object.metadata, touch(object), { dryRun: true, subresource })
+    kind.at(version).patch(object.metadata, patch, { dryRun: true, subresource })
   const after = await dryRun().catch(async (error: unknown) => {
     if (!isRefusal(error)) throw error
     // Without a webhook, conversion is pruning and nothing else.
     if (!usesWebhook(crd)) return prune(view, schemaOf(crd, storage))
-    if (!version.subresources?.status) throw error
-    return dryRun('status').catch((second: unknown) => Promise.reject(isRefusal(second) ? error : (second as Error)))
+    return (version.subresources?.status && (await dryRun('status').catch(ignoreRefusal))) ?? Promise.reject(error)
   })
-  return { view, losses: findLosses(view, after, schemaOf(crd, version), scope.bookkeeping) }
+  return { view, losses: findLosses(view, after, schemaOf(crd, version), kind.bookkeeping) }
 }
 
-/** What a write through a version other than the storage version would lose on the way there. */
-export async function detour(scope: Scope, version: CrdVersion, current: LiveObject): Promise<Finding> {
-  const { crd, main } = scope.plan
-  const schema = schemaOf(crd, main)
-  if (!usesWebhook(crd))
-    return { view: current, losses: findLosses(current, prune(current, schemaOf(crd, version)), schema) }
-  // No request shows this trip's result without storing it. But all is well if every writer came through this version,
-  // or if each value can be found in that version's view.
-  const writers = current.metadata.managedFields ?? []
-  if (writers.length > 0 && writers.every(({ apiVersion = '' }) => versionOf(apiVersion) === version.name)) {
-    return { view: current, losses: [] }
-  }
-  const view = await viewAt(scope, version, current)
-  const text = stringifyJson({ ...view, metadata: view.metadata.annotations })
-  const content = { ...current, apiVersion: undefined, kind: undefined, metadata: undefined }
-  return { view: current, losses: [...valuesMissingFrom(text, content, schema, [])] }
+/**
+ * What a write through another version would lose on the way to that version, which no dry run shows. Only a value that
+ * the other version has at the same path is known to be safe: an equal value elsewhere may be another field's.
+ */
+export function lossThroughVersion(
+  { crd, main, bookkeeping }: Kind,
+  current: LiveObject,
+  view: LiveObject,
+): Comparison {
+  // Our own webhook carries whatever a version cannot hold in the remainder annotation.
+  if (isOurs(registeredIn(crd) ?? {})) return { view: current, losses: [] }
+  const relabelled = { ...view, apiVersion: current.apiVersion }
+  return { view: current, losses: findLosses(current, relabelled, schemaOf(crd, main), bookkeeping) }
 }
 
-function* valuesMissingFrom(text: string, value: Json, schema: Schema | undefined, path: Path): Generator<Loss> {
-  if (Array.isArray(value)) {
-    for (const [index, item] of value.entries()) yield* valuesMissingFrom(text, item, schema?.items, [...path, index])
-  } else if (isObject(value)) {
-    for (const [key, child] of entries(value))
-      yield* valuesMissingFrom(text, child, fieldSchema(schema, key), [...path, key])
-  } else if (!isEmpty(value) && !text.includes(stringifyJson(value).replace(/^"|"$/g, ''))) {
-    yield { path, wasDefault: value === schema?.default }
-  }
-}
-
-/** A version that cannot be read, through which someone set fields that the storage version would prune. */
-export function hiddenValues(
-  { crd, storage, hidden }: Plan,
-  object: LiveObject,
-): { version: CrdVersion; paths: Path[] } | undefined {
+/** Finds the trace, in `managedFields`, of values that were set through a version which cannot be read now. */
+export function hiddenValues({ crd, storage, hidden, isCrdForbidden }: Kind, object: LiveObject): Finding | undefined {
+  if (isCrdForbidden && removedEntries(object, crd).length > 0)
+    return finding('crd-forbidden', { crd: crd.metadata.name })
   for (const version of hidden) {
-    const paths = oldEntries(object, crd)
-      .filter(({ apiVersion = '' }) => versionOf(apiVersion) === version.name)
-      .flatMap((entry) => ownedOutside(entry, schemaOf(crd, storage)))
-    if (paths.length > 0) return { version, paths }
+    const entries = oldEntries(object, crd).filter(({ apiVersion = '' }) => versionOf(apiVersion) === version.name)
+    const paths = formatPaths(entries.flatMap((entry) => ownedOutside(entry, schemaOf(crd, storage))))
+    if (paths.length > 0)
+      return finding('hidden-values', { version: version.name, paths, command: servePatch(crd, [version]) })
   }
   return undefined
 }
@@ -127,8 +89,8 @@ export function hiddenValues(
  * The watch cache keeps what the webhook returned when the cache was filled, and a patch that changes anything is
  * applied to that copy. So a webhook that has since been fixed can still lose values.
  */
-export async function isCacheStale(scope: Scope, version: CrdVersion, view: LiveObject): Promise<boolean> {
-  const cached = await scope.at(version).get(view.metadata, { cached: true }).catch(ignoreStatus(404))
+export async function isCacheStale(kind: Kind, version: CrdVersion, view: LiveObject): Promise<boolean> {
+  const cached = await kind.at(version).get(view.metadata, { cached: true }).catch(ignoreStatus(403, 404))
   if (cached?.metadata.resourceVersion !== view.metadata.resourceVersion) return false
-  return findLosses(view, cached, schemaOf(scope.plan.crd, version), scope.bookkeeping).some((loss) => !loss.wasDefault)
+  return findLosses(view, cached, schemaOf(kind.crd, version), kind.bookkeeping).some((loss) => !loss.wasDefault)
 }

@@ -1,4 +1,3 @@
-import type { Converter } from '../conversion/converter.js'
 import { collapseAtomic, uniteFieldSets } from '../conversion/field-sets.js'
 import {
   hasVersion,
@@ -15,17 +14,19 @@ import type { Path } from '../object/path.js'
 import type { LiveObject, ManagedFieldsEntry } from '../object/types.js'
 import { workInProgress } from '../record/record.js'
 import { fieldSchema, isEnvelope, keepsUnknown } from '../schema/walk.js'
+import type { Kind } from './kind.js'
 
 /** The entries that name an old version. Once that version is removed, they break server-side apply. */
 export function oldEntries(object: LiveObject, crd: Crd): ManagedFieldsEntry[] {
   return (object.metadata.managedFields ?? []).filter(({ apiVersion = '' }) => isOldVersion(crd, versionOf(apiVersion)))
 }
 
-/** With a pack's converter, ownership follows the fields that its steps move. */
-export interface Mover {
-  crd: Crd
-  converter: Converter | undefined
+/** The entries that name a version which the CRD no longer has. */
+export function removedEntries({ metadata }: LiveObject, crd: Crd): ManagedFieldsEntry[] {
+  return (metadata.managedFields ?? []).filter(({ apiVersion = '' }) => !hasVersion(crd, versionOf(apiVersion)))
 }
+
+type Mover = Pick<Kind, 'crd' | 'converter'>
 
 /** The object's `managedFields` with old entries moved to the storage version. Undefined if none is old. */
 export function moveEntries(object: LiveObject, { crd, converter }: Mover): ManagedFieldsEntry[] | undefined {
@@ -83,11 +84,6 @@ export function entriesPatch(object: LiveObject, moved: ManagedFieldsEntry[]): J
     ]
   })
   return [...identity, ...edits]
-}
-
-/** Whether a write took the object's `managedFields` away, which the server does without a warning. */
-export function wereErased(before: LiveObject, after: LiveObject): boolean {
-  return Boolean(before.metadata.managedFields?.length) && !after.metadata.managedFields?.length
 }
 
 /** The fields that an entry owns and that `schema` has no place for. List items are passed through without an index. */

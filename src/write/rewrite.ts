@@ -1,133 +1,77 @@
-import { ApiError, isGone } from '../kube/errors.js'
-import type { Resource } from '../kube/resource.js'
-import type { ObjectFailure } from '../migration/events.js'
+import { hasStatus } from '../kube/errors.js'
 import { schemaOf, usesWebhook } from '../object/crd.js'
 import { formatPaths } from '../object/path.js'
-import type { KubeObject, LiveObject } from '../object/types.js'
-import {
-  hasChanged,
-  hiddenValues,
-  isRefusal,
-  lostDefaults,
-  lostPaths,
-  roundTrip,
-  touch,
-  type Finding,
-  type Scope,
-} from './guard.js'
-import { moveEntries, ownedOutside, wereErased } from './managed-fields.js'
-import { moveOwnership, NotMoved } from './ownership.js'
-import { chooseRoute, send, type Obstacle } from './route.js'
-import { servePatch } from './versions.js'
+import type { LiveObject } from '../object/types.js'
+import { finding } from '../report/finding.js'
+import { lostPaths } from './guard.js'
+import type { Kind } from './kind.js'
+import { entriesPatch, moveEntries, ownedOutside } from './managed-fields.js'
+import { failed, hasChanged, ignoreRefusal, outcomeOf, written, type Outcome } from './outcome.js'
+import { chooseRoute, send } from './route.js'
+import { write, type WriteOptions } from './write.js'
 
-/** What became of one object. */
-export interface Outcome {
-  state: 'rewritten' | 'unchanged' | 'gone' | 'failed'
-  /** The object's metadata as we left it. */
-  object: LiveObject
-  failure?: Pick<ObjectFailure, 'cause' | 'message' | 'paths'>
-  acceptedLoss?: string[]
-  droppedDefaults?: string[]
-  /** Owned fields that the webhook renames, whose ownership could not follow. */
-  unowned?: string[]
-  /** It was written through `/status` or another version. */
-  wasDetoured?: boolean
-}
+/** Makes the server store a custom resource again, and moves its `managedFields` to the storage version. */
+export async function rewrite(kind: Kind, listed: LiveObject, options: WriteOptions): Promise<Outcome> {
+  const { crd, storage, converter } = kind
+  const managedFields = moveEntries(listed, kind)
+  const stored = await write(kind, listed, { managedFields }, options)
+  if (stored.state === 'failed' || stored.state === 'gone' || options.dryRun) return stored
 
-export interface Rewriter extends Scope {
-  dryRun: boolean
-  /** Present when loss is accepted. It must have stored the object by the time it resolves. */
-  backup: ((view: KubeObject) => Promise<void>) | undefined
-}
-
-/** Makes the server store one custom resource again. The object must come from a list taken after the settle window. */
-export async function rewriteCustom(rewriter: Rewriter, listed: LiveObject): Promise<Outcome> {
-  const stored = await store(rewriter, listed).catch((error: unknown) => explain(error, listed))
-  if (stored.state === 'failed' || stored.state === 'gone' || rewriter.dryRun) return stored
-  const { crd, storage } = rewriter.plan
-  const moved = usesWebhook(crd) && !rewriter.plan.converter ? (moveEntries(listed, rewriter.plan) ?? []) : []
-  const unowned = formatPaths(moved.flatMap((entry) => ownedOutside(entry, schemaOf(crd, storage))))
-  try {
-    return { ...stored, unowned, object: await moveOwnership(rewriter, stored.object, stored.wasDetoured ?? false) }
-  } catch (error) {
-    if (isGone(error)) return { state: 'gone', object: listed }
-    if (!(error instanceof ApiError || error instanceof NotMoved)) throw error
-    const message = `it is stored as ${storage.name}, but its managedFields could not be moved: ${error.message}`
-    return { ...stored, failure: { cause: 'ownership', message, paths: [] } }
+  const renamed = usesWebhook(crd) && !converter ? (managedFields ?? []) : []
+  const unowned = formatPaths(renamed.flatMap((entry) => ownedOutside(entry, schemaOf(crd, storage))))
+  const moved = await moveOwnership(kind, stored).catch((error: unknown) => outcomeOf(error, kind, listed))
+  if (moved.state === 'gone') return moved
+  if (!moved.finding) return { ...stored, unowned, object: moved.object }
+  return {
+    ...stored,
+    finding: finding('ownership-not-moved', { version: storage.name, reason: moved.finding.message }),
   }
 }
 
-/** The server converts built-in resources and their `managedFields` itself, and loses nothing. */
-export async function rewriteBuiltIn(resource: Resource, listed: LiveObject, dryRun: boolean): Promise<Outcome> {
-  try {
-    return written(listed, await resource.patch(listed.metadata, touch(listed), { dryRun, metadataOnly: true }), dryRun)
-  } catch (error) {
-    const isSecret = resource.type.group === '' && resource.type.plural === 'secrets'
-    return isSecret && isRefusal(error)
-      ? failed(listed, { cause: 'refused', message: withoutQuotes(error) })
-      : explain(error, listed)
-  }
-}
+const ATTEMPTS = 8
 
-async function store(rewriter: Rewriter, object: LiveObject): Promise<Outcome> {
-  const { plan, dryRun } = rewriter
-  const hidden = hiddenValues(plan, object)
-  if (hidden) {
-    const message = `it may still hold values that only ${hidden.version.name} can show. Serve that version with: ${servePatch(plan.crd, [hidden.version])}`
-    return failed(object, { cause: 'unchecked', message }, formatPaths(hidden.paths))
-  }
-
-  const entries = moveEntries(object, plan)
-  if (plan.guarded.length === 0 && !usesWebhook(plan.crd)) {
+/** Moves the entries that a rewrite left in an old version. */
+async function moveOwnership(kind: Kind, stored: Outcome): Promise<Outcome> {
+  const api = kind.at(kind.main)
+  // Whatever kept the rewrite from the main version applies to this write too.
+  const needsDryRun = stored.route && (stored.route.version !== kind.main || stored.route.subresource)
+  let { object } = stored
+  let hasMoved = false
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const moved = moveEntries(object, kind)
+    if (!moved) return { state: 'unchanged', object }
     try {
-      return written(object, await send(rewriter, { version: plan.main, entries }, object, dryRun, true), dryRun)
+      // The object has just been stored through this version, so storing it again loses nothing.
+      const patched = needsDryRun
+        ? undefined
+        : await api
+            .patch(object.metadata, entriesPatch(object, moved), { type: 'json', metadataOnly: true })
+            .catch((error: unknown) => (isFailedTest(error) ? Promise.reject(error as Error) : ignoreRefusal(error)))
+      if (!patched) return await moveAfterDryRun(kind, object)
+      // The reply may show an entry that another client has added since we looked.
+      ;[object, hasMoved] = [patched, true]
     } catch (error) {
-      if (!isRefusal(error)) throw error
+      if (!hasChanged(error) && !isFailedTest(error)) throw error
+      object = await api.get(object.metadata, { metadataOnly: true })
     }
   }
-
-  const findings: Finding[] = []
-  for (const version of plan.guarded) findings.push(await roundTrip(rewriter, version, object))
-  const chosen =
-    !rewriter.backup && lostPaths(findings).length > 0 ? undefined : await chooseRoute(rewriter, object, entries)
-  if (chosen && 'cause' in chosen) return failed(object, chosen)
-  findings.push(...(chosen?.findings ?? []))
-
-  const lost = lostPaths(findings)
-  if (!chosen || (lost.length > 0 && !rewriter.backup)) {
-    return failed(object, { cause: 'loss', message: `the rewrite would lose ${lost.join(', ')}` }, lost)
-  }
-  const losses = { acceptedLoss: lost, droppedDefaults: lostDefaults(findings) }
-  if (dryRun) return { ...written(object, object, true), ...losses }
-  const lossy = findings.filter((finding) => lostPaths([finding]).length > 0)
-  for (const view of new Map(lossy.map((each) => [each.view.apiVersion, each.view])).values())
-    await rewriter.backup?.(view)
-  const wasDetoured = chosen.route.subresource !== undefined || chosen.route.version !== plan.main
-  return { ...written(object, await send(rewriter, chosen.route, object, false, true), false), ...losses, wasDetoured }
+  // A client that still writes the old version adds its entry again, however often we move it.
+  return hasMoved ? { state: 'written', object } : failed(object, finding('keeps-changing', {}))
 }
 
-function written(before: LiveObject, after: LiveObject, dryRun: boolean): Outcome {
-  const changed = dryRun || after.metadata.resourceVersion !== before.metadata.resourceVersion
-  const outcome: Outcome = { state: changed ? 'rewritten' : 'unchanged', object: after }
-  if (!wereErased(before, after)) return outcome
-  const message = 'the server erased its managedFields, as it does when an object barely fits in etcd'
-  return { ...outcome, failure: { cause: 'ownership', message, paths: [] } }
+/** `/status` is no route here, since it ignores `managedFields`. */
+async function moveAfterDryRun(kind: Kind, { metadata }: LiveObject): Promise<Outcome> {
+  const current = await kind.at(kind.main).get(metadata)
+  const managedFields = moveEntries(current, kind)
+  const routes = [kind.main, ...kind.others].map((version) => ({ version, managedFields }))
+  const chosen = await chooseRoute(kind, current, {}, routes)
+  if ('code' in chosen) return failed(current, chosen)
+  const paths = lostPaths(chosen.comparisons)
+  if (paths.length > 0) return failed(current, finding('would-lose', { paths }))
+  return written(current, await send(kind, chosen.route, current, { metadataOnly: true }), false)
 }
 
-function explain(error: unknown, object: LiveObject): Outcome {
-  if (isGone(error)) return { state: 'gone', object }
-  // Someone else wrote it after our list, and so after the settle window: that write stored the new version.
-  if (hasChanged(error)) return { state: 'unchanged', object }
-  if (error instanceof ApiError) return failed(object, { cause: 'refused', message: error.message })
-  throw error
-}
-
-function failed(object: LiveObject, obstacle: Obstacle, paths: string[] = []): Outcome {
-  return { state: 'failed', object, failure: { ...obstacle, paths } }
-}
-
-/** A refusal's text may quote the object. */
-function withoutQuotes(error: ApiError): string {
-  const who = /admission webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'/.exec(error.message)?.[0] ?? 'the server'
-  return `${who} refused it with HTTP ${error.code}. The reason is withheld, as it may quote the Secret`
+/** A JSON patch whose `test` fails gets a 422 that, unlike a refusal, names no field and no webhook. */
+function isFailedTest(error: unknown): boolean {
+  return hasStatus(error, 422) && !error.status.details?.causes?.length && !error.message.includes('denied')
 }

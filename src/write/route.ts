@@ -1,97 +1,98 @@
-import type { ObjectFailure } from '../migration/events.js'
+import type { PatchOptions } from '../kube/resource.js'
 import { schemaOf, usesWebhook, type CrdVersion } from '../object/crd.js'
-import { equal, stringifyJson } from '../object/json.js'
-import type { LiveObject, ManagedFieldsEntry } from '../object/types.js'
+import { getIn, setIn } from '../object/edit.js'
+import { equal, stringifyJson, type JsonObject } from '../object/json.js'
+import { formatPaths } from '../object/path.js'
+import type { LiveObject } from '../object/types.js'
+import { finding, type Finding } from '../report/finding.js'
 import { findLosses } from '../schema/loss.js'
-import { detour, isCacheStale, isRefusal, lostPaths, touch, viewAt, type Finding, type Scope } from './guard.js'
-import { wereErased } from './managed-fields.js'
-import type { Plan } from './versions.js'
+import { isCacheStale, lossThroughVersion, lostPaths, viewAt, type Comparison } from './guard.js'
+import { isSecret, type Kind } from './kind.js'
+import { isRefusal, refusal, wereErased } from './outcome.js'
+import type { Change } from './write.js'
 
-/** One way to make the server store an object again. */
-export interface Route {
+/** One way to send a change: a version, and perhaps its status subresource. */
+export interface Route extends Change {
   version: CrdVersion
   subresource?: 'status'
-  /** New `managedFields` to send along. */
-  entries?: ManagedFieldsEntry[]
 }
 
-export type Obstacle = Pick<ObjectFailure, 'cause' | 'message'>
-
-export interface Rehearsed {
+/** A route that the server accepted in a dry run, with what it would lose. */
+export interface TriedRoute {
   route: Route
-  findings: Finding[]
+  comparisons: Comparison[]
 }
 
 /** etcd's default limit. The server meets it by dropping `managedFields`, which no dry run shows. */
 const ETCD_LIMIT = 1.5 * 1024 * 1024
 
-export function send(
-  scope: Scope,
-  route: Route,
-  object: LiveObject,
-  dryRun: boolean,
-  metadataOnly: boolean,
-): Promise<LiveObject> {
-  const patch = { metadata: { ...touch(object).metadata, managedFields: route.entries } }
-  return scope.at(route.version).patch(object.metadata, patch, { subresource: route.subresource, dryRun, metadataOnly })
+/** Sends a merge patch that fails if the object has changed. Unlike an apply, it never recreates a deleted object. */
+export function send(kind: Kind, route: Route, { metadata }: LiveObject, options: PatchOptions): Promise<LiveObject> {
+  const { version, subresource, managedFields } = route
+  const patch = withEdits({ metadata: { resourceVersion: metadata.resourceVersion, managedFields } }, route)
+  return kind.at(version).patch(metadata, patch, { metadataOnly: isSecret(kind), ...options, subresource })
 }
 
 /**
- * Dry-runs the routes in turn, and returns the first that the server accepts and that loses nothing. Failing that,
- * it returns what the first route met: a detour is never worth a loss of its own.
+ * Dry-runs the routes in turn, and returns the first that the server accepts and that loses nothing. Failing that, it
+ * returns what the first route met, so that a loss which only a later route has is never offered for consent.
  */
 export async function chooseRoute(
-  scope: Scope,
+  kind: Kind,
   object: LiveObject,
-  entries: Route['entries'],
-): Promise<Rehearsed | Obstacle> {
-  const current = await viewAt(scope, scope.plan.main, object)
-  const isClean = (result: Rehearsed | Obstacle): boolean =>
-    'route' in result && lostPaths(result.findings).length === 0
-  const [preferred = { version: scope.plan.main }, ...detours] = routes(scope.plan, entries)
-  const first = await rehearse(scope, preferred, current)
-  for (const route of isClean(first) ? [] : detours) {
-    const result = await rehearse(scope, route, current)
-    if (isClean(result)) return result
+  change: Change,
+  routes: Route[] = routesFor(kind, change),
+): Promise<TriedRoute | Finding> {
+  const current = await viewAt(kind, kind.main, object)
+  let first: TriedRoute | Finding | undefined
+  for (const route of routes) {
+    const result = await tryRoute(kind, route, current).catch((error: unknown) => {
+      if (isRefusal(error)) return refusal(error, kind)
+      throw error
+    })
+    if ('route' in result && lostPaths(result.comparisons).length === 0) return result
+    first ??= result
   }
-  return first
+  return first ?? finding('keeps-changing', {})
 }
 
-function routes({ crd, main, others }: Plan, entries: Route['entries']): Route[] {
+function routesFor({ crd, main, others }: Kind, { edits, managedFields }: Change): Route[] {
+  if (edits) {
+    const isStatus = edits.every(({ path }) => path[0] === 'status')
+    return [main, ...others].map((version) => ({
+      version,
+      edits,
+      subresource: isStatus && version.subresources?.status ? 'status' : undefined,
+    }))
+  }
   // Under None, moving the entries in the same patch keeps a new default from erasing them. Under a webhook, only a
   // patch that changes nothing is sure to start from etcd and not from the watch cache, so that one goes first.
   const through = (version: CrdVersion): Route[] =>
-    entries && usesWebhook(crd) ? [{ version }, { version, entries }] : [{ version, entries }]
+    managedFields && usesWebhook(crd) ? [{ version }, { version, managedFields }] : [{ version, managedFields }]
   const status: Route[] = main.subresources?.status ? [{ version: main, subresource: 'status' }] : []
   return [...through(main), ...status, ...others.flatMap(through)]
 }
 
 /** What a dry run of one route shows. `current` is the object at the main version. */
-export function rehearse(scope: Scope, route: Route, current: LiveObject): Promise<Rehearsed | Obstacle> {
-  return tryRoute(scope, route, current).catch((error: unknown): Obstacle => {
-    if (isRefusal(error)) return { cause: 'refused', message: error.message }
-    throw error
-  })
+async function tryRoute(kind: Kind, route: Route, current: LiveObject): Promise<TriedRoute | Finding> {
+  const { crd, main } = kind
+  const { version, edits = [] } = route
+  const before = version === main ? current : await viewAt(kind, version, current)
+  const absent = edits.filter(({ path, from }) => !equal(getIn(before, path), from)).map(({ path }) => path)
+  if (absent.length > 0) return finding('path-absent', { version: version.name, paths: formatPaths(absent) })
+
+  const after = await send(kind, route, current, { dryRun: true })
+  if (wereErased(before, after) || isJustTooLarge(after)) return finding('would-erase-ownership', {})
+  if (usesWebhook(crd) && !equal(before, after) && (await isCacheStale(kind, version, before)))
+    return finding('stale-cache', {})
+  // This comparison sees what a mutating webhook does to the write, and an edit that the server drops.
+  const losses = findLosses(withEdits(before, route), after, schemaOf(crd, version), kind.bookkeeping)
+  const onTheWay = version === main ? [] : [lossThroughVersion(kind, current, before)]
+  return { route, comparisons: [{ view: before, losses }, ...onTheWay] }
 }
 
-async function tryRoute(scope: Scope, route: Route, current: LiveObject): Promise<Rehearsed | Obstacle> {
-  const { crd, main } = scope.plan
-  const before = route.version === main ? current : await viewAt(scope, route.version, current)
-  const after = await send(scope, route, current, true, false)
-  if (wereErased(before, after) || isJustTooLarge(after)) {
-    return { cause: 'ownership', message: 'the server would erase its managedFields' }
-  }
-  if (usesWebhook(crd) && !equal(before, after) && (await isCacheStale(scope, route.version, before))) {
-    const message =
-      "the API server's cache holds a faulty conversion of it. Any edit of the CRD's spec refills the cache"
-    return { cause: 'unchecked', message }
-  }
-  // This comparison sees what a mutating webhook does to the write.
-  const findings = [
-    { view: before, losses: findLosses(before, after, schemaOf(crd, route.version), scope.bookkeeping) },
-  ]
-  if (route.version !== main) findings.push(await detour(scope, route.version, current))
-  return { route, findings }
+function withEdits<T extends JsonObject>(object: T, { edits = [] }: Change): T {
+  return edits.reduce((edited, { path, to }) => setIn(edited, path, to), object)
 }
 
 function isJustTooLarge(object: LiveObject): boolean {

@@ -1,7 +1,12 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { check } from '../../library/clusters.js'
+import { loadPacks } from '../../library/load-packs.js'
+import { resultOf } from '../../library/result.js'
+import { readCrds } from '../../manifests/read.js'
 import { EXIT } from '../exit.js'
-import { outputFlag, packsFrom, repeated, withClient, withClusterFlags } from '../flags.js'
+import { clusterOf, outputFlag, repeated, withClient, withClusterFlags } from '../flags.js'
 import { print, printJson } from '../output.js'
+import { renderFindings, renderVerdict } from '../render/check.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('check')
@@ -13,15 +18,10 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .addOption(outputFlag)
 
   return withClusterFlags(command).action(async (flags) => {
-    const [{ check }, { readCrds }, { renderFindings, renderVerdict }] = await Promise.all([
-      import('../../check/check.js'),
-      import('../../manifests/read.js'),
-      import('../render/check.js'),
-    ])
-    const options = { crds: await readCrds(flags.filename), ...(await packsFrom(flags)), signal }
+    const options = { crds: await readCrds(flags.filename), packs: await loadPacks(flags.pack ?? []), signal }
     await withClient(flags, async (client) => {
-      const { report } = await check(client, options)
-      if (flags.output === 'json') printJson({ cluster: { context: client.context, server: client.server }, ...report })
+      const report = await resultOf(check(client, options))
+      if (flags.output === 'json') printJson({ cluster: clusterOf(client), ...report })
       else print(...renderFindings(report), ...renderVerdict(report))
       process.exitCode = report.safeToApply ? EXIT.done : EXIT.needsAttention
     })

@@ -1,7 +1,10 @@
 import { Command, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
-import { CrdshiftError } from '../../object/errors.js'
+import { convert } from '../../library/convert.js'
+import { builtInPacks, loadPacks } from '../../library/load-packs.js'
+import { resultOf } from '../../library/result.js'
 import { EXIT } from '../exit.js'
 import { outputFlag, repeated } from '../flags.js'
+import { show } from '../render/convert.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return new Command('convert')
@@ -16,35 +19,22 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .option('--allow-loss', 'convert in spite of the reported losses and open decisions')
     .addOption(outputFlag)
     .action(async ({ filename: paths, to, allowLoss, ...flags }) => {
-      if (flags.inPlace && paths.includes('-')) throw new CrdshiftError('--in-place cannot rewrite standard input')
-      if (paths.includes('-') && flags.crds?.includes('-'))
-        throw new CrdshiftError('-f and --crds cannot both read standard input')
-      const [
-        { convertersOf },
-        { builtInPacks, loadPacks },
-        { convertFiles },
-        { readCrds },
-        { writeInPlace },
-        { show },
-      ] = await Promise.all([
-        import('../../conversion/converter.js'),
-        import('../../library/load-packs.js'),
-        import('../../manifests/convert.js'),
-        import('../../manifests/read.js'),
-        import('../../manifests/write.js'),
-        import('../render/convert.js'),
-      ])
-      const converters = convertersOf(await (flags.pack ? loadPacks(flags.pack) : builtInPacks()))
-      const crds = flags.crds && (await readCrds(flags.crds))
-      const results = await convertFiles({ paths, to, converters, crds, allowLoss, signal })
-      if (flags.inPlace) await writeInPlace(results, signal)
+      const packs = await (flags.pack ? loadPacks(flags.pack) : builtInPacks())
+      const { crds, inPlace } = flags
+      const { ok, sources } = await resultOf(convert({ paths, to, packs, crds, allowLoss, inPlace, signal }))
 
-      const mode = flags.inPlace ? 'in-place' : flags.diff ? 'diff' : flags.check ? 'check' : 'print'
-      const groups = flags.pack ? undefined : [...new Set(converters.map(({ conversion }) => conversion.group))]
-      show(results, { mode, to, output: flags.output, allowLoss, groups })
-      if (results.some(({ findings }) => findings.some(({ type }) => type === 'unwritable')))
+      const mode = inPlace ? 'in-place' : flags.diff ? 'diff' : flags.check ? 'check' : 'print'
+      const groups = packs.flatMap(({ conversions = [] }) => conversions.map(({ group }) => group))
+      show(sources, {
+        mode,
+        to,
+        output: flags.output,
+        allowLoss,
+        groups: flags.pack ? undefined : [...new Set(groups)],
+      })
+      if (sources.some(({ findings }) => findings.some(({ code }) => code === 'unwritable')))
         process.exitCode = EXIT.couldNotRun
-      else if (results.some(({ status }) => status === 'held-back' || (flags.check && status === 'converted')))
+      else if (!ok || (flags.check && sources.some(({ status }) => status === 'converted')))
         process.exitCode = EXIT.needsAttention
     })
 }

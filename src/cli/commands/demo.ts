@@ -1,4 +1,6 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { startSandbox } from '../../sandbox/sandbox.js'
+import { tellStory } from '../demo/story.js'
 import { kubernetesVersionFlag } from '../flags.js'
 import { log } from '../output.js'
 
@@ -9,10 +11,6 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     )
     .addOption(kubernetesVersionFlag)
     .action(async ({ kubernetesVersion }) => {
-      const [{ startSandbox }, { tellStory }] = await Promise.all([
-        import('../../sandbox/sandbox.js'),
-        import('../demo/story.js'),
-      ])
       log('Starting a throwaway etcd and kube-apiserver')
       const sandbox = await startSandbox({ kubernetesVersion, signal, onProgress: log })
       try {

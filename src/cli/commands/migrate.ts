@@ -1,10 +1,24 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { Backup } from '../../backup/backup.js'
+import { migrate } from '../../library/clusters.js'
+import { loadPacks } from '../../library/load-packs.js'
 import { DEFAULT_CONCURRENCY } from '../../migration/options.js'
 import { versionOf } from '../../object/crd.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { EXIT } from '../exit.js'
-import { outputFlag, packsFrom, positiveNumber, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
+import {
+  clusterOf,
+  describeCluster,
+  outputFlag,
+  positiveNumber,
+  repeated,
+  settleFlag,
+  withClient,
+  withClusterFlags,
+} from '../flags.js'
 import { log, print, printJson } from '../output.js'
+import { renderMigration } from '../render/migration.js'
+import { followMigration } from '../render/progress.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('migrate')
@@ -31,17 +45,10 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         'name the resources to migrate, or pass --all, but not both. "crdshift status" shows which need it.',
       )
     }
-    const [{ migrate }, { Backup }, { followMigration }, { renderMigration }] = await Promise.all([
-      import('../../migration/migrate.js'),
-      import('../../backup/backup.js'),
-      import('../render/progress.js'),
-      import('../render/migration.js'),
-    ])
-    const packs = await packsFrom(flags)
+    const packs = await loadPacks(flags.pack ?? [])
     await withClient(flags, async (client) => {
-      const { context, server } = client
       const dryRun = flags.dryRun ?? false
-      log(`Cluster: ${context} (${server})`)
+      log(describeCluster(client))
       const backup = new Backup(flags.backupDir)
       const events = migrate(client, {
         resources: flags.all ? 'all' : resources,
@@ -51,7 +58,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         allowLoss: flags.allowLoss && {
           backup: (resource, object) => backup.save(`${resource}.${versionOf(object.apiVersion)}`, object),
         },
-        ...packs,
+        packs,
         dryRun,
         signal,
       })
@@ -62,7 +69,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
       const ok = results.every((result) => result.ok)
       const folder = backup.isUsed ? backup.folder : null
       if (flags.output === 'json')
-        printJson({ cluster: { context, server }, ok, dryRun, backup: folder, resources: results })
+        printJson({ cluster: clusterOf(client), ok, dryRun, backup: folder, resources: results })
       else print(...renderMigration(results, dryRun, folder))
       process.exitCode = ok ? EXIT.done : EXIT.needsAttention
     })

@@ -1,5 +1,7 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
-import { withClusterFlags, withPlanFlags } from '../flags.js'
+import { rescue } from '../../library/clusters.js'
+import { withClient, withClusterFlags, withPlanFlags } from '../flags.js'
+import { followPlan, planOptions } from '../follow-plan.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('rescue')
@@ -9,7 +11,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .argument('[crds...]', 'names or globs (default: every CRD)')
 
   return withClusterFlags(withPlanFlags(command)).action(async (crds, flags) => {
-    const { runRescue } = await import('../run-plan.js')
-    await runRescue(crds, flags, signal)
+    const options = { crds, ...(await planOptions(flags, signal)) }
+    await withClient(flags, (client) => followPlan(client, rescue(client, options), flags))
   })
 }

@@ -1,5 +1,6 @@
 import { Command, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { outputFlag, repeated, withClusterFlags } from '../flags.js'
+import { runRevisions, type RevisionsJob } from '../run-revisions.js'
 
 const JOBS = {
   list: 'show what each revision holds, and what refers to it',
@@ -7,8 +8,6 @@ const JOBS = {
   upgrade: 'replace old revisions with converted ones',
   dedupe: 'merge identical revisions within each namespace',
 } as const
-
-export type RevisionsJob = keyof typeof JOBS
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const revisions = new Command('revisions').description(
@@ -24,10 +23,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
       .addOption(outputFlag)
     if (job !== 'list') command.option('--dry-run', 'show what would be done, and store nothing')
     if (job === 'dedupe') command.option('--yes', 'do not ask')
-    withClusterFlags(command).action(async (flags) => {
-      const { runRevisions } = await import('../run-revisions.js')
-      await runRevisions(job, flags, signal)
-    })
+    withClusterFlags(command).action((flags) => runRevisions(job, flags, signal))
     revisions.addCommand(command)
   }
   return revisions

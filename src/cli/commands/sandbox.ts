@@ -1,6 +1,8 @@
 import { once } from 'node:events'
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { CrdshiftError } from '../../object/errors.js'
+import { shellWord } from '../../object/text.js'
+import { startSandbox } from '../../sandbox/sandbox.js'
 import { kubernetesVersionFlag, outputFlag } from '../flags.js'
 import { log, print, printJson } from '../output.js'
 
@@ -10,7 +12,6 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .addOption(kubernetesVersionFlag)
     .addOption(outputFlag)
     .action(async ({ kubernetesVersion, output }) => {
-      const { startSandbox } = await import('../../sandbox/sandbox.js')
       const sandbox = await startSandbox({ kubernetesVersion, signal, onProgress: log })
       try {
         const { kubeconfig, version, etcdUrl, kubectl = null } = sandbox
@@ -24,8 +25,4 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         await sandbox.stop()
       }
     })
-}
-
-function shellWord(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`
 }

@@ -1,7 +1,11 @@
 import { Command, InvalidArgumentError, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { loadPacks, withPackSet } from '../../library/load-packs.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { parseFeatureGates } from '../../pack/feature-gates.js'
-import { milliseconds, packsFrom, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
+import { jsonLogger } from '../../runtime/log.js'
+import { serve } from '../../serve/serve.js'
+import { serviceEndpoint, urlEndpoint } from '../../webhook/endpoint.js'
+import { clusterOf, milliseconds, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('serve')
@@ -33,24 +37,18 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
 
   return withClusterFlags(command).action(async (flags) => {
     if (!flags.pack && !flags.migrate) throw new CrdshiftError('there is nothing to serve. Pass --pack or --migrate.')
-    const [{ serve }, { serviceEndpoint, urlEndpoint }, { jsonLogger }] = await Promise.all([
-      import('../../serve/serve.js'),
-
-      import('../../webhook/endpoint.js'),
-      import('../../runtime/log.js'),
-    ])
-    const loaded = await packsFrom(flags)
+    const { packs } = await withPackSet({ packs: await loadPacks(flags.pack ?? []) })
     const options = {
       ...flags,
       endpoint: flags.url ? urlEndpoint(flags.url) : flags.service ? serviceEndpoint(flags.service) : undefined,
-      ...loaded,
-      featureGates: parseFeatureGates(flags.featureGates?.join(',') ?? '', loaded.packs),
+      packs,
+      featureGates: parseFeatureGates(flags.featureGates?.join(',') ?? '', packs.named),
       settleMs: flags.settle,
       certValidityMs: flags.certValidity,
       log: jsonLogger(),
     }
     await withClient(flags, (client) => {
-      options.log.info({ context: client.context, server: client.server }, 'starting')
+      options.log.info(clusterOf(client), 'starting')
       return serve(client, options, signal)
     })
   })

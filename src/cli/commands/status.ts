@@ -1,6 +1,10 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
-import { outputFlag, repeated, withClient, withClusterFlags } from '../flags.js'
+import { loadPacks } from '../../library/load-packs.js'
+import { packStatus } from '../../status/packs.js'
+import { status } from '../../status/status.js'
+import { clusterOf, outputFlag, repeated, withClient, withClusterFlags } from '../flags.js'
 import { print, printJson } from '../output.js'
+import { renderPackStatus, renderStatus } from '../render/status.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('status')
@@ -12,17 +16,10 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .addOption(outputFlag)
 
   return withClusterFlags(command).action(async (crds, flags) => {
-    const [{ status }, { packStatus }, { loadPacks }, { renderStatus, renderPackStatus }] = await Promise.all([
-      import('../../status/status.js'),
-      import('../../status/packs.js'),
-      import('../../library/load-packs.js'),
-      import('../render/status.js'),
-    ])
     const packs = await loadPacks(flags.pack ?? [])
     await withClient(flags, async (client) => {
       const [report, ofPacks] = [await status(client, { crds, signal }), await packStatus(client, packs, signal)]
-      if (flags.output === 'json')
-        printJson({ cluster: { context: client.context, server: client.server }, ...report, ...ofPacks })
+      if (flags.output === 'json') printJson({ cluster: clusterOf(client), ...report, ...ofPacks })
       else print(...renderStatus(report), ...renderPackStatus(ofPacks))
     })
   })

@@ -1,5 +1,8 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
-import { repeated, withClusterFlags, withPlanFlags } from '../flags.js'
+import { upgrade } from '../../library/clusters.js'
+import { readCrds } from '../../manifests/read.js'
+import { repeated, withClient, withClusterFlags, withPlanFlags } from '../flags.js'
+import { followPlan, planOptions } from '../follow-plan.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('upgrade')
@@ -9,7 +12,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .requiredOption('-f, --filename <path>', 'the CRDs to arrive at: a file, a folder or - (repeatable)', repeated)
 
   return withClusterFlags(withPlanFlags(command)).action(async (flags) => {
-    const { runUpgrade } = await import('../run-plan.js')
-    await runUpgrade(flags.filename, flags, signal)
+    const options = { crds: await readCrds(flags.filename), ...(await planOptions(flags, signal)) }
+    await withClient(flags, (client) => followPlan(client, upgrade(client, options), flags))
   })
 }

@@ -1,7 +1,11 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { loadPacks } from '../../library/load-packs.js'
+import { readObjects } from '../../manifests/read.js'
+import { validateManifests } from '../../manifests/validate.js'
 import { EXIT } from '../exit.js'
 import { outputFlag, repeated } from '../flags.js'
 import { print, printJson } from '../output.js'
+import { renderValidation } from '../render/validate.js'
 
 export function createCommand(): CommandUnknownOpts {
   return new Command('validate')
@@ -10,12 +14,6 @@ export function createCommand(): CommandUnknownOpts {
     .requiredOption('--pack <name|file>', 'a built-in pack, or a TypeScript or JavaScript file (repeatable)', repeated)
     .addOption(outputFlag)
     .action(async ({ filename, pack, output }) => {
-      const [{ validateManifests }, { readObjects }, { loadPacks }, { renderValidation }] = await Promise.all([
-        import('../../manifests/validate.js'),
-        import('../../manifests/read.js'),
-        import('../../library/load-packs.js'),
-        import('../render/validate.js'),
-      ])
       const packs = await loadPacks(pack)
       const report = await validateManifests(await readObjects(filename), packs)
       if (output === 'json') printJson(report)

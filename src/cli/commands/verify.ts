@@ -1,7 +1,10 @@
 import { Command, InvalidArgumentError, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { resultOf } from '../../library/result.js'
+import { verify } from '../../library/verify.js'
 import { EXIT } from '../exit.js'
 import { outputFlag, repeated } from '../flags.js'
 import { print, printJson } from '../output.js'
+import { renderVerify } from '../render/verify.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return new Command('verify')
@@ -19,11 +22,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .option('--seed <number>', 'repeats an earlier run (default: random)', wholeNumber)
     .addOption(outputFlag)
     .action(async ({ output, ...options }) => {
-      const [{ verify }, { renderVerify }] = await Promise.all([
-        import('../../library/verify.js'),
-        import('../render/verify.js'),
-      ])
-      const report = await verify({ ...options, signal })
+      const report = await resultOf(verify({ ...options, signal }))
       if (output === 'json') printJson(report)
       else print(...renderVerify(report))
       if (!report.ok) process.exitCode = EXIT.needsAttention

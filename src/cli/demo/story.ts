@@ -1,16 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import pMap from 'p-map'
 import { ApiError } from '../../kube/errors.js'
 import { crdsOf, Resource } from '../../kube/resource.js'
+import { waitFor } from '../../kube/wait.js'
+import { migrate } from '../../library/clusters.js'
 import { loadPacks } from '../../library/load-packs.js'
 import { readCrds } from '../../manifests/read.js'
-import { migrate } from '../../migration/migrate.js'
 import { findWindow } from '../../migration/settle.js'
 import { storedVersions } from '../../object/crd.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { equal, stringifyJson, type Json } from '../../object/json.js'
 import type { KubeObject } from '../../object/types.js'
+import { PackSet } from '../../pack/pack-set.js'
 import { freePort } from '../../sandbox/launch.js'
 import type { Sandbox } from '../../sandbox/sandbox.js'
 import { serve } from '../../serve/serve.js'
@@ -31,7 +32,7 @@ export async function tellStory(sandbox: Sandbox, signal: AbortSignal): Promise<
   const [packs, [shipped]] = await Promise.all([loadPacks([example('pack.yaml')]), readCrds([example('crd.yaml')])])
   const crds = crdsOf(client, { signal })
   const widgets = (version: string): Resource =>
-    new Resource(client, { group: 'example.com', version, plural: 'widgets' }, { signal })
+    client.resource({ group: 'example.com', version, plural: 'widgets' }, { signal })
   let steps = 0
   const step = (title: string): void => print('', { text: `${++steps}. ${title}`, style: 'bold' })
   const show = async (version: string): Promise<void> =>
@@ -73,7 +74,12 @@ export async function tellStory(sandbox: Sandbox, signal: AbortSignal): Promise<
   const quiet = { info: (): void => undefined, warn: (): void => undefined, error: (): void => undefined }
   const serving = serve(
     client,
-    { packs, endpoint: urlEndpoint(`https://127.0.0.1:${await freePort()}`), log: quiet, migrates: false },
+    {
+      packs: new PackSet(packs),
+      endpoint: urlEndpoint(`https://127.0.0.1:${await freePort()}`),
+      log: quiet,
+      migrates: false,
+    },
     stop.signal,
   )
   try {
@@ -131,9 +137,8 @@ function expectedSpec(index: number): Json {
 }
 
 async function untilConverted(v1: Resource, signal: AbortSignal): Promise<void> {
-  for (let attempt = 0; attempt < 600; attempt++) {
-    if (equal((await v1.get({ ...FIRST, name: 'widget-1' }).catch(() => undefined))?.spec, expectedSpec(1))) return
-    await sleep(100, undefined, { signal })
-  }
-  throw new CrdshiftError('the API server does not reach the conversion webhook')
+  const isConverted = async (): Promise<boolean> =>
+    equal((await v1.get({ ...FIRST, name: 'widget-1' }).catch(() => undefined))?.spec, expectedSpec(1))
+  if (!(await waitFor(isConverted, { timeoutMs: 60_000, signal })))
+    throw new CrdshiftError('the API server does not reach the conversion webhook')
 }

@@ -1,7 +1,6 @@
-import type { CheckReport, CrdReport } from '../../check/check.js'
+import type { CheckReport, CrdReport, UpgradeFinding } from '../../check/report.js'
 import { count } from '../../object/text.js'
 import { formatRef } from '../../object/types.js'
-import type { UpgradeFinding } from '../../report/findings.js'
 import type { Line } from '../output.js'
 
 const EXAMPLES = 3
@@ -43,9 +42,7 @@ function renderCrd(crd: CrdReport, isUpgrading: boolean): Line[] {
   const findings = crd.findings
     .toSorted((a, b) => urgency(a) - urgency(b))
     .map((finding) =>
-      isUpgrading
-        ? { ...finding, next: finding.next.replace('Run "crdshift upgrade", which', 'This upgrade') }
-        : finding,
+      isUpgrading && finding.handling ? { ...finding, next: `This upgrade ${finding.handling}` } : finding,
     )
   const way = `${storedVersions?.join(', ') ?? 'new'} -> ${storageVersion}${objects === null ? '' : `, ${count(objects, 'object')}`}`
   // Findings with the same next step share one line for it.

@@ -1,4 +1,5 @@
-import type { FileResult, Finding } from '../../manifests/convert.js'
+import { asConvertedFile, type ConvertedFile } from '../../library/convert.js'
+import type { FileResult } from '../../manifests/convert.js'
 import { diffOf } from '../../manifests/diff.js'
 import { streamOf } from '../../manifests/stream.js'
 import { count, decodeText } from '../../object/text.js'
@@ -22,18 +23,20 @@ export function show(results: FileResult[], view: View): void {
   if (view.mode === 'print') emit(streamOf(results), () => undefined)
   if (view.mode === 'diff') for (const result of results) if (result.status === 'converted') showDiff(result)
   const write = view.mode === 'print' || view.mode === 'diff' ? log : print
-  for (const line of report(results, view)) write(line)
+  for (const line of report(results.map(asConvertedFile), view)) write(line)
 }
 
 function toJson(result: FileResult, { mode }: View): unknown {
-  const { source, status, findings } = result
-  const objects = result.objects.map(({ line, from, after }) => {
-    const { kind, apiVersion, metadata } = after
-    const manifest = mode === 'print' ? after : undefined
-    return { kind, namespace: metadata.namespace, name: metadata.name, line, from, to: apiVersion, manifest }
-  })
+  const { file, status, objects, findings } = asConvertedFile(result)
+  const manifestAt = (index: number): unknown => (mode === 'print' ? result.objects[index]?.after : undefined)
   const diff = mode === 'diff' && status === 'converted' ? (diffOf(result) ?? null) : undefined
-  return { file: source.file, status, objects, findings, diff }
+  return {
+    file,
+    status,
+    objects: objects.map((each, index) => ({ ...each, manifest: manifestAt(index) })),
+    findings,
+    diff,
+  }
 }
 
 function showDiff(result: FileResult): void {
@@ -53,20 +56,21 @@ function emit(bytes: Buffer, styleOf: (line: string) => 'green' | 'red' | undefi
   }
 }
 
-function* report(results: FileResult[], { mode, to, allowLoss, groups }: View): Generator<Line> {
-  const having = (status: FileResult['status']): FileResult[] => results.filter((result) => result.status === status)
+function* report(results: ConvertedFile[], { mode, to, allowLoss, groups }: View): Generator<Line> {
+  const having = (status: ConvertedFile['status']): ConvertedFile[] =>
+    results.filter((result) => result.status === status)
   const [converted, held, skipped] = [having('converted'), having('held-back'), having('skipped')]
   const verb = mode === 'check' || mode === 'diff' ? 'would convert' : 'converted'
 
-  for (const { source, findings } of skipped.slice(0, SKIPPED_SHOWN))
-    for (const { line, message } of findings)
-      yield { text: `${source.file}:${line}: skipped: ${message}`, style: 'dim' }
-  for (const { source, status, findings, objects } of results) {
+  for (const { file, findings } of skipped.slice(0, SKIPPED_SHOWN))
+    for (const { line, message } of findings) yield { text: `${file}:${line}: skipped: ${message}`, style: 'dim' }
+  for (const { file, status, findings, objects } of results) {
     if (status === 'skipped') continue
     const style = status === 'held-back' ? 'red' : 'yellow'
-    for (const finding of findings) yield { text: describe(source.file, finding), style }
+    for (const { line, object, path, message } of findings)
+      yield { text: [`${file}:${line}`, object, path, message].filter(Boolean).join(': '), style }
     if (status === 'converted' && (mode === 'check' || mode === 'in-place'))
-      yield `${source.file}: ${verb} ${count(objects.length, 'object')}`
+      yield `${file}: ${verb} ${count(objects.length, 'object')}`
   }
 
   const objects = converted.reduce((sum, result) => sum + result.objects.length, 0)
@@ -84,8 +88,4 @@ function* report(results: FileResult[], { mode, to, allowLoss, groups }: View): 
     yield `It looked only for objects of ${groups.join(', ')}. --pack chooses other groups.`
   if (!allowLoss && held.some(({ findings }) => findings.some(({ type }) => type === 'loss' || type === 'decision')))
     yield 'Settle these in the files and run again, or accept them with --allow-loss.'
-}
-
-function describe(file: string, { line, object, path, message }: Finding): string {
-  return [`${file}:${line}`, object, path, message].filter(Boolean).join(': ')
 }

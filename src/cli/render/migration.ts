@@ -1,17 +1,11 @@
-import type { MigrationResult, ObjectFailure } from '../../migration/events.js'
+import type { MigrationResult } from '../../migration/events.js'
 import { count } from '../../object/text.js'
 import { formatRef, type ObjectRef } from '../../object/types.js'
+import { NEXT_BY_CAUSE } from '../../report/sentences/writes.js'
 import type { Line } from '../output.js'
 import { table } from './table.js'
 
 const MOST_LISTED = 20
-
-const ADVICE: Record<ObjectFailure['cause'], string> = {
-  loss: 'Move or remove those values, or give them up with --allow-loss, which writes a backup first.',
-  refused: 'Fix the object, or the rule that refuses it.',
-  unchecked: 'Do as the message says, so that the object can be checked.',
-  ownership: 'Fix that before you remove the old version, or server-side apply will fail on the object.',
-}
 
 export function renderMigration(results: MigrationResult[], dryRun: boolean, backup: string | null): Line[] {
   if (results.length === 0) return ['Nothing to migrate: no CRD has an old version in storedVersions.']
@@ -45,7 +39,7 @@ export function renderDetails(result: MigrationResult, dryRun: boolean): Line[] 
   const lines: Line[] = [
     ...(blocker ? [{ text: `  Stopped: ${blocker.message}`, style: 'red' as const }, `  Next: ${blocker.next}`] : []),
     ...listed(failures, (failure) => failure.message),
-    ...[...new Set(failures.map(({ cause }) => cause))].map((cause) => `  Next: ${ADVICE[cause]}`),
+    ...[...new Set(failures.map(({ cause }) => cause))].map((cause) => `  Next: ${NEXT_BY_CAUSE[cause]}`),
     ...listed(acceptedLosses, ({ paths }) => `${lost} ${paths.join(', ')} (accepted)`),
     ...droppedDefaults.map(
       ({ path, objects }) => `  Note: ${count(objects, 'object')} ${lost} ${path}, which held only its old default.`,

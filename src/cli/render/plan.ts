@@ -1,10 +1,11 @@
-import type { Outcome } from '../../plan/run.js'
-import type { Step } from '../../plan/step.js'
+import type { PlanResult, PlanStep } from '../../plan/types.js'
+import type { RescueResult } from '../../rescue/rescue.js'
 import type { Line } from '../output.js'
 import { renderDetails } from './migration.js'
 
 /** Steps that are alike and follow each other are shown as one. */
-export function renderPlan(steps: readonly Step[]): Line[] {
+export function renderPlan(steps: readonly PlanStep[]): Line[] {
+  if (steps.length === 0) return []
   const groups: { summary: string; crds: string[] }[] = []
   for (const { summary, crds } of steps) {
     if (groups.at(-1)?.summary === summary) groups.at(-1)?.crds.push(...crds)
@@ -21,11 +22,20 @@ export function renderPlan(steps: readonly Step[]): Line[] {
   ]
 }
 
-export function renderOutcome(
-  { stopped, migrations, todo }: Outcome,
-  backup: string | null,
-  ifStopped: string[],
-): Line[] {
+export function renderProblems(crds: RescueResult['crds']): Line[] {
+  return crds.flatMap(({ name, problems }): Line[] => [
+    { text: name, style: 'bold' },
+    ...problems.map(({ message }) => `  ${message}`),
+    '',
+  ])
+}
+
+/** The end of a run that took no step. */
+export function renderUnchanged({ ok, plan, todo }: PlanResult): Line[] {
+  return [...todo.map((each) => `Next: ${each}`), ok && plan.length === 0 ? 'Nothing to do.' : 'Nothing was changed.']
+}
+
+export function renderResult({ stopped, migrations, todo, backup }: PlanResult): Line[] {
   return [
     ...migrations.flatMap((result) => renderDetails(result, false)),
     ...(backup ? ['', `The backup is in ${backup}`] : []),
@@ -34,7 +44,7 @@ export function renderOutcome(
       : []),
     '',
     ...(stopped
-      ? [{ text: `Stopped at "${stopped.step}": ${stopped.message}.`, style: 'red' } as const, ...ifStopped]
+      ? [{ text: `Stopped at "${stopped.step}": ${stopped.message}.`, style: 'red' } as const, ...stopped.next]
       : [{ text: 'Done.', style: 'green' } as const]),
   ]
 }

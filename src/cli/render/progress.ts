@@ -1,7 +1,8 @@
 import { createLogUpdate } from 'log-update'
 import type { MigrationEvent, MigrationResult } from '../../migration/events.js'
 import { count, printable } from '../../object/text.js'
-import type { PlanEvent } from '../../plan/execute.js'
+import type { RescueEvent } from '../../rescue/rescue.js'
+import type { UpgradeEvent } from '../../upgrade/upgrade.js'
 import { log } from '../output.js'
 import { formatDuration } from './table.js'
 
@@ -10,14 +11,22 @@ type Progress = Extract<MigrationEvent, { type: 'progress' }>
 const REDRAW_MS = 100
 const PLAIN_LINE_MS = 5000
 
-/** Shows a migration on stderr, as a bar on a terminal and as plain lines elsewhere, and collects its results. */
-export async function followMigration(events: AsyncIterable<PlanEvent>): Promise<MigrationResult[]> {
+/** Shows a migration as it goes, and collects its results. */
+export async function followMigration(events: AsyncIterable<MigrationEvent>): Promise<MigrationResult[]> {
+  const results: MigrationResult[] = []
+  for await (const event of withProgress(events)) if (event.type === 'finished') results.push(event.result)
+  return results
+}
+
+/** Passes events on, and shows their progress on stderr: as a bar on a terminal, and as plain lines elsewhere. */
+export async function* withProgress<Event extends MigrationEvent | UpgradeEvent | RescueEvent>(
+  events: AsyncIterable<Event>,
+): AsyncGenerator<Event> {
   const { stderr } = process
   const redraw =
     stderr.isTTY && stderr.rows > 0 && process.env.TERM !== 'dumb'
       ? createLogUpdate(stderr, { showCursor: true })
       : undefined
-  const results: MigrationResult[] = []
   let view: (() => string) | undefined
   let pass = { key: '', startedAt: 0 }
   const timer = setInterval(() => view && (redraw ?? log)(printable(view())), redraw ? REDRAW_MS : PLAIN_LINE_MS)
@@ -32,7 +41,8 @@ export async function followMigration(events: AsyncIterable<PlanEvent>): Promise
     heading = subject
   }
   try {
-    for await (const event of events) {
+    for await (const given of events) {
+      const event: MigrationEvent | UpgradeEvent | RescueEvent = given.type === 'migration' ? given.event : given
       if (event.type === 'step') {
         const { crds, summary } = event.step
         say(crds.length === 1 ? crds.join() : count(crds.length, 'CRD'), summary)
@@ -49,17 +59,16 @@ export async function followMigration(events: AsyncIterable<PlanEvent>): Promise
           pass = { key, startedAt: performance.now() }
         }
         view = () => progressLine(event, performance.now() - pass.startedAt, Boolean(redraw))
-      } else if (event.type === 'finished') {
+      } else if (event.type === 'finished' && 'resource' in event.result) {
         const { resource, blocker, objects } = event.result
         say(resource, blocker ? 'stopped' : `finished ${count(objects.total, 'object')}`)
-        results.push(event.result)
       }
+      yield given
     }
   } finally {
     clearInterval(timer)
     redraw?.clear()
   }
-  return results
 }
 
 export function progressLine(

@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { conversionWorks, untilServed } from '../../check/probe.js'
-import { Resource, typeOf } from '../../kube/resource.js'
-import { usesWebhook } from '../../object/crd.js'
-import { Stopped } from '../crd-writer.js'
-import type { Run } from '../run.js'
+import { typeOf } from '../../kube/resource.js'
+import { waitFor } from '../../kube/wait.js'
+import { isServedBy, usesWebhook } from '../../object/crd.js'
+import { Stopped, type Run } from '../run.js'
 import type { Step } from '../step.js'
 
 const WEBHOOK_WAIT_MS = 45_000
@@ -14,23 +13,17 @@ export async function awaitWebhook(
   step: Step & { action: 'await-webhook' },
   name: string,
 ): Promise<void> {
-  for (
-    const deadline = performance.now() + WEBHOOK_WAIT_MS;
-    performance.now() < deadline;
-    await sleep(500, undefined, { signal })
-  ) {
+  async function converts(): Promise<boolean> {
     let crd = await writer.read(name)
-    if (!usesWebhook(crd)) continue
-    if (crd.spec.versions.some((version) => version.name === step.version && !version.served)) {
-      const versions = crd.spec.versions.map((version) => ({
-        ...version,
-        served: version.served || version.name === step.version,
-      }))
+    if (!usesWebhook(crd)) return false
+    if (!isServedBy(crd, step.version)) {
+      const versions = crd.spec.versions.map((each) => ({ ...each, served: each.served || each.name === step.version }))
       crd = await writer.write(name, { spec: { ...crd.spec, versions, conversion: undefined } })
     }
-    await untilServed(new Resource(client, typeOf(crd, step.version), { signal, attempts: 1 }), signal)
-    if ((await conversionWorks(client, crd, signal)) !== false) return
+    await untilServed(client.resource(typeOf(crd, step.version), { signal, attempts: 1 }), signal)
+    return (await conversionWorks(client, crd, signal)) !== false
   }
+  if (await waitFor(converts, { timeoutMs: WEBHOOK_WAIT_MS, intervalMs: 500, signal })) return
   await writer.write(name, { spec: step.otherwise })
   await writer.release(name)
   throw new Stopped(

@@ -1,78 +1,44 @@
-import { converterOf, convertersOf, schemasOf, type Converter } from '../../conversion/converter.js'
-import { ApiError, isGone } from '../../kube/errors.js'
+import { schemasOf } from '../../conversion/converter.js'
 import { Lookups } from '../../kube/lookups.js'
-import { Resource, typeOf } from '../../kube/resource.js'
-import { hasVersion, storageVersion, type Crd } from '../../object/crd.js'
-import { setIn } from '../../object/edit.js'
+import { storageVersion } from '../../object/crd.js'
 import { messageOf } from '../../object/errors.js'
-import { formatRef, type LiveObject } from '../../object/types.js'
-import { hasChanged } from '../../write/guard.js'
-import { moveEntries } from '../../write/managed-fields.js'
-import { Stopped } from '../crd-writer.js'
-import type { Run } from '../run.js'
-import { rescueRecord, STORED_AS } from './removed-versions.js'
+import { formatRef, type KubeObject, type LiveObject } from '../../object/types.js'
+import { rescueRecord } from '../../record/record.js'
+import { kindOf } from '../../write/kind.js'
+import { replaceConverted } from '../../write/replace.js'
+import { Stopped, type Run } from '../run.js'
+import { STORED_AS } from './removed-versions.js'
 
 const OVERTAKEN =
   'another client wrote it before it was converted. Restore it from the backup, through "crdshift convert"'
 
-/** Converts each stranded object through the pack, with no webhook. */
+/** Converts each object that is stored in a removed version through the pack, with no webhook. */
 export async function convertStranded(run: Run, name: string): Promise<void> {
-  const { client, signal } = run
+  const { client, packs, signal } = run
   const crd = await run.writer.read(name)
-  const converter = converterOf(convertersOf(run.packs ?? []), crd)
-  const door = rescueRecord(crd).added.find((added) => hasVersion(crd, added))
-  if (!converter || !door) return
-  const [resource, lookups] = [new Resource(client, typeOf(crd, door), { signal }), new Lookups(client)]
+  const [converter, storage, lookups] = [packs.converterOf(crd), storageVersion(crd), new Lookups(client)]
+  const main = crd.spec.versions.find((version) => rescueRecord(crd).added.includes(version.name))
+  if (!converter || !main) return
+  const kind = kindOf(client, { crd, storage, main, others: [], guarded: [], hidden: [] }, { packs, signal })
+
+  /** Returns the reason if the object is left as it is. */
+  const convert = async (object: LiveObject): Promise<string | undefined> => {
+    const { [STORED_AS]: version, ...content } = object
+    if (typeof version !== 'string') return run.stranded.has(object.metadata.uid) ? OVERTAKEN : undefined
+    const old = { ...content, apiVersion: `${crd.spec.group}/${version}` } as KubeObject
+    const wanted = converter.conversion.lookup?.(old, storage.name)
+    const lookedUp = wanted ? await lookups.find(wanted) : null
+    const converted = converter.convert(old, storage.name, { schemas: schemasOf(crd), lookedUp })
+    const outcome = await replaceConverted(kind, object, converted)
+    return outcome.state === 'conflict' ? OVERTAKEN : outcome.finding?.message
+  }
+
   const left: string[] = []
-  for await (const object of resource.list({ limit: 100 })) {
-    if (typeof object[STORED_AS] !== 'string') {
-      if (run.stranded.has(object.metadata.uid)) left.push(`${formatRef(object.metadata)}: ${OVERTAKEN}`)
-      continue
-    }
-    await convertOne({ crd, converter, resource, lookups, run }, object).catch((error: unknown) => {
-      signal?.throwIfAborted()
-      const reason = hasChanged(error) ? OVERTAKEN : messageOf(error)
-      if (!isGone(error)) left.push(`${formatRef(object.metadata)}: ${reason}`)
-    })
+  for await (const object of kind.at(main).list({ limit: 100 })) {
+    const reason = await convert(object).catch(messageOf)
+    signal?.throwIfAborted()
+    if (reason) left.push(`${formatRef(object.metadata)}: ${reason}`)
   }
   if (left.length > 0)
     throw new Stopped(`${left.length} of the objects of ${name} could not be converted. ${left.slice(0, 5).join('; ')}`)
-}
-
-interface Conversion {
-  crd: Crd
-  converter: Converter
-  resource: Resource
-  lookups: Lookups
-  run: Run
-}
-
-async function convertOne({ crd, converter, resource, lookups, run }: Conversion, stranded: LiveObject): Promise<void> {
-  const to = storageVersion(crd).name
-  const old = {
-    ...setIn(stranded, [STORED_AS], undefined),
-    apiVersion: `${crd.spec.group}/${stranded[STORED_AS] as string}`,
-  }
-  const wanted = converter.conversion.lookup?.(old, to)
-  const converted = converter.convert(old, to, {
-    schemas: schemasOf(crd),
-    lookedUp: wanted ? await lookups.find(wanted) : null,
-  })
-  const managedFields = moveEntries(stranded, { crd, converter })
-  // Through the stand-in, no rule compares the new shape with the unconverted old one, and status is written too.
-  const metadata = { ...converted.metadata, ...(managedFields && { managedFields }) }
-  const written = await resource.replace({ ...converted, apiVersion: stranded.apiVersion, metadata })
-  if (!stranded.metadata.managedFields) return
-  // That write made us the owner of every field that moved.
-  const patch = {
-    metadata: { resourceVersion: written.metadata.resourceVersion, managedFields: metadata.managedFields },
-  }
-  await new Resource(run.client, typeOf(crd, to), { signal: run.signal })
-    .patch(stranded.metadata, patch, { metadataOnly: true })
-    .catch((error: unknown) =>
-      error instanceof ApiError
-        ? resource.patch(stranded.metadata, patch, { metadataOnly: true })
-        : Promise.reject(error as Error),
-    )
-    .catch((error: unknown) => (hasChanged(error) ? undefined : Promise.reject(error as Error)))
 }

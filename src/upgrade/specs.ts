@@ -2,13 +2,12 @@ import type { ConversionRoute } from '../check/conversion-route.js'
 import { hasVersion, storedVersions, usesWebhook, type CrdSpec, type CrdVersion } from '../object/crd.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 
-/** A spec to write. Without `conversion`, the CRD keeps the stanza that it has at that moment, which others maintain. */
-export type Stage = CrdSpec
+// The specs that a CRD has in turn. One without `conversion` keeps the CRD's present stanza, which others maintain.
 
 const NONE = { strategy: 'None' } as const
 
 /** The present CRD with its stored versions served, and with the target's storage version if a webhook must learn it. */
-export function widened(route: ConversionRoute): Stage {
+export function preparedSpec(route: ConversionRoute): CrdSpec {
   const { live, target, to, via } = route
   const versions = live.spec.versions.map((version) => ({
     ...version,
@@ -23,8 +22,8 @@ export function widened(route: ConversionRoute): Stage {
   }
 }
 
-/** Old and new versions together, storing the new. The old keep their old schemas, through which the guard sees all. */
-export function bridge(route: ConversionRoute): Stage {
+/** The bridge: old and new versions together, storing the new. The old keep their schemas, so the guard sees every value. */
+export function bridgeSpec(route: ConversionRoute): CrdSpec {
   const { live, target, to, via } = route
   const storage = target.spec.versions
     .filter(({ name }) => name === to)
@@ -36,7 +35,7 @@ export function bridge(route: ConversionRoute): Stage {
       // Without its webhook, a version that was only ever converted to would accept writes in the wrong shape.
       if (!isStored && via === 'none' && usesWebhook(live))
         return { ...version, schema: storage[0]?.schema, served: false, storage: false }
-      // Without a webhook, the guard can look through any version, also one that `storedVersions` does not admit to.
+      // Without a webhook, the guard can look through any version, even one that was trimmed from `storedVersions` too early.
       return {
         ...version,
         served: version.served || isStored || (via === 'none' && !usesWebhook(live)),
@@ -51,9 +50,9 @@ export function bridge(route: ConversionRoute): Stage {
   }
 }
 
-/** The bridge with the versions that are going closed, so that no client can add `managedFields` entries for them. */
-export function closed(route: ConversionRoute): Stage {
-  const open = bridge(route)
+/** The bridge with the versions that are going unserved, so that no client can add `managedFields` entries for them. */
+export function unservingSpec(route: ConversionRoute): CrdSpec {
+  const open = bridgeSpec(route)
   return {
     ...open,
     versions: open.versions.map((version) => ({
@@ -64,7 +63,7 @@ export function closed(route: ConversionRoute): Stage {
 }
 
 /** The target, which keeps a working webhook if it needs one and names the same, or if `serve` is standing in. */
-export function arrived({ live, target, via, webhookIsDead }: ConversionRoute): Stage {
+export function finalSpec({ live, target, via, webhookIsDead }: ConversionRoute): CrdSpec {
   const [present, wanted] = [registeredIn(live), registeredIn(target)]
   const address = ({ url, service }: NonNullable<typeof present>): string =>
     [url, service?.namespace, service?.name].join()

@@ -1,0 +1,56 @@
+import { storageVersion, storedVersions } from '../object/crd.js'
+import type { FindingGroup } from '../report/findings.js'
+import type { Severity } from '../report/sentences/sentences.js'
+import type { CheckedCrd } from './check.js'
+
+/** The result of `check`. */
+export interface CheckReport {
+  /** A plain `kubectl apply` of the bundle would work, and lose nothing. */
+  safeToApply: boolean
+  upgrade: 'safe' | 'needs-allow-loss' | 'blocked'
+  crds: CrdReport[]
+}
+
+export interface CrdReport {
+  name: string
+  /** Null for a CRD that the cluster does not have yet. */
+  storedVersions: string[] | null
+  /** Of the new CRD. */
+  storageVersion: string
+  objects: number | null
+  findings: UpgradeFinding[]
+}
+
+/** One cause, with every object that it concerns. */
+export interface UpgradeFinding {
+  /** Such as `loss` or `stored-version-removed`. docs/upgrade.md lists them. */
+  code: string
+  /** An error means that a plain `kubectl apply` would fail, lose data or break the project. */
+  severity: Severity
+  /** What it means for `crdshift upgrade`. */
+  upgrade: 'proceeds' | 'needs-allow-loss' | 'blocked'
+  message: string
+  path: string | null
+  next: string
+  /** What `upgrade` does about it, if it handles it. */
+  handling: string | null
+  objects: FindingGroup['objects']
+}
+
+export function reportOf(checked: readonly CheckedCrd[]): CheckReport {
+  const crds = checked.map(({ name, target, route, objects, findings }) => ({
+    name,
+    storedVersions: route ? storedVersions(route.live) : null,
+    storageVersion: storageVersion(target).name,
+    objects,
+    findings: findings.list().map(asUpgradeFinding),
+  }))
+  const all = crds.flatMap(({ findings }) => findings)
+  const worst = (['blocked', 'needs-allow-loss'] as const).find((each) => all.some(({ upgrade }) => upgrade === each))
+  return { safeToApply: all.every(({ severity }) => severity !== 'error'), upgrade: worst ?? 'safe', crds }
+}
+
+function asUpgradeFinding({ finding, objects }: FindingGroup): UpgradeFinding {
+  const { reportedAs, severity, upgrade, message, path, next, handling } = finding
+  return { code: reportedAs, severity, upgrade, message, path, next, handling, objects }
+}

@@ -1,0 +1,47 @@
+import type { Client } from '../kube/client.js'
+import { loadPacks } from '../library/load-packs.js'
+import type { PlanOptions } from '../plan/types.js'
+import type { RescueEvent } from '../rescue/rescue.js'
+import type { UpgradeEvent } from '../upgrade/upgrade.js'
+import { confirm } from './confirm.js'
+import { EXIT } from './exit.js'
+import { clusterOf, describeCluster, type PlanFlags } from './flags.js'
+import { log, print, printJson } from './output.js'
+import { renderFindings, renderVerdict } from './render/check.js'
+import { renderPlan, renderProblems, renderResult, renderUnchanged } from './render/plan.js'
+import { withProgress } from './render/progress.js'
+
+/** The options of `upgrade` and `rescue` that come from flags. */
+export async function planOptions(flags: PlanFlags, signal: AbortSignal): Promise<PlanOptions> {
+  const { dryRun, allowLoss, backupDir, settle: settleMs } = flags
+  const packs = await loadPacks(flags.pack ?? [])
+  return { packs, dryRun, allowLoss, backupDir, settleMs, signal, confirm: () => confirm(flags.yes, signal) }
+}
+
+/** Shows an upgrade or a rescue as it goes, and sets the exit status. */
+export async function followPlan(
+  client: Client,
+  events: AsyncIterable<UpgradeEvent | RescueEvent>,
+  { output }: PlanFlags,
+): Promise<void> {
+  const show = output === 'json' ? log : print
+  const seen = { step: false, backup: '' }
+  log(describeCluster(client))
+  try {
+    for await (const event of withProgress(events)) {
+      if (event.type === 'checked')
+        show(...renderFindings(event.report, true), ...(event.isBlocked ? renderVerdict(event.report).slice(1) : []))
+      if (event.type === 'diagnosed') show(...renderProblems(event.crds))
+      if (event.type === 'planned') show(...renderPlan(event.plan))
+      if (event.type === 'step') seen.step = true
+      if (event.type === 'backed-up') seen.backup = event.folder
+      if (event.type !== 'finished') continue
+      if (output === 'json') printJson({ cluster: clusterOf(client), ...event.result })
+      else print(...(seen.step ? renderResult(event.result) : renderUnchanged(event.result)))
+      process.exitCode = event.result.ok ? EXIT.done : EXIT.needsAttention
+    }
+  } catch (error) {
+    if (seen.backup) log(`The backup is in ${seen.backup}`)
+    throw error
+  }
+}

@@ -1,0 +1,55 @@
+import { checkCrds, type CheckEvent, type CheckOptions } from '../check/check.js'
+import { reportOf } from '../check/report.js'
+import type { Client } from '../kube/client.js'
+import type { MigrationEvent } from '../migration/events.js'
+import { runMigration } from '../migration/migrate.js'
+import type { MigrateOptions } from '../migration/options.js'
+import { runRescue, type RescueEvent, type RescueOptions } from '../rescue/rescue.js'
+import { runUpgrade, type UpgradeEvent, type UpgradeOptions } from '../upgrade/upgrade.js'
+import { withPackSet } from './load-packs.js'
+
+// Each call reports as it goes, and ends with a `finished` event that holds its result. What needs attention is in the
+// result. A call throws only when it cannot run.
+
+/**
+ * Judges new CRDs against the cluster's objects. It only reads.
+ *
+ * @example
+ * for await (const event of check(client, { crds: 'new-crds/' })) {
+ *   if (event.type === 'finished') console.log(event.result.upgrade)
+ * }
+ */
+export async function* check(client: Client, options: CheckOptions): AsyncGenerator<CheckEvent, void> {
+  const checked = yield* checkCrds(client, await withPackSet(options))
+  yield { type: 'finished', result: reportOf(checked) }
+}
+
+/**
+ * Takes the cluster to new CRDs: it checks, plans, asks `confirm`, backs up, migrates and applies.
+ *
+ * @example
+ * for await (const event of upgrade(client, { crds: 'new-crds/', confirm: (plan) => plan.length < 20 })) {
+ *   if (event.type === 'finished') console.log(event.result.ok, event.result.backup)
+ * }
+ */
+export async function* upgrade(client: Client, options: UpgradeOptions): AsyncGenerator<UpgradeEvent, void> {
+  yield* runUpgrade(client, await withPackSet(options))
+}
+
+/** Repairs CRDs from which a version or a conversion webhook was removed too early. Its events are like `upgrade`'s. */
+export async function* rescue(client: Client, options: RescueOptions = {}): AsyncGenerator<RescueEvent, void> {
+  yield* runRescue(client, await withPackSet(options))
+}
+
+/**
+ * Rewrites stored objects into their storage version, and trims `storedVersions` where every object is shown to be
+ * rewritten. There is a `finished` event for each resource.
+ *
+ * @example
+ * for await (const event of migrate(client, { resources: ['widgets.example.com'] })) {
+ *   if (event.type === 'finished') console.log(event.result.resource, event.result.ok)
+ * }
+ */
+export async function* migrate(client: Client, options: MigrateOptions): AsyncGenerator<MigrationEvent, void> {
+  yield* runMigration(client, await withPackSet(options))
+}

@@ -1,0 +1,84 @@
+import { convertersOf } from '../conversion/converter.js'
+import { convertFiles, type FileResult } from '../manifests/convert.js'
+import { readCrds } from '../manifests/read.js'
+import { writeInPlace } from '../manifests/write.js'
+import { CrdshiftError } from '../object/errors.js'
+import { formatRef, type KubeObject } from '../object/types.js'
+import type { Pack } from '../pack/pack.js'
+import { builtInPacks } from './load-packs.js'
+
+export interface ConvertOptions {
+  /** Files, folders, or `-` for standard input. */
+  paths: readonly string[]
+  /** Such as `v1`, or `karpenter.sh/v1` for one group. */
+  to: string
+  /** Default: the built-in packs. */
+  packs?: readonly Pack[]
+  /** CRDs, to find the fields that the target version would prune: files, folders, or the objects themselves. */
+  crds?: string | readonly (string | KubeObject)[]
+  /** Convert in spite of the reported losses and open decisions. */
+  allowLoss?: boolean
+  /** Rewrite the files. Otherwise their new text is only in the result. */
+  inPlace?: boolean
+  signal?: AbortSignal
+}
+
+/** Later releases may add types. */
+export type ConvertEvent =
+  /** Every file's new text is worked out. Nothing has been written. */
+  { type: 'planned'; files: string[] } | { type: 'finished'; result: ConvertResult }
+
+export interface ConvertResult {
+  /** No file was held back. */
+  ok: boolean
+  files: ConvertedFile[]
+  /** @internal With the bytes and encodings that printing needs. */
+  sources: FileResult[]
+}
+
+export interface ConvertedFile {
+  file: string
+  status: FileResult['status']
+  /** The new text of a converted file, and otherwise the old. */
+  text: string
+  objects: { kind: string; namespace?: string; name?: string; line: number; from: string; to: string }[]
+  /** docs/convert.md lists the types. */
+  findings: { type: string; line: number; object?: string; path?: string; message: string }[]
+}
+
+/**
+ * Converts manifests to another version, and changes only the lines that must change. It needs no cluster.
+ *
+ * @example
+ * for await (const event of convert({ paths: ['manifests/'], to: 'v1', inPlace: true })) {
+ *   if (event.type === 'finished') console.log(event.result.files.map(({ file, status }) => [file, status]))
+ * }
+ */
+export async function* convert(options: ConvertOptions): AsyncGenerator<ConvertEvent, void> {
+  const { paths, to, inPlace, allowLoss, signal } = options
+  if (inPlace && paths.includes('-')) throw new CrdshiftError('--in-place cannot rewrite standard input')
+  if (paths.includes('-') && [options.crds].flat().includes('-'))
+    throw new CrdshiftError('-f and --crds cannot both read standard input')
+  const converters = convertersOf(options.packs ?? (await builtInPacks()))
+  const crds = options.crds === undefined ? undefined : await readCrds(options.crds)
+  const sources = await convertFiles({ paths, to, converters, crds, allowLoss, signal })
+  yield { type: 'planned', files: sources.map(({ source }) => source.file) }
+  if (inPlace) await writeInPlace(sources, signal)
+  const result = { ok: sources.every(({ status }) => status !== 'held-back'), files: sources.map(asConvertedFile) }
+  yield { type: 'finished', result: Object.defineProperty(result, 'sources', { value: sources }) as ConvertResult }
+}
+
+export function asConvertedFile({ source, status, text, objects, findings }: FileResult): ConvertedFile {
+  return {
+    file: source.file,
+    status,
+    text,
+    objects: objects.map(({ line, from, after: { kind, apiVersion, metadata } }) => {
+      return { kind, namespace: metadata.namespace, name: metadata.name, line, from, to: apiVersion }
+    }),
+    findings: findings.map(({ reportedAs, subject: { kind, namespace, name, line = 1 }, path, message }) => {
+      const object = name === undefined ? kind : `${kind} ${formatRef({ namespace, name })}`
+      return { type: reportedAs, line, object, path: path ?? undefined, message }
+    }),
+  }
+}

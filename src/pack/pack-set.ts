@@ -1,0 +1,55 @@
+import { converterOf, convertersOf, type Converter } from '../conversion/converter.js'
+import type { CrdSpec } from '../object/crd.js'
+import type { Pack } from './pack.js'
+import type { UpgradeCheck } from './upgrade-check.js'
+
+/** The file that a pack was loaded from. */
+export const PACK_FILES = new WeakMap<Pack, string>()
+
+/** What to write after `--pack` to get this pack. */
+export function sourceOf(pack: Pack): string {
+  return PACK_FILES.get(pack) ?? pack.name
+}
+
+/**
+ * The packs of one run. Those that the user named are used in full. The built-in ones add their checks and their
+ * bookkeeping annotations, but predict no conversion, since the cluster may run another converter.
+ */
+export class PackSet {
+  readonly named: readonly Pack[]
+  /** Of the named packs. */
+  readonly converters: readonly Converter[]
+  readonly #all: readonly Pack[]
+
+  constructor(named: readonly Pack[] = [], builtIn: readonly Pack[] = []) {
+    this.named = named
+    this.converters = convertersOf(named)
+    this.#all = [...new Set([...named, ...builtIn])]
+  }
+
+  /** The same packs, with the built-in ones used in full too. */
+  allNamed(): PackSet {
+    return new PackSet(this.#all)
+  }
+
+  converterOf(crd: { spec: CrdSpec }): Converter | undefined {
+    return converterOf(this.converters, crd)
+  }
+
+  checksOf(crd: { spec: CrdSpec }): UpgradeCheck[] {
+    return this.#all.flatMap(({ checks = [] }) => checks.filter(isFor(crd)))
+  }
+
+  /** The annotations whose loss does not count. */
+  bookkeepingOf(crd: { spec: CrdSpec }): string[] {
+    const conversions = this.#all.flatMap((pack) => pack.conversions?.filter(isFor(crd)) ?? [])
+    return conversions.flatMap(({ bookkeeping = [] }) => bookkeeping)
+  }
+}
+
+/** A library call's options, once its packs are joined with the built-in ones. */
+export type WithPackSet<Options> = Omit<Options, 'packs'> & { packs: PackSet }
+
+function isFor({ spec }: { spec: CrdSpec }): (declared: { group: string; kind: string }) => boolean {
+  return ({ group, kind }) => group === spec.group && kind === spec.names.kind
+}

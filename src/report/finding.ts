@@ -1,0 +1,37 @@
+import type { ObjectRef } from '../object/types.js'
+import { CRD_SENTENCES } from './sentences/crds.js'
+import { FILE_SENTENCES } from './sentences/files.js'
+import { OBJECT_SENTENCES } from './sentences/objects.js'
+import { RESCUE_SENTENCES } from './sentences/rescue.js'
+import type { Sentences } from './sentences/sentences.js'
+import { WRITE_SENTENCES } from './sentences/writes.js'
+
+const SENTENCES = { ...CRD_SENTENCES, ...OBJECT_SENTENCES, ...WRITE_SENTENCES, ...RESCUE_SENTENCES, ...FILE_SENTENCES }
+
+export type Code = keyof typeof SENTENCES
+
+type Facts<C extends Code> = Parameters<(typeof SENTENCES)[C]> extends [infer Given] ? Given : Record<string, never>
+
+/** What a finding is about: an object in a cluster, a place in a file, or both. Empty for a whole resource. */
+export interface Subject extends Partial<ObjectRef> {
+  kind?: string
+  line?: number
+}
+
+/** Something that a command has to tell its user. Each command's JSON is a view of these. */
+export type Finding<C extends Code = Code> = {
+  [K in C]: Required<Sentences> & { code: K; subject: Subject; path: string | null; facts: Facts<K> }
+}[C]
+
+/** Makes a finding from its facts. Code that needs a fact reads `facts`, and never the sentences. */
+export function finding<C extends Code>(
+  code: C,
+  facts: Facts<C>,
+  { path, ...subject }: Subject & { path?: string } = {},
+): Finding {
+  const sentences = (SENTENCES[code] as (facts: Facts<C>) => Sentences)(facts)
+  const { handling = null } = sentences
+  const next = handling ? `Run "crdshift upgrade", which ${handling}` : ''
+  const defaults = { severity: 'error', upgrade: 'proceeds', reportedAs: code, next, handling }
+  return { ...defaults, ...sentences, code, subject, path: path ?? null, facts } as Finding
+}

@@ -1,0 +1,84 @@
+import { stringifyJson, type Json } from '../../object/json.js'
+import { firstOf } from '../../object/text.js'
+import { BLOCKS, INFO, UNPREDICTABLE, WARNING, type Sentences } from './sentences.js'
+
+type Version = { version: string }
+type Hop = { from: string; to: string }
+
+/** What comparing a CRD with its successor shows. */
+export const CRD_SENTENCES = {
+  immutable: (): Sentences => ({
+    ...BLOCKS,
+    message: "the CRD's scope or kind would change, which the API server refuses",
+    next: 'This is another API. Give it another name.',
+  }),
+  busy: ({ crd, isDeleting }: { crd: string; isDeleting: boolean }): Sentences => ({
+    ...BLOCKS,
+    message: isDeleting ? 'the CRD is being deleted' : 'a rescue of this CRD is unfinished',
+    next: `Run "crdshift rescue ${crd}" if it is stuck.`,
+  }),
+  'crd-refused': ({ reason }: { reason: string }): Sentences => ({
+    ...BLOCKS,
+    reportedAs: 'refused',
+    message: `the API server refuses it: ${reason.slice(0, 500)}`,
+    next: 'Fix the CRD.',
+  }),
+  'stored-version-removed': ({ version }: Version): Sentences => ({
+    message: `${version} is in storedVersions but not in the new CRD, so the API server will refuse it`,
+    handling: 'rewrites the objects first. Never trim storedVersions by hand.',
+  }),
+  'version-unserved': ({ from, to }: Hop): Sentences => ({
+    ...WARNING,
+    message: `${from} will no longer be served`,
+    next: `Move its manifests and clients to ${to}. Given a pack, "crdshift convert" edits the manifests.`,
+  }),
+  'way-back': ({ version }: Version): Sentences => ({
+    ...INFO,
+    message: `the present CRD has no ${version}, so once that is stored, applying the present CRD again will be refused`,
+    next: 'To go back, run "crdshift upgrade" with the old CRDs.',
+  }),
+  'no-converter': ({ from, to, webhookIsDead }: Hop & { webhookIsDead: boolean }): Sentences => ({
+    ...BLOCKS,
+    message: `${from} and ${to} need converting, and ${webhookIsDead ? 'the conversion webhook does not answer' : 'no conversion webhook is registered'}`,
+    next: `Start the project's own webhook, or "crdshift serve --pack PACK --take-over".`,
+  }),
+  'unpredictable-webhook': ({ from, to, isReadable }: Hop & { isReadable: boolean }): Sentences => ({
+    ...UNPREDICTABLE,
+    message: isReadable
+      ? `what the webhook loses between ${from} and ${to} cannot be seen by reading`
+      : `how a webhook will convert ${from} to ${to} cannot be predicted`,
+    next: 'Pass --pack if there is one. "crdshift upgrade" checks each object before it rewrites it.',
+  }),
+  'stored-but-unserved': ({ version }: Version): Sentences => ({
+    ...UNPREDICTABLE,
+    message: `objects may be stored as ${version}, which is not served, so what they would lose cannot be read`,
+    next: '"crdshift upgrade" serves it for the duration, and checks each object.',
+  }),
+  unconverted: ({ version }: Version): Sentences => ({
+    message: `the new CRD has no webhook, so objects stored as ${version} would be read without conversion`,
+    handling: 'converts them first.',
+  }),
+  'leftover-conversion': ({ managers }: { managers: string[] }): Sentences => ({
+    severity: managers.length > 0 ? 'error' : 'warning',
+    message: `the new CRD has no conversion webhook, but the present one has${managers.length > 0 ? `, and ${managers.join(' and ')} owns a part of it, so applying the new CRD will be refused` : ''}`,
+    handling: 'removes the whole stanza in one write.',
+  }),
+  'shapes-differ': ({ from, to, removed, retyped }: Hop & Record<'removed' | 'retyped', string[]>): Sentences => {
+    const some = (paths: string[], verb: string): string[] => (paths.length > 0 ? [`${verb} ${firstOf(paths, 5)}`] : [])
+    return {
+      ...WARNING,
+      message: `nothing converts ${from} to ${to}, which ${[...some(removed, 'lacks'), ...some(retyped, 'has another type for')].join(', and ')}`,
+      next: 'If those fields were moved and not dropped, write a pack and serve it.',
+    }
+  },
+  'default-changed': ({ before, after }: { before?: Json; after?: Json }): Sentences => ({
+    ...WARNING,
+    message: `the default changes from ${before === undefined ? 'none' : stringifyJson(before)} to ${after === undefined ? 'none' : stringifyJson(after)}`,
+    next: `Set it in manifests that ${before === undefined ? 'should not get that value' : 'rely on the old default'}.`,
+  }),
+  unreadable: ({ reason, next }: { reason: string; next: string }): Sentences => ({
+    ...BLOCKS,
+    message: `its objects cannot be listed: ${reason}`,
+    next,
+  }),
+}

@@ -1,0 +1,88 @@
+import { stringifyJson, type Json } from '../../object/json.js'
+import { firstOf } from '../../object/text.js'
+import { BLOCKS, INFO, UNPREDICTABLE, WARNING, type Sentences, type Severity } from './sentences.js'
+
+type Version = { version: string }
+
+/** What would become of an object, or of what refers to it, under a new CRD. */
+export const OBJECT_SENTENCES = {
+  loss: ({ version }: Version): Sentences => ({
+    upgrade: 'needs-allow-loss',
+    message: `the value would be lost, as ${version} has no place for it`,
+    next: 'Move or remove the values, or give them up with "crdshift upgrade --allow-loss", which backs them up.',
+  }),
+  'loss-on-apply': ({ version }: Version): Sentences => ({
+    reportedAs: 'loss',
+    message: `the value would be lost, as the new ${version} has no place for it`,
+    handling: 'moves the objects first.',
+  }),
+  'dropped-default': (): Sentences => ({
+    ...INFO,
+    message: 'the field goes, but held only its default',
+    next: 'Nothing to do.',
+  }),
+  unconvertible: ({ reason }: { reason: string }): Sentences => ({
+    ...BLOCKS,
+    message: `the pack cannot convert it: ${reason}`,
+    next: 'Fix the object or the pack.',
+  }),
+  'new-default': ({ value }: { value: Json | undefined }): Sentences => ({
+    ...WARNING,
+    message: `it would get the default ${stringifyJson(value)}`,
+    next: 'Set the field if that is not what you want.',
+  }),
+  invalid: ({ reason }: { reason: string }): Sentences => ({
+    ...WARNING,
+    message: `${reason}, so the object would be invalid`,
+    next: 'It is kept, but could not be created again and may refuse edits. Fix it.',
+  }),
+  'unchecked-rule': ({ rule }: { rule: string }): Sentences => ({
+    ...INFO,
+    message: `only the server can evaluate ${rule}`,
+    next: 'Try the manifests with --dry-run=server afterwards.',
+  }),
+  remainder: ({ version }: Version): Sentences => ({
+    ...WARNING,
+    message: `${version} has no place for the value, so it lives only in the remainder annotation`,
+    next: 'It has no effect there. Set its successor, if it has one.',
+  }),
+  pack: ({ severity, message, next }: { severity: Severity; message: string; next: string }): Sentences => ({
+    severity,
+    upgrade: severity === 'error' ? 'blocked' : 'proceeds',
+    message,
+    next,
+  }),
+  'pack-checks-skipped': (): Sentences => ({
+    ...UNPREDICTABLE,
+    message: "the pack's own checks were not run, as no pack converts the object",
+    next: 'Pass a --pack that has the conversion.',
+  }),
+  'old-writer': ({ manager, version, to }: Version & { manager: string; to: string }): Sentences => ({
+    ...WARNING,
+    message: `field manager "${manager}" has written through ${version}, which will no longer be served`,
+    next: `Make "${manager}" use ${to}.`,
+  }),
+  'managed-fields': ({ version }: Version): Sentences => ({
+    message: `managedFields name ${version}, so server-side apply would fail and any other write would erase them`,
+    handling: 'moves them.',
+  }),
+  'owner-references': ({ apiVersion }: { apiVersion: string }): Sentences => ({
+    ...WARNING,
+    message: `ownerReferences name ${apiVersion}, which the garbage collector could no longer follow`,
+    handling: 'repairs them.',
+  }),
+  'unchecked-owners': ({ resources }: { resources: string[] }): Sentences => ({
+    ...INFO,
+    message: `ownerReferences were not checked in ${firstOf(resources, 3)}, which could not be listed`,
+    next: 'Grant list on them, if they may have such owners.',
+  }),
+  'owner-not-repaired': (facts: { object: string; apiVersion: string; reason: string }): Sentences => ({
+    message: `the ownerReferences of ${facts.object} could not be repaired: ${facts.reason}`,
+    next: `Set the ownerReferences of ${facts.object} to ${facts.apiVersion}. They could not be changed: ${facts.reason}`,
+  }),
+  embedded: ({ version }: Version): Sentences => ({
+    ...WARNING,
+    message: `ControllerRevisions hold copies in ${version}, which the new release may not be able to read`,
+    next: 'Run "crdshift revisions upgrade -A" with this pack first.',
+  }),
+}

@@ -1,0 +1,42 @@
+import { count } from '../../object/text.js'
+import type { Sentences } from './sentences.js'
+
+type Named = { crd: string }
+
+const deadWebhook = (next: string): Sentences => ({
+  reportedAs: 'dead-webhook',
+  message: 'its conversion webhook does not answer',
+  next,
+})
+
+/** What is wrong with a CRD that needs a rescue. One with a next step is one that `rescue` cannot mend. */
+export const RESCUE_SENTENCES = {
+  unfinished: (): Sentences => ({ message: 'an earlier rescue did not finish' }),
+  'stale-managed-fields': ({ objects }: { objects: number }): Sentences => ({
+    reportedAs: 'managed-fields',
+    message: `the managedFields of ${count(objects, 'object')} name a removed version`,
+  }),
+  'removed-version': ({ version }: { version: string }): Sentences => ({
+    message: `objects are stored as ${version}, which the CRD no longer has`,
+  }),
+  'keeps-unknown-fields': ({ crd, versions }: Named & { versions: string }): Sentences => ({
+    reportedAs: 'removed-version',
+    message: 'its old and new objects cannot be told apart',
+    next: `${crd} keeps unknown top-level fields, so its old and new objects cannot be told apart. Put ${versions} back by hand, run "crdshift serve" with the pack, and migrate.`,
+  }),
+  'dead-webhook': (): Sentences => deadWebhook(''),
+  'unused-webhook': (): Sentences => ({
+    reportedAs: 'dead-webhook',
+    message: 'it has a conversion webhook, but serves one version',
+  }),
+  'webhook-needed': ({ crd, isNamed }: Named & { isNamed: boolean }): Sentences =>
+    deadWebhook(
+      isNamed
+        ? `Objects of ${crd} still need converting. Start the project's webhook, or "crdshift serve --pack PACK --take-over", and migrate.`
+        : `Repair the webhook of ${crd}. If it is gone for good, run "crdshift rescue ${crd}".`,
+    ),
+  'webhook-serves-versions': ({ crd }: Named): Sentences =>
+    deadWebhook(
+      `Repair the webhook of ${crd}, or run "crdshift rescue ${crd}" to remove it and stop serving the versions that need it.`,
+    ),
+}

@@ -1,0 +1,19 @@
+import { count, firstOf } from '../object/text.js'
+import { formatRef } from '../object/types.js'
+import type { FindingGroup } from './findings.js'
+
+/** What a finding of `check` leaves for a person once the upgrade is done, if anything. */
+export function todoFor(crd: string, { finding, objects }: FindingGroup): string[] {
+  const { code, facts, path } = finding
+  const examples = `${crd} ${firstOf(objects.map(formatRef), 3)}`
+  if (code === 'version-unserved')
+    return [
+      `Convert manifests that use a version of ${crd} that is no longer served, to ${facts.to}. Given a pack, "crdshift convert -f PATH --to ${facts.to}" does it.`,
+    ]
+  if (code === 'old-writer')
+    return [
+      `Make "${facts.manager}" use ${facts.to}: it wrote ${count(objects.length, 'object')} of ${crd} through a version that is no longer served.`,
+    ]
+  if (code === 'invalid') return [`Fix ${examples}, at ${path || 'the root'}: ${facts.reason}`]
+  return code === 'remainder' ? [`${path} of ${examples} now lives only in the remainder annotation.`] : []
+}
