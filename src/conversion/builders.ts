@@ -1,5 +1,4 @@
-import { compileStep } from './operations.js'
-import type { Step, Steps } from './steps.js'
+import { compileStep, type Step, type Steps } from './steps.js'
 
 /** Checks a step as it is built, so that a fault is reported at the line that holds it. */
 function builder<Name extends keyof Steps>(name: Name): (options: Steps[Name]) => Step {

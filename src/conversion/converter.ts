@@ -6,14 +6,11 @@ import { isLabelValue } from '../object/names.js'
 import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { fit } from '../schema/fit.js'
-import { convertFieldSet } from './field-sets.js'
-import { compileStep, reverse, type Operation } from './operations.js'
+import { callsFunctions, convertFieldSet, reverse, run, trace, type Operation, type RunContext } from './operation.js'
 import { attach, detach, type Remainder } from './remainder/annotation.js'
 import { diffResource } from './remainder/patch.js'
 import { restore, unprune } from './remainder/restore.js'
-import { run, type RunContext } from './run.js'
-import type { Conversion } from './steps.js'
-import { hasCalls, trace } from './trace.js'
+import { compileStep, type Conversion } from './steps.js'
 
 /** By version. */
 export type Schemas = ReadonlyMap<string, Schema>
@@ -92,7 +89,7 @@ export class Converter {
   }
 
   hasFunctions(from: string, to: string): boolean {
-    return hasCalls(this.#operations(from, to))
+    return callsFunctions(this.#operations(from, to))
   }
 
   /** At each hop, spends the remainder's patch for the version ahead and adds one for the version behind. */
@@ -155,7 +152,7 @@ export class Converter {
 
 /** managedFields can be most of an object, and function steps work on a copy. */
 function forSteps(operations: Operation[], object: KubeObject): KubeObject {
-  return hasCalls(operations) ? setIn(object, ['metadata', 'managedFields'], undefined) : object
+  return callsFunctions(operations) ? setIn(object, ['metadata', 'managedFields'], undefined) : object
 }
 
 export function convertersOf(packs: readonly { conversions?: Conversion[] }[]): Converter[] {

@@ -3,50 +3,28 @@ import { messageOf } from '../object/errors.js'
 import type { Path } from '../object/path.js'
 import { functionShape } from '../object/shapes.js'
 import { nearest } from '../object/text.js'
-import { compileStep, type Operation } from './operations.js'
-import type { Conversion, Step } from './steps.js'
+import type * as builders from './builders.js'
+import { pathShape as path, type Operation } from './operation.js'
+import { compileStep, STEP_NAMES, STEPS, type Conversion, type Step } from './steps.js'
 
-const path = z
-  .string()
-  .describe('Keys with dots between them. A key that holds a dot goes in brackets: metadata.labels["example.com/tier"]')
 const version = z.string().regex(/^[a-z]([-a-z0-9]*[a-z0-9])?$/, 'expected a version such as v1beta1')
-const scalarType = z.enum(['string', 'integer', 'number', 'boolean'])
-const keyed = z.strictObject({
-  path,
-  key: z.string().describe("The items' field that is the map's key"),
-  value: z
-    .string()
-    .optional()
-    .describe("The items' field that is the map's value. By default, the rest of the item is"),
-})
-const optionalField = z.strictObject({
-  path,
-  default: z.unknown().optional().describe('Filled in on the way to the version that has the field'),
-})
 
 /** The shape of a conversion. Without `functions` it is what YAML can say, from which the JSON Schema is made. */
 export function conversionShape(functions: boolean): z.ZodType {
-  const steps = z.array(z.lazy((): z.ZodType => step))
-  const declared = {
-    move: z.strictObject({ from: path, to: path }).describe('Moves or renames a field'),
-    mapValues: z
-      .strictObject({ path, values: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])) })
-      .describe('Renames values, one to one'),
-    wrap: z.strictObject({ from: path, to: path }).describe('One value becomes a list'),
-    add: optionalField.describe('Only the newer version has this field'),
-    remove: optionalField.describe('Only the older version has this field'),
-    each: z.strictObject({ path, steps }).describe('Runs steps on each item of a list or map'),
-    listToMap: keyed.describe('A list of objects becomes a map'),
-    mapToList: keyed.describe('A map becomes a list of objects'),
-    changeType: z.strictObject({ path, from: scalarType, to: scalarType }).describe('Changes the type of a scalar'),
-  }
+  const steps = z.array(z.lazy((): z.ZodType => step)) as z.ZodType<Step[]>
+  // This does not compile if a step has no builder.
+  const names: (keyof typeof builders)[] = STEP_NAMES
+  const declared = names.map((name) => [
+    name,
+    z.strictObject(STEPS[name].shape(steps)).describe(STEPS[name].description),
+  ])
   const step = z
     .strictObject(
       {
-        ...declared,
+        ...Object.fromEntries(declared),
         ...(functions && { forward: functionShape, backward: functionShape, renames: z.record(path, path) }),
       },
-      { error: unknownStep(Object.keys(declared)) },
+      { error: unknownStep(names) },
     )
     .partial()
     .refine(
@@ -133,16 +111,14 @@ function* stepFaults(steps: Step[], at: Path, isRoot: boolean): Generator<Fault>
 }
 
 /** The remainder never reaches `metadata`, so a step there must lose nothing by itself. */
-function envelopeFault(operation: Operation): string | undefined {
-  const paths = 'path' in operation ? [operation.path] : 'from' in operation ? [operation.from, operation.to] : []
+function envelopeFault({ paths, allowedInMetadata }: Operation): string | undefined {
   for (const [first, second, ...rest] of paths) {
     if (first === 'apiVersion' || first === 'kind') return `a step cannot change ${first}`
     if (first !== 'metadata') continue
     if ((second !== 'labels' && second !== 'annotations') || rest.length !== 1) {
       return 'in metadata, a step can reach only one label or annotation, as in metadata.labels["example.com/tier"]'
     }
-    if (operation.op !== 'move' && operation.op !== 'mapValues')
-      return 'only move and mapValues can reach into metadata'
+    if (!allowedInMetadata) return 'only move and mapValues can reach into metadata'
   }
   return undefined
 }

@@ -1,46 +1,34 @@
-import type { Json } from '../object/json.js'
+import { CrdshiftError } from '../object/errors.js'
 import type { KubeObject } from '../object/types.js'
+import type { Operation, StepDefinition } from './operation.js'
+import { add, remove } from './steps/add-remove.js'
+import { changeType } from './steps/change-type.js'
+import { each } from './steps/each.js'
+import { compileFunctionStep, type FunctionStep } from './steps/function.js'
+import { listToMap, mapToList } from './steps/list-map.js'
+import { mapValues } from './steps/map-values.js'
+import { move } from './steps/move.js'
+import { wrap } from './steps/wrap.js'
 
-export type ScalarType = 'string' | 'integer' | 'number' | 'boolean'
+export type { FunctionStep }
 
-export interface Steps {
-  move: { from: string; to: string }
-  mapValues: { path: string; values: Record<string, string | number | boolean> }
-  wrap: { from: string; to: string }
-  add: { path: string; default?: Json }
-  remove: { path: string; default?: Json }
-  each: { path: string; steps: Step[] }
-  listToMap: { path: string; key: string; value?: string }
-  mapToList: { path: string; key: string; value?: string }
-  changeType: { path: string; from: ScalarType; to: ScalarType }
-}
+/** Every declarative step, by its name in a pack. */
+export const STEPS = { move, mapValues, wrap, add, remove, each, listToMap, mapToList, changeType }
+export const STEP_NAMES = Object.keys(STEPS) as (keyof Steps)[]
 
-/** One change between two versions, described forwards. The way back is derived. */
+/** Each step's options. */
+export type Steps = { [Name in keyof typeof STEPS]: Parameters<(typeof STEPS)[Name]['compile']>[0] }
+
+/** One change between two versions, described forwards. The reverse is derived. */
 export type Step = { [Name in keyof Steps]: Pick<Steps, Name> }[keyof Steps] | FunctionStep
 
-/**
- * A change that no other step describes. Each function gets a copy of the object (inside `each`, of the item), and
- * changes it or returns another. It may simply drop values: the engine notices, and keeps them in the remainder.
- * Server-side apply sends partial objects, so any field may be missing.
- *
- * @example
- * const seconds: FunctionStep<{ spec?: { timeout?: number; timeoutMs?: number } }> = {
- *   forward({ spec }) {
- *     if (spec?.timeout !== undefined) spec.timeoutMs = spec.timeout * 1000
- *     delete spec?.timeout
- *   },
- *   backward({ spec }) {
- *     if (spec?.timeoutMs !== undefined) spec.timeout = Math.round(spec.timeoutMs / 1000)
- *     delete spec?.timeoutMs
- *   },
- *   renames: { 'spec.timeout': 'spec.timeoutMs' },
- * }
- */
-export interface FunctionStep<T extends object = object> {
-  forward(object: T, context: StepContext): T | void
-  backward(object: T, context: StepContext): T | void
-  /** Where `forward` puts fields, so that their ownership and their comments can follow. */
-  renames?: Record<string, string>
+/** Throws if the step could not be reversed. */
+export function compileStep(step: Step): Operation {
+  if ('forward' in step) return compileFunctionStep(step)
+  const name = STEP_NAMES.find((known) => known in step)
+  if (!name) throw new CrdshiftError(`expected one of the steps ${STEP_NAMES.join(', ')}`)
+  const definition: StepDefinition<Steps[typeof name]> = STEPS[name]
+  return definition.compile((step as Steps)[name], compileStep)
 }
 
 export interface StepContext {

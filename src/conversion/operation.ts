@@ -1,0 +1,68 @@
+import { z } from 'zod'
+import { getIn, setIn } from '../object/edit.js'
+import type { Json, JsonObject } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import type { Step, StepContext } from './steps.js'
+
+/** What a file in `steps/` exports. `steps` and `compileStep` are for a step that holds other steps. */
+export interface StepDefinition<Options> {
+  /** Shown by editors, through the pack's JSON Schema. */
+  description: string
+  shape(steps: z.ZodType<Step[]>): { [Key in keyof Required<Options>]: z.ZodType<Options[Key]> }
+  /** The forward direction. Throws if the step could not be reversed. */
+  compile(options: Options, compileStep: (step: Step) => Operation): Operation
+}
+
+/** A step in one direction, with its paths parsed. It never changes its input, and shares what it does not touch. */
+export interface Operation {
+  /** The fields that it changes. They may be in `metadata` only with `allowedInMetadata`. */
+  paths: Path[]
+  allowedInMetadata?: boolean
+  callsFunctions?: boolean
+  run(object: JsonObject, context: RunContext): JsonObject
+  /** Runs after the last operation of the list. `input` is the object before the first. */
+  cleanUp?(object: JsonObject, input: JsonObject, isRoot: boolean): JsonObject
+  reverse(): Operation
+  /** Where it puts the value at a path. Undefined if it drops the value, or if the place depends on the value. */
+  trace(path: Path): Path | undefined
+  /** The managedFields field set that owns, after the operation, what `set` owned before it. */
+  convertFieldSet(set: JsonObject): JsonObject
+}
+
+export interface RunContext extends StepContext {
+  /** If given, a function step that throws is reported here and skipped. */
+  onStepError?: (error: unknown) => void
+}
+
+export const pathShape: z.ZodString = z
+  .string()
+  .describe('Keys with dots between them. A key that holds a dot goes in brackets: metadata.labels["example.com/tier"]')
+
+export function run(operations: Operation[], input: JsonObject, context: RunContext, isRoot = true): JsonObject {
+  let object = input
+  for (const operation of operations) object = operation.run(object, context)
+  for (const operation of operations) object = operation.cleanUp?.(object, input, isRoot) ?? object
+  return object
+}
+
+export function reverse(operations: Operation[]): Operation[] {
+  return operations.toReversed().map((operation) => operation.reverse())
+}
+
+export function trace(operations: Operation[], start: Path): Path | undefined {
+  return operations.reduce<Path | undefined>((path, operation) => path && operation.trace(path), start)
+}
+
+export function convertFieldSet(operations: Operation[], fields: JsonObject): JsonObject {
+  return operations.reduce((set, operation) => operation.convertFieldSet(set), fields)
+}
+
+export function callsFunctions(operations: Operation[]): boolean {
+  return operations.some((operation) => operation.callsFunctions)
+}
+
+/** Changes the value at a path, if there is one. */
+export function update(object: JsonObject, path: Path, change: (value: Json) => Json | undefined): JsonObject {
+  const value = getIn(object, path)
+  return value === undefined ? object : setIn(object, path, change(value))
+}
