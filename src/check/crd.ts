@@ -13,7 +13,7 @@ import { anyItem } from '../object/path.js'
 import { firstOf } from '../object/text.js'
 import { RESCUE_MARK } from '../record/record.js'
 import type { Cause } from '../report/findings.js'
-import { differences, type Difference } from '../schema/differences.js'
+import { differences, type Difference } from '../schema/compare.js'
 import { removedVersions, type ConversionRoute } from './conversion-route.js'
 
 const UPGRADE = 'Run "crdshift upgrade", which'

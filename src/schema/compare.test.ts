@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import type { Schema } from '../object/crd.js'
-import { holdsEverything } from './compare.js'
+import { holdsEverything, isSameSchema } from './compare.js'
 
 const text: Schema = { type: 'string' }
 const fields = (properties: Record<string, Schema>): Schema => ({ type: 'object', properties })
@@ -22,4 +22,17 @@ test.each<[string, Schema, Schema, boolean]>([
   ['a list that becomes a set', list(text), { ...list(text), 'x-kubernetes-list-type': 'set' }, false],
 ])('%s', (_name, from, to, expected) => {
   expect(holdsEverything(fields({ spec: from }), fields({ spec: to }))).toBe(expected)
+})
+
+const described = (schema: Schema): Schema => Object.assign({ description: 'words' }, schema)
+
+test.each<[string, Schema, Schema, boolean]>([
+  ['other descriptions', list(fields({ a: text })), described(list(fields({ a: described(text) }))), true],
+  ['fields in another order', fields({ a: text, b: map }), fields({ b: map, a: text }), true],
+  ['a field named description', fields({ description: text }), fields({}), false],
+  ['another limit on items', list(text), list({ ...text, maxLength: 3 }), false],
+  ['another limit on metadata', fields({ metadata: fields({ name: text }) }), fields({ metadata: fields({}) }), false],
+  ['a map of anything and a map of text', { ...map, additionalProperties: true }, map, false],
+])('isSameSchema: %s', (_name, a, b, expected) => {
+  expect([isSameSchema(a, b), isSameSchema(b, a)]).toEqual([expected, expected])
 })

@@ -1,6 +1,7 @@
 import type { Schema } from '../object/crd.js'
-import { equal } from '../object/json.js'
-import { fieldSchema, isEnvelope, keepsUnknown, mapValueSchema } from './walk.js'
+import { equal, isObject, type JsonObject } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import { keepsUnknown, pairChildren } from './walk.js'
 
 /**
  * True when every resource that `from` can hold keeps all its values, in the same shape, under `to`.
@@ -12,21 +13,14 @@ export function holdsEverything(from: Schema, to: Schema): boolean {
 
 function holds(from: Schema, to: Schema, isRoot: boolean): boolean {
   if (!sameShape(from, to)) return false
-  if (from.items && !(to.items ? holds(from.items, to.items, false) : keepsUnknown(to))) return false
-
-  const fits = (source: Schema | undefined, target: Schema | undefined): boolean => {
-    if (!source) return !keepsUnknown(from) || (!target && keepsUnknown(to))
-    return target ? holds(source, target, false) : keepsUnknown(to)
-  }
-  const isResource = isRoot || to['x-kubernetes-embedded-resource']
-  const named = Object.keys({ ...from.properties, ...to.properties }).filter((key) => !(isResource && isEnvelope(key)))
-  return (
-    named.every((key) => fits(fieldSchema(from, key), fieldSchema(to, key))) &&
-    fits(mapValueSchema(from), mapValueSchema(to))
-  )
+  return pairChildren(from, to, isRoot || Boolean(to['x-kubernetes-embedded-resource'])).every((child) => {
+    if (child.from) return child.to ? holds(child.from, child.to, false) : keepsUnknown(to)
+    // If `from` preserves unknown fields, this one may hold anything, so `to` must preserve it too.
+    return child.key === 0 || !keepsUnknown(from) || (!child.to && keepsUnknown(to))
+  })
 }
 
-/** Beside pruning, a value of the wrong type or a list with other keys makes the server erase `managedFields`. */
+/** A value of the wrong type, or a list with other keys, makes the API server erase `managedFields`. */
 function sameShape(from: Schema, to: Schema): boolean {
   const same = (key: keyof Schema): boolean => equal(from[key] ?? false, to[key] ?? false)
   return (
@@ -37,4 +31,43 @@ function sameShape(from: Schema, to: Schema): boolean {
     ((to['x-kubernetes-list-type'] ?? 'atomic') === 'atomic' ||
       (same('x-kubernetes-list-type') && same('x-kubernetes-list-map-keys')))
   )
+}
+
+export interface Difference {
+  /** A list's items and a map's values are at index 0. */
+  path: Path
+  change: 'removed' | 'added' | 'type' | 'default'
+  from?: Schema
+  to?: Schema
+}
+
+/** How two schemas differ in their fields, their types and their defaults. */
+export function* differences(from: Schema, to: Schema, path: Path = []): Generator<Difference> {
+  if (from.type && to.type && from.type !== to.type) return yield { path, change: 'type', from, to }
+  if (!equal(from.default, to.default)) yield { path, change: 'default', from, to }
+  const [items, values, ...fields] = pairChildren(from, to, path.length === 0)
+  const [fromItems, toItems] = [items.from ?? values.from, items.to ?? values.to]
+  if (fromItems && toItems) yield* differences(fromItems, toItems, [...path, 0])
+  for (const { key, from: before, to: after } of fields) {
+    if (before && after) yield* differences(before, after, [...path, key])
+    else if (!keepsUnknown(before ? to : from))
+      yield { path: [...path, key], change: before ? 'removed' : 'added', from: before, to: after }
+  }
+}
+
+/** Whether two schemas are equal apart from their descriptions. */
+export function isSameSchema(a: Schema, b: Schema): boolean {
+  if (!equal(ownKeywords(a), ownKeywords(b))) return false
+  return pairChildren(a, b, false).every(({ from, to }) => (from && to ? isSameSchema(from, to) : from === to))
+}
+
+/** A schema without its description, and without the content of its children. */
+function ownKeywords({ properties, items: _items, additionalProperties: values, ...keywords }: Schema): JsonObject {
+  const fields = properties && Object.keys(properties).sort()
+  return {
+    ...keywords,
+    description: undefined,
+    properties: fields,
+    additionalProperties: isObject(values) ? {} : values,
+  }
 }

@@ -1,6 +1,22 @@
 import type { Schema } from '../object/crd.js'
 import { own } from '../object/json.js'
 
+/** One child of two schemas. A side is undefined if that schema does not declare the child. */
+export type Pair = { key: string | number; from: Schema | undefined; to: Schema | undefined }
+
+/**
+ * Pairs the children of two schemas: list items (key 0), map values (key `*`), then each field that either one names.
+ * In a resource, `apiVersion`, `kind` and `metadata` are left out.
+ */
+export function pairChildren(from: Schema, to: Schema, isResource: boolean): [Pair, Pair, ...Pair[]] {
+  const fields = Object.keys({ ...from.properties, ...to.properties }).filter((key) => !(isResource && isEnvelope(key)))
+  return [
+    { key: 0, from: from.items, to: to.items },
+    { key: '*', from: mapValueSchema(from), to: mapValueSchema(to) },
+    ...fields.map((key) => ({ key, from: fieldSchema(from, key), to: fieldSchema(to, key) })),
+  ]
+}
+
 /** The schema that `schema` declares for one of its keys, by name or as a map value. */
 export function fieldSchema(schema: Schema | undefined, key: string): Schema | undefined {
   return own(schema?.properties, key) ?? mapValueSchema(schema)

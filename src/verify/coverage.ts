@@ -1,7 +1,7 @@
 import type { Schema } from '../object/crd.js'
 import type { Path } from '../object/path.js'
 import { literalsOf } from '../schema/generate.js'
-import { fieldSchema, isEnvelope, keepsUnknown, mapValueSchema } from '../schema/walk.js'
+import { fieldSchema, isEnvelope, keepsUnknown, mapValueSchema, pairChildren } from '../schema/walk.js'
 import type { Direction } from './direction.js'
 
 /**
@@ -13,7 +13,7 @@ export function findUncovered({ converter, from, to, source, target }: Direction
 
   // Steps may take an object apart, so only leaves are traced. An object is named when all of its leaves would be.
   function search(schema: Schema, path: Path): Path[] {
-    const children = childrenOf(schema).filter(([step]) => path.length > 0 || !isEnvelope(String(step)))
+    const children = childrenOf(schema, path.length === 0)
     const lacksCounterpart = (): boolean => {
       const traced = converter.tracePath(path, from, to)
       return traced !== undefined && !hasPlace(target, traced)
@@ -30,16 +30,18 @@ export function findUncovered({ converter, from, to, source, target }: Direction
 export function newLiterals({ source, target }: Direction): string[] {
   const mentions = (schema: Schema, field: string): [string, string][] => [
     ...literalsOf(schema).map((literal): [string, string] => [`${field} ${literal}`, literal]),
-    ...childrenOf(schema).flatMap(([step, child]) => mentions(child, String(step))),
+    ...childrenOf(schema, false).flatMap(([step, child]) => mentions(child, String(step))),
   ]
   const known = new Map(mentions(source, ''))
   return [...new Set(mentions(target, '').flatMap(([mention, literal]) => (known.has(mention) ? [] : [literal])))]
 }
 
-function childrenOf(schema: Schema): [string | number, Schema][] {
-  if (schema.items) return [[0, schema.items]]
-  const values = mapValueSchema(schema)
-  return values ? [['*', values]] : Object.entries(schema.properties ?? {})
+type Child = [key: string | number, schema: Schema]
+
+/** A list's items, or else a map's values, or else an object's fields. */
+function childrenOf(schema: Schema, isResource: boolean): Child[] {
+  const children = pairChildren(schema, {}, isResource).flatMap(({ key, from }): Child[] => (from ? [[key, from]] : []))
+  return schema.items || mapValueSchema(schema) ? children.slice(0, 1) : children
 }
 
 function hasPlace(root: Schema, path: Path): boolean {
