@@ -82,13 +82,8 @@ function planOne(given: KubeObject, converter: Converter, to: string, schemas: S
       .filter(({ path }) => !implied.some((prefix) => startsWith(path, prefix)))
       .map(({ path }) => path)
     const trace = (path: Path): Path | undefined => converter.tracePath(path, from, to)
-    return {
-      after: given.metadata ? after : setIn(after, ['metadata'], undefined),
-      lost,
-      decisions,
-      imports: [],
-      trace,
-    }
+    const written = given.metadata ? after : setIn(after, ['metadata'], undefined)
+    return { after: written, lost, decisions, imports: [], trace }
   } catch (error) {
     return { ...unchanged(given), error: messageOf(error) }
   }

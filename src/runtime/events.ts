@@ -5,13 +5,8 @@ export const EVENTS = { group: '', version: 'v1', plural: 'events' }
 
 const LONGEST_MESSAGE = 1024
 
-export function eventFor(
-  { apiVersion, kind, metadata }: LiveObject,
-  type: string,
-  reason: string,
-  message: string,
-): KubeObject {
-  const { name, namespace, uid } = metadata
+export function eventFor(object: LiveObject, type: string, reason: string, message: string): KubeObject {
+  const { name, namespace, uid } = object.metadata
   const now = new Date().toISOString()
   const event = { generateName: `${name.slice(0, 50).replace(/[^a-z0-9]+$/, '')}-`, namespace: namespace ?? 'default' }
   return {
@@ -19,7 +14,7 @@ export function eventFor(
     kind: 'Event',
     // Events about a cluster-wide object go in the default namespace.
     metadata: event,
-    involvedObject: { apiVersion, kind, name, namespace, uid },
+    involvedObject: { apiVersion: object.apiVersion, kind: object.kind, name, namespace, uid },
     type,
     reason,
     message: message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE - 1)}…` : message,

@@ -67,11 +67,8 @@ function readBody(request: IncomingMessage, response: ServerResponse, use: (body
   })
 }
 
-function respond(
-  response: ServerResponse,
-  { status, body, contentType = 'text/plain; charset=utf-8' }: Answer,
-  close: boolean,
-): void {
+function respond(response: ServerResponse, answer: Answer, close: boolean): void {
+  const { status, body, contentType = 'text/plain; charset=utf-8' } = answer
   if (close) response.setHeader('connection', 'close')
   response.writeHead(status, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }).end(body)
 }

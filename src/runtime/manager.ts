@@ -6,7 +6,7 @@ import { untilAborted } from '../kube/wait.js'
 import { messageOf } from '../object/errors.js'
 import type { LiveObject } from '../object/types.js'
 import { eventFor, EVENTS } from './events.js'
-import type { Route } from './http.js'
+import type { Answer, Route } from './http.js'
 import { Informer, type InformerOptions } from './informer.js'
 import { Election, type LeaseRef } from './lease.js'
 import type { Logger } from './log.js'
@@ -133,17 +133,13 @@ export class Manager {
   probes(): [string, Route][] {
     const readiness = (): string[] =>
       this.#phase === 'running' ? this.#checks.flatMap((check) => check() ?? []) : [this.#phase]
-    const answer = (reasons: string[]): { status: number; body: string } =>
+    const answer = (reasons: string[]): Answer =>
       reasons.length > 0 ? { status: 503, body: `${reasons.join('\n')}\n` } : { status: 200, body: 'ok\n' }
+    const { contentType } = this.metrics
     return [
       ['/healthz', { get: () => answer([]) }],
       ['/readyz', { get: () => answer(readiness()) }],
-      [
-        '/metrics',
-        {
-          get: async () => ({ status: 200, body: await this.metrics.metrics(), contentType: this.metrics.contentType }),
-        },
-      ],
+      ['/metrics', { get: async () => ({ status: 200, body: await this.metrics.metrics(), contentType }) }],
     ]
   }
 
@@ -157,15 +153,8 @@ export class Manager {
     setMaxListeners(0, signal)
     this.#phase = 'running'
     const elect: Task = () => new Election(this.client, this.#lease, this.log).run((term) => this.#lead(term), signal)
-    const tasks = [
-      ...this.#informers.map(
-        (informer): Task =>
-          () =>
-            informer.run(signal),
-      ),
-      ...this.#tasks,
-      elect,
-    ]
+    const informers = this.#informers.map((informer) => informer.run.bind(informer))
+    const tasks = [...informers, ...this.#tasks, elect]
     const running = tasks.map((task) => task(signal).catch((error: unknown) => signal.aborted || failure.abort(error)))
     await untilAborted(signal)
     this.#phase = 'stopping'

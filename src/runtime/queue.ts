@@ -75,11 +75,8 @@ export class WorkQueue {
       if (!signal.aborted) this.#onError(key, error)
     }
     this.#active.delete(key)
-    if (againInMs !== undefined)
-      this.#timers.set(
-        key,
-        setTimeout(() => this.add(key), againInMs),
-      )
+    const requeue = (): void => this.add(key)
+    if (againInMs !== undefined) this.#timers.set(key, setTimeout(requeue, againInMs))
     this.#dispatch()
   }
 }

@@ -48,20 +48,13 @@ function checkNumber(value: number | bigint, schema: Schema, path: Path, { error
   const [minimum, maximum, multipleOf] = [schema.minimum, schema.maximum, schema.multipleOf].map((limit) =>
     typeof limit === 'number' && jsonType(value) === 'integer' ? Math.trunc(limit) : limit,
   )
+  const refuse = (keyword: 'minimum' | 'maximum' | 'multipleOf', relation: string): void =>
+    void errors.push({ path, keyword, message: `must be ${relation} ${schema[keyword]}` })
   if (minimum !== undefined && (exclusiveMinimum ? value <= minimum : value < minimum))
-    errors.push({
-      path,
-      keyword: 'minimum',
-      message: `must be ${exclusiveMinimum ? 'above' : 'at least'} ${schema.minimum}`,
-    })
+    refuse('minimum', exclusiveMinimum ? 'above' : 'at least')
   if (maximum !== undefined && (exclusiveMaximum ? value >= maximum : value > maximum))
-    errors.push({
-      path,
-      keyword: 'maximum',
-      message: `must be ${exclusiveMaximum ? 'below' : 'at most'} ${schema.maximum}`,
-    })
-  if (multipleOf !== undefined && !(multipleOf && isMultiple(value, multipleOf)))
-    errors.push({ path, keyword: 'multipleOf', message: `must be a multiple of ${schema.multipleOf}` })
+    refuse('maximum', exclusiveMaximum ? 'below' : 'at most')
+  if (multipleOf !== undefined && !(multipleOf && isMultiple(value, multipleOf))) refuse('multipleOf', 'a multiple of')
 }
 
 function isMultiple(value: number | bigint, factor: number | bigint): boolean {

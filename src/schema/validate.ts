@@ -70,13 +70,9 @@ const CHOICES = {
   not: { least: 0, most: 0, message: 'must not match the schema of not' },
 }
 
-function checkChoice(
-  value: Json,
-  keyword: keyof typeof CHOICES,
-  options: Schema[],
-  path: Path,
-  verdict: Verdict,
-): void {
+type Choice = keyof typeof CHOICES
+
+function checkChoice(value: Json, keyword: Choice, options: Schema[], path: Path, verdict: Verdict): void {
   const { least, most, message } = CHOICES[keyword]
   const possible = options
     .map((option) => {

@@ -14,6 +14,7 @@ export interface Endpoint {
 }
 
 const DEFAULT_PORT = 9443
+const base64 = (text: string): string => Buffer.from(text).toString('base64')
 
 export function urlEndpoint(text: string): Endpoint {
   const url = URL.canParse(text) ? new URL(text) : undefined
@@ -27,7 +28,7 @@ export function urlEndpoint(text: string): Endpoint {
     host,
     basePath,
     listen: { host: isLoopback(host) ? host : undefined, port: Number(url.port || 443) },
-    clientConfig: (path, ca) => ({ url: url.origin + basePath + path, caBundle: Buffer.from(ca).toString('base64') }),
+    clientConfig: (path, ca) => ({ url: url.origin + basePath + path, caBundle: base64(ca) }),
   }
 }
 
@@ -39,10 +40,7 @@ export function serviceEndpoint(text: string): Endpoint {
     host: `${name}.${namespace}.svc`,
     basePath: '',
     listen: { port },
-    clientConfig: (path, ca) => ({
-      service: { namespace, name, path, port },
-      caBundle: Buffer.from(ca).toString('base64'),
-    }),
+    clientConfig: (path, ca) => ({ service: { namespace, name, path, port }, caBundle: base64(ca) }),
   }
 }
 

@@ -74,12 +74,8 @@ function diffList(base: Json[], original: Json[], schema: Schema | undefined): L
     return source
   })
   const keepsLayout = layout.length === base.length && layout.every((source, index) => source === index)
-  return {
-    items,
-    keys,
-    edits: Object.keys(edits).length > 0 ? edits : undefined,
-    layout: keepsLayout ? undefined : layout,
-  }
+  const hasEdits = Object.keys(edits).length > 0
+  return { items, keys, edits: hasEdits ? edits : undefined, layout: keepsLayout ? undefined : layout }
 }
 
 function isPartOf(part: Json, whole: Json | undefined): boolean {

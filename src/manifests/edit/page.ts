@@ -64,12 +64,9 @@ export class Page {
   /** Whether each alias in a slot would mean here what it meant. If so, its anchors are taken as written. */
   repeat(root: Slot): boolean {
     const defined = new Map<string, Json>()
+    const resolve = (name: string): Json | undefined => (defined.has(name) ? defined.get(name) : this.anchored(name))
     for (const { node, value } of walk(root)) {
-      if (
-        isAlias(node) &&
-        !equal(value, defined.has(node.source) ? defined.get(node.source) : this.anchored(node.source))
-      )
-        return false
+      if (isAlias(node) && !equal(value, resolve(node.source))) return false
       if (node?.anchor) defined.set(node.anchor, value)
     }
     for (const [name, value] of defined) this.#anchors.set(name, value)

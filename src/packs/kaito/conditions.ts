@@ -2,12 +2,7 @@ import { unavailability } from './claims.js'
 import type { Plan } from './plan.js'
 import { isReady, type Condition, type Workspace } from './types.js'
 
-export const DELETING: Condition = condition(
-  'WorkspaceDeleting',
-  'True',
-  'workspaceDeleted',
-  'workspace is being deleted',
-)
+export const DELETING = condition('WorkspaceDeleting', 'True', 'workspaceDeleted', 'workspace is being deleted')
 
 /** KAITO's conditions for a plan that has been acted on, named after the active kind. */
 export function conditionsFor(kind: string, { workerNodes, awaited }: Plan, count: number): Condition[] {

@@ -42,9 +42,7 @@ export const checks: UpgradeCheck[] = [
   before11('karpenter.sh', 'NodeClaim', (claim) => incompleteReference('spec', claim.spec as NodeSpec | undefined)),
   before11(AWS_GROUP, 'EC2NodeClass', ({ metadata, spec }) => {
     const terms = (spec as { amiSelectorTerms?: { id?: string }[] } | undefined)?.amiSelectorTerms ?? []
-    return metadata.annotations?.[UBUNTU]?.split(',').includes('incompatible') &&
-      terms.every(({ id }) => id === 'ami-placeholder')
-      ? [ubuntu]
-      : []
+    const hadNoTerms = metadata.annotations?.[UBUNTU]?.split(',').includes('incompatible')
+    return hadNoTerms && terms.every(({ id }) => id === 'ami-placeholder') ? [ubuntu] : []
   }),
 ]

@@ -16,13 +16,8 @@ function isObject(value: Json | undefined): value is JsonObject {
 }
 
 export function decodeWrapper(data: Json): KubeObject | undefined {
-  if (
-    !isObject(data) ||
-    typeof data.spec !== 'string' ||
-    !WRAPPER_VERSIONS.includes(data.apiVersion) ||
-    Object.keys(data).length !== 2
-  )
-    return undefined
+  if (!isObject(data) || typeof data.spec !== 'string') return undefined
+  if (!WRAPPER_VERSIONS.includes(data.apiVersion) || Object.keys(data).length !== 2) return undefined
   let spec: Json = null
   try {
     spec = JSON.parse(Buffer.from(data.spec, 'base64').toString()) as Json

@@ -28,11 +28,8 @@ export async function renew(
   let newest: KeyPair = { cert: bundle[0] ?? '', key: state.caKey }
   if (expiryOf(newest.cert) - now < validityMs / 3) {
     newest = await createAuthority(expiry)
-    state = {
-      ...state,
-      ca: [newest.cert, ...bundle.filter((cert) => expiryOf(cert) > now)].join(''),
-      caKey: newest.key,
-    }
+    const unexpired = bundle.filter((cert) => expiryOf(cert) > now)
+    state = { ...state, ca: [newest.cert, ...unexpired].join(''), caKey: newest.key }
   }
   // An authority that was made this instant is not trusted yet, however late we are.
   const isDue =

@@ -45,12 +45,8 @@ export function fromSecret(
     // A Secret that was deleted or emptied is filled from memory, so that the authority stays the same.
     const next = await renew(stored ?? known, host, validityMs, Date.now())
     if (next === stored) return next
-    const data = Object.fromEntries(
-      Object.entries(FILES).map(([part, file]) => [
-        file,
-        Buffer.from(next[part as keyof typeof FILES]).toString('base64'),
-      ]),
-    )
+    const encode = (part: string): string => Buffer.from(next[part as keyof typeof FILES]).toString('base64')
+    const data = Object.fromEntries(Object.entries(FILES).map(([part, file]) => [file, encode(part)]))
     const options = { signal, metadataOnly: true }
     if (secret)
       await secrets.patch(ref, { metadata: { resourceVersion: secret.metadata.resourceVersion }, data }, options)

@@ -41,9 +41,6 @@ export async function register(crds: Resource<Crd>, crd: Crd, clientConfig: Webh
 /** Removes the whole stanza in one write, since half of one is invalid. */
 export async function unregister(crds: Resource<Crd>, crd: Crd): Promise<void> {
   const { resourceVersion } = crd.metadata
-  await crds.patch(
-    crd.metadata,
-    { metadata: { resourceVersion }, spec: { conversion: { strategy: 'None', webhook: null } } },
-    { metadataOnly: true },
-  )
+  const spec = { conversion: { strategy: 'None', webhook: null } }
+  await crds.patch(crd.metadata, { metadata: { resourceVersion }, spec }, { metadataOnly: true })
 }
