@@ -13,7 +13,7 @@ export class Deadline {
     this.#endsAt = performance.now() + ms
   }
 
-  /** Throws when the time is up, whether the work is waiting or is still in its first synchronous stretch. */
+  /** Throws when the time is up, whether the work is waiting or is still running before its first `await`. */
   async run<T>(work: (signal: AbortSignal) => T | Promise<T>): Promise<T> {
     const timeout = Math.max(1, Math.ceil(this.#endsAt - performance.now()))
     const abort = new AbortController()

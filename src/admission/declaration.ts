@@ -26,8 +26,8 @@ export const ruleShape: z.ZodType = z.strictObject({
 
 const RESERVED_PATHS = ['/healthz', '/readyz', '/metrics', '/crdshift/convert']
 
-/** A webhook that is down cannot come back without these, and no namespace selector can exempt them. */
-const VITAL_GROUPS = [
+/** `serve` needs these API groups in order to restart, and no namespace selector can exempt them. */
+const PROTECTED_GROUPS = [
   'admissionregistration.k8s.io',
   'apiextensions.k8s.io',
   'authentication.k8s.io',
@@ -42,7 +42,7 @@ export function ruleFault(rule: AdmissionRule, earlier: readonly AdmissionRule[]
   if (has('validate') === has('mutate')) return 'expected either a validate or a mutate function'
   if (has('mutate') && operations.includes('delete')) return 'a delete has no object to mutate'
   if (has('mutate') && has('denial')) return 'only a validating rule has a denial'
-  if (VITAL_GROUPS.includes(group) || (group === '' && plural === 'nodes'))
+  if (PROTECTED_GROUPS.includes(group) || (group === '' && plural === 'nodes'))
     return `a rule on ${plural} could keep serve from starting`
   if (RESERVED_PATHS.includes(pathOf(rule))) return `serve itself uses the path ${pathOf(rule)}`
   if (earlier.some((other) => other.name === name)) return `another rule is named ${name}`

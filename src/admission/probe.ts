@@ -2,8 +2,8 @@ import type { KubeObject } from '../object/types.js'
 import type { AdmissionRule } from './rule.js'
 
 /**
- * The self-check asks the API server for a dry run of a marked object, which the rule's route denies in these words.
- * The proof comes back through the API server, so it does not matter which replica answered.
+ * The self-check creates a labelled object as a dry run, and the rule's route denies it with this message.
+ * The denial comes back through the API server, so it does not matter which replica answered.
  */
 export const PROBE_ANSWER = 'the self-check of crdshift arrived'
 

@@ -38,9 +38,9 @@ interface Declaration {
 
 export interface ValidatingRule<T extends KubeObject = KubeObject> extends Declaration {
   operations: Operation[]
-  /** Any error denies the request. On a delete, `object` is the one that would go. */
+  /** Any error denies the request. On a delete, `object` is the object being deleted. */
   validate(object: T, context: AdmissionContext<T>): Iterable<Finding> | Promise<Iterable<Finding>>
-  /** Words the denial. Default: each error's path and message. */
+  /** Builds the denial's message. Default: each error's path and message. */
   denial?(errors: Finding[]): string
 }
 
@@ -54,13 +54,13 @@ export interface AdmissionContext<T extends KubeObject = KubeObject> {
   operation: Operation
   /** The stored object, on an update or a delete. */
   oldObject?: T
-  /** Who asks. Files have no user. */
+  /** The user who made the request. Absent when files are validated. */
   user?: { name: string; groups: string[] }
   /** Aborts when the rule's time is up. */
   signal: AbortSignal
 }
 
-/** Something that a rule has to say about an object. */
+/** An error or a warning about an object. */
 export interface Finding {
   /** Keys and list indexes, such as `['spec', 'ports', 0]`. Default: the whole object. */
   path?: Path

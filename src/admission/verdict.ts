@@ -39,12 +39,12 @@ export async function judge(rule: AdmissionRule, request: AdmissionRequest): Pro
 
 async function mutate(rule: MutatingRule, request: AdmissionRequest, deadline: Deadline): Promise<Verdict> {
   const { object, oldObject } = request
-  // A migration's rewrite must store what was there, and not what today's rules would make of it.
+  // Do not mutate a no-op update: a storage migration must store the object unchanged.
   if (oldObject && equal(withoutManagedFields(object), withoutManagedFields(oldObject)))
     return { outcome: 'allowed', findings: [] }
   const draft = copy(object)
   const result = (await deadline.run((signal) => rule.mutate(draft, contextOf(request, signal)))) ?? draft
-  // What is compared is what would be sent: no undefined, and a Date as its text.
+  // Compare the JSON that would be sent, which has no undefined and has each Date as a string.
   const changed = parseJson(stringifyJson(result))
   if (!isObject(changed) || !isObject(changed.metadata) || changed.kind !== object.kind)
     throw new Error(`mutate must return a ${object.kind}, or nothing`)
@@ -62,7 +62,7 @@ async function validate(rule: ValidatingRule, request: AdmissionRequest, deadlin
 
   let findings = await examine(object)
   if (findings.some(isError) && operation === 'update' && oldObject && hasSameContent(object, oldObject)) {
-    // Otherwise an object that predates a rule could never lose its finalizer, or be migrated.
+    // Old errors become warnings, or an object that predates the rule could never be migrated or lose its finalizer.
     const known = new Set((await examine(oldObject)).filter(isError).map(atPath))
     findings = findings.map((each) => (known.has(atPath(each)) ? { ...each, severity: 'warning' } : each))
   }
@@ -80,7 +80,7 @@ const findingsShape = z.array(
   }),
 )
 
-/** A pack in JavaScript has no compiler, and a forgotten `return` must not let everything in. */
+/** Checked at run time, because a forgotten `return` in a JavaScript pack must not allow every request. */
 function readFindings(result: unknown): Required<Finding>[] {
   const isIterable = isObject(result) && Symbol.iterator in result
   const { data } = findingsShape.safeParse(isIterable ? [...(result as Iterable<unknown>)] : result)

@@ -12,22 +12,22 @@ import { diffResource } from './remainder/patch.js'
 import { restore, unprune } from './remainder/restore.js'
 import { compileStep, type Conversion } from './steps.js'
 
-/** By version. */
+/** A CRD's schemas, by version name. */
 export type Schemas = ReadonlyMap<string, Schema>
 
 export interface ConvertOptions extends RunContext {
   /** Without the target's schema, only what the steps drop goes into the remainder. */
   schemas?: Schemas
-  /** If known. A result in another version is only ever read. */
+  /** The CRD's storage version, if known. A result in any other version is read, never stored. */
   storageVersion?: string
 }
 
-/** One hop, in the direction of travel. */
-interface Leg {
+/** One hop in one direction: the operations that lead to `to`, and those that undo them. */
+interface Hop {
   from: string
   to: string
-  there: Operation[]
-  back: Operation[]
+  operations: Operation[]
+  undo: Operation[]
 }
 
 /** Converts one kind between any two of its versions. */
@@ -35,33 +35,33 @@ export class Converter {
   readonly conversion: Conversion
   readonly versions: string[]
   /** By source version, then by target version. */
-  readonly #routes = new Map<string, Map<string, Leg[]>>()
+  readonly #routes = new Map<string, Map<string, Hop[]>>()
 
   constructor(conversion: Conversion) {
     this.conversion = conversion
-    const legs = conversion.hops.flatMap(({ from, to, steps }): Leg[] => {
-      const there = steps.map(compileStep)
-      const back = reverse(there)
+    const hops = conversion.hops.flatMap(({ from, to, steps }): Hop[] => {
+      const operations = steps.map(compileStep)
+      const undo = reverse(operations)
       return [
-        { from, to, there, back },
-        { from: to, to: from, there: back, back: there },
+        { from, to, operations, undo },
+        { from: to, to: from, operations: undo, undo: operations },
       ]
     })
-    this.versions = [...new Set(legs.map((leg) => leg.from))]
+    this.versions = [...new Set(hops.map((hop) => hop.from))]
     for (const start of this.versions) {
-      const routes = new Map<string, Leg[]>([[start, []]])
+      const routes = new Map<string, Hop[]>([[start, []]])
       for (const [version, route] of routes) {
-        for (const leg of legs) if (leg.from === version && !routes.has(leg.to)) routes.set(leg.to, [...route, leg])
+        for (const hop of hops) if (hop.from === version && !routes.has(hop.to)) routes.set(hop.to, [...route, hop])
       }
       this.#routes.set(start, routes)
     }
   }
 
-  /** Converts without loss: what the target cannot hold travels in an annotation, and what that held comes back. */
+  /** Loses nothing: restores what the remainder annotation held, and saves in it what the target cannot hold. */
   convert(object: KubeObject, toVersion: string, options: ConvertOptions = {}): KubeObject {
     if (versionOf(object.apiVersion) === toVersion) return object
     const { bare, remainder } = detach(object)
-    const whole = this.#travel(bare, toVersion, remainder, options)
+    const whole = this.#runHops(bare, toVersion, remainder, options)
     const schema = options.schemas?.get(toVersion)
     const fitted = schema ? fit(whole, schema) : whole
     const pruned = fitted === whole ? undefined : diffResource(fitted, whole, schema)
@@ -71,7 +71,7 @@ export class Converter {
   /** Runs the steps and brings back what the object's remainder holds, but prunes nothing and writes no remainder. */
   applySteps(object: KubeObject, toVersion: string, context: RunContext = {}): KubeObject {
     const { bare, remainder } = detach(object)
-    return this.#travel(bare, toVersion, remainder, context)
+    return this.#runHops(bare, toVersion, remainder, context)
   }
 
   /** Where the declared steps put what is at a path. Undefined if they drop it. */
@@ -92,33 +92,33 @@ export class Converter {
     return callsFunctions(this.#operations(from, to))
   }
 
-  /** At each hop, spends the remainder's patch for the version ahead and adds one for the version behind. */
-  #travel(bare: KubeObject, toVersion: string, { pruned, versions }: Remainder, options: ConvertOptions): KubeObject {
+  /** At each hop, applies the remainder's patch for the next version and saves one for the version being left. */
+  #runHops(bare: KubeObject, toVersion: string, { pruned, versions }: Remainder, options: ConvertOptions): KubeObject {
     const { lookedUp, file, onStepError } = options
-    // The way back is judged without the lookup, whose answer may have changed by the time it is taken.
-    const probe: RunContext = { onStepError: onStepError && ((): void => undefined) }
+    // The reverse is tried without the lookup, whose result may have changed by the time the object is converted back.
+    const trial: RunContext = { onStepError: onStepError && ((): void => undefined) }
     let object = unprune(bare, pruned)
-    for (const { from, to, there, back } of this.#route(versionOf(bare.apiVersion), toVersion)) {
+    for (const { from, to, operations, undo } of this.#route(versionOf(bare.apiVersion), toVersion)) {
       const source = object
-      object = this.#runLeg(there, source, to, { lookedUp, file, onStepError })
-      const ahead = versions.get(to)
-      if (ahead)
-        object = restore(object, ahead, source, {
-          there: (each) => this.#runLeg(there, each, to, probe),
-          back: (each) => this.#runLeg(back, each, from, probe),
+      object = this.#runHop(operations, source, to, { lookedUp, file, onStepError })
+      const saved = versions.get(to)
+      if (saved)
+        object = restore(object, saved, source, {
+          convert: (each) => this.#runHop(operations, each, to, trial),
+          convertBack: (each) => this.#runHop(undo, each, from, trial),
         })
       versions.delete(to)
-      const behind = diffResource(run(back, forSteps(back, object), probe), source, options.schemas?.get(from))
-      if (behind) versions.set(from, behind)
+      const lost = diffResource(run(undo, inputFor(undo, object), trial), source, options.schemas?.get(from))
+      if (lost) versions.set(from, lost)
       else versions.delete(from)
     }
     return object
   }
 
   /** Of `metadata`, a conversion may change only labels and annotations, and the server refuses any that are not valid. */
-  #runLeg(operations: Operation[], object: KubeObject, version: string, context: RunContext): KubeObject {
+  #runHop(operations: Operation[], object: KubeObject, version: string, context: RunContext): KubeObject {
     const { metadata, kind } = object
-    const input = forSteps(operations, object)
+    const input = inputFor(operations, object)
     const output = run(operations, input, context)
     const result = { ...output } as KubeObject
     result.apiVersion = `${this.conversion.group}/${version}`
@@ -137,10 +137,10 @@ export class Converter {
   }
 
   #operations(from: string, to: string): Operation[] {
-    return this.#route(from, to).flatMap((leg) => leg.there)
+    return this.#route(from, to).flatMap((hop) => hop.operations)
   }
 
-  #route(from: string, to: string): Leg[] {
+  #route(from: string, to: string): Hop[] {
     const route = this.#routes.get(from)?.get(to)
     if (route) return route
     const { kind, group } = this.conversion
@@ -150,8 +150,8 @@ export class Converter {
   }
 }
 
-/** managedFields can be most of an object, and function steps work on a copy. */
-function forSteps(operations: Operation[], object: KubeObject): KubeObject {
+/** Function steps copy the object, and managedFields can be most of it, so they do not get that field. */
+function inputFor(operations: Operation[], object: KubeObject): KubeObject {
   return callsFunctions(operations) ? setIn(object, ['metadata', 'managedFields'], undefined) : object
 }
 

@@ -59,7 +59,7 @@ export function uniteFieldSets(a: JsonObject, b: JsonObject): JsonObject {
   return united
 }
 
-/** Whoever owned a part of what the schema makes an atomic list owns the list, which has no parts. */
+/** An atomic list is owned as a whole, so a manager that owned any part of one owns the list. */
 export function collapseAtomic(set: JsonObject, schema: Schema | undefined): JsonObject {
   if (!schema) return set
   if (schema.type === 'array' && (schema['x-kubernetes-list-type'] ?? 'atomic') === 'atomic') return {}

@@ -8,7 +8,7 @@ import { prune } from '../schema/prune.js'
 import { converterFor, converterOf, schemasOf, type Converter, type Schemas } from './converter.js'
 import { planHandOvers } from './hand-over.js'
 
-/** What converting one manifest comes to. Paths are in the object as its file has it. */
+/** The result of converting one manifest. Paths refer to the object as it is in the file. */
 export interface FilePlan {
   after: KubeObject
   /** Values with no place in the target version. */
@@ -23,8 +23,8 @@ export interface FilePlan {
 }
 
 /**
- * Plans the conversion of manifests. They get no remainder and no schema default, since files are for people.
- * `to` is a version or `group/version`. `files` names each object's file, which tells namesakes apart.
+ * Plans the conversion of manifests. They get no remainder and no schema defaults, because people read them.
+ * `to` is a version or `group/version`. `files` names each object's file, to tell apart objects with the same name.
  */
 export function planFiles(
   objects: readonly KubeObject[],
@@ -43,18 +43,18 @@ export function planFiles(
   const schemas = new Map(crds.map((crd) => [converterOf(converters, crd), schemasOf(crd)]))
   const { moves, questions } = planHandOvers(objects, chosen, version, files)
 
-  const leaving = new Map(moves.map((move) => [move.giver, move.from]))
+  const movedOut = new Map(moves.map((move) => [move.source, move.from]))
   const plans = objects.map((object, index) => {
     const converter = chosen[index]
     if (!converter || versionOf(object.apiVersion) === version) return undefined
-    const from = leaving.get(index)
+    const from = movedOut.get(index)
     return planOne(from ? setIn(object, from, undefined) : object, converter, version, schemas.get(converter))
   })
-  for (const { giver, ...question } of questions) plans[giver]?.decisions.push(question)
-  for (const { giver, from, receiver, to: path, value } of moves) {
-    const plan = (plans[receiver] ??= unchanged(objects[receiver] as KubeObject))
+  for (const { source, ...question } of questions) plans[source]?.decisions.push(question)
+  for (const { source, from, target, to: path, value } of moves) {
+    const plan = (plans[target] ??= unchanged(objects[target] as KubeObject))
     plan.after = setIn(plan.after, path, value)
-    plan.imports.push({ object: giver, from, to: path })
+    plan.imports.push({ object: source, from, to: path })
   }
   return plans
 }

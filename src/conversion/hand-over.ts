@@ -7,8 +7,8 @@ import type { KubeObject } from '../object/types.js'
 import type { Converter } from './converter.js'
 
 export interface HandOvers {
-  moves: { giver: number; from: Path; receiver: number; to: Path; value: Json }[]
-  questions: { giver: number; path: Path; message: string }[]
+  moves: { source: number; from: Path; target: number; to: Path; value: Json }[]
+  questions: { source: number; path: Path; message: string }[]
 }
 
 interface Referrer {
@@ -16,8 +16,8 @@ interface Referrer {
   from: Path
   to: Path
   value: Json | undefined
-  /** It is already in the later version, where it takes whatever the receiver has. */
-  follows: boolean
+  /** It is already in the later version, so it uses whatever value the referenced object has. */
+  isConverted: boolean
 }
 
 /** Decides which fields can move from one manifest to another, as conversions declare with `handOver`. */
@@ -34,44 +34,43 @@ export function planHandOvers(
     const handOver = converters[index]?.conversion.handOver
     if (handOver?.version !== toVersion) return
     const [from, to] = [parsePath(handOver.path), parsePath(handOver.to.path)]
-    const follows = versionOf(object.apiVersion) === toVersion
-    const value = follows ? undefined : getIn(object, from)
+    const isConverted = versionOf(object.apiVersion) === toVersion
+    const value = isConverted ? undefined : getIn(object, from)
     const name = handOver.to.name(object) ?? ''
     const candidates = find(handOver.to.group, handOver.to.kind, name, index)
-    // If it is not clear which it refers to, it has a say in each.
-    for (const receiver of candidates.slice(0, 2)) {
-      const referrer = { index, from, to, follows, value: candidates.length === 1 ? value : undefined }
-      addTo(referrers, receiver, referrer)
+    // An ambiguous reference counts as a disagreement, so that no candidate is changed.
+    for (const target of candidates.slice(0, 2)) {
+      const referrer = { index, from, to, isConverted, value: candidates.length === 1 ? value : undefined }
+      addTo(referrers, target, referrer)
     }
-    const [receiver = -1] = candidates
-    const canReceive =
-      converters[receiver] !== undefined || versionOf(objects[receiver]?.apiVersion ?? '') === toVersion
+    const [target = -1] = candidates
+    const canReceive = converters[target] !== undefined || versionOf(objects[target]?.apiVersion ?? '') === toVersion
     if (value !== undefined && (candidates.length !== 1 || !canReceive)) {
       const why =
         candidates.length > 1 ? 'several inputs have that name' : 'it is not among the manifests being converted'
       const message = `in ${toVersion} this belongs at ${handOver.to.path} of the ${handOver.to.kind} "${name}", but ${why}`
-      result.questions.push({ giver: index, path: from, message })
-      if (!canReceive) referrers.delete(receiver)
+      result.questions.push({ source: index, path: from, message })
+      if (!canReceive) referrers.delete(target)
     }
   })
 
-  for (const [receiver, all] of referrers) {
-    const { kind, metadata } = objects[receiver] as KubeObject
-    for (const { index: giver, from, to, value } of all) {
+  for (const [target, all] of referrers) {
+    const { kind, metadata } = objects[target] as KubeObject
+    for (const { index: source, from, to, value } of all) {
       if (value === undefined) continue
-      const present = getIn(objects[receiver], to)
+      const present = getIn(objects[target], to)
       const agreed =
         (present === undefined || equal(present, value)) &&
-        all.every((other) => equal(other.follows ? present : other.value, value))
+        all.every((other) => equal(other.isConverted ? present : other.value, value))
       const message = `in ${toVersion} this belongs at ${formatPath(to)} of the ${kind} "${metadata.name}", but its users do not agree on it. Give each setting its own ${kind}`
-      if (agreed) result.moves.push({ giver, from, receiver, to, value })
-      else result.questions.push({ giver, path: from, message })
+      if (agreed) result.moves.push({ source, from, target, to, value })
+      else result.questions.push({ source, path: from, message })
     }
   }
   return result
 }
 
-/** Finds the namesakes nearest to an object: in its file, else in the innermost folder around it that has any. */
+/** Finds objects by name, nearest first: in the referrer's file, else in the closest parent folder that has any. */
 function finder(
   objects: readonly KubeObject[],
   files: readonly string[],

@@ -36,9 +36,9 @@ export interface StepContext {
   lookedUp?: KubeObject | null
   /** Present when the object is a manifest in a file. Paths are in the object as the file has it. */
   file?: {
-    /** Holds the file back until a person has decided. */
+    /** Leaves the file unconverted and reports a question that a person must decide. */
     ask(path: string, message: string): void
-    /** This value will not come back as it was, but what it says is kept, so it is no loss. */
+    /** Marks a value as not lost: converting back will not reproduce it, but its meaning is kept. */
     implied(path: string): void
   }
 }
@@ -48,7 +48,7 @@ export interface Conversion {
   group: string
   kind: string
   hops: { from: string; to: string; steps: Step[] }[]
-  /** Annotations that the converter derives or discards. Their loss is no loss. */
+  /** Annotations that the converter derives or discards. Dropping one is not reported as data loss. */
   bookkeeping?: string[]
   /** Places where one version refuses values that another accepts, and no converter can help. `verify` only notes them. */
   stricter?: { path: string; reason: string }[]
@@ -57,7 +57,7 @@ export interface Conversion {
     object: KubeObject,
     toVersion: string,
   ): { apiVersion: string; plural: string; namespace?: string; name: string } | undefined
-  /** In files: a field that belongs on another kind in a later version. It moves if all that refer to that object agree. */
+  /** In files: a field that a later version keeps on another kind. It moves if all of that object's referrers agree. */
   handOver?: {
     version: string
     path: string

@@ -9,7 +9,7 @@ import { findFiles, readTextFile, type TextFile } from './files.js'
 import { parseDocuments, type ParsedDocument } from './parse.js'
 import { objectsIn, type Placed } from './read.js'
 import { countBreaks, LIMITS, ParseError } from './syntax.js'
-import { aimAt } from './target-version.js'
+import { oldVersionsPattern as aimAt } from './target-version.js'
 
 export interface ConvertOptions {
   paths: readonly string[]

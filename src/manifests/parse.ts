@@ -47,7 +47,7 @@ export function mergedFields(value: Json): [string, Json][] | undefined {
   return maps.every(isObject) ? maps.flatMap(entries) : undefined
 }
 
-/** A value with what it would cost to repeat, so that an alias bomb is refused before it is expanded. */
+/** A value with its expanded size and depth, so that an alias bomb is refused before it is expanded. */
 interface Measured<T extends Json = Json> {
   value: T
   size: number

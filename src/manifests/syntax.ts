@@ -110,7 +110,7 @@ function streamsOf(text: string): [number, number][] {
   return starts.map((start, index) => [start, starts[index + 1] ?? text.length])
 }
 
-/** Splitting the text instead would take many times its size. */
+/** Counts line breaks without allocating. For many lookups in one parsed file, use `Syntax.lineAt`. */
 export function countBreaks(text: string): number {
   let breaks = 0
   for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) breaks++

@@ -3,7 +3,7 @@ import { groupOf, versionOf } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 
 /** Checks that some conversion leads to `to`, and returns a pattern for the `apiVersion`s that it would replace. */
-export function aimAt(converters: readonly Converter[], to: string): RegExp {
+export function oldVersionsPattern(converters: readonly Converter[], to: string): RegExp {
   const apiVersions = ({ conversion, versions }: Converter): string[] =>
     versions.map((version) => `${conversion.group}/${version}`)
   const isTarget = (apiVersion: string): boolean => (groupOf(to) ? apiVersion : versionOf(apiVersion)) === to

@@ -92,7 +92,7 @@ export async function listen(server: Server, { host, port }: Address): Promise<(
   return async () => {
     const closed = once(server.close(), 'close')
     for (const socket of unused) if (socket.bytesRead === 0) socket.destroy()
-    // A connection that never finished its handshake is not the HTTP server's to close, so the wait has its own end.
+    // The HTTP server does not close a connection that is stuck in its TLS handshake, so the wait has a timeout.
     await Promise.race([closed, once(AbortSignal.timeout(DRAIN_MS), 'abort')])
     server.closeAllConnections()
   }

@@ -16,7 +16,7 @@ export interface InformerOptions<T> extends Pick<
 /** Called with the object as it is now and as it was. One of them is undefined if it is new or gone. */
 export type ChangeHandler<T> = (current: T | undefined, previous: T | undefined) => void
 
-/** A copy of a resource's objects that follows the cluster. While the cluster has no such resource, it is empty. */
+/** A cache of a resource's objects, kept current by list and watch. It is empty while the resource is not served. */
 export class Informer<T extends LiveObject = LiveObject> {
   readonly #resource: Resource<T>
   readonly #options: InformerOptions<T>
@@ -55,14 +55,14 @@ export class Informer<T extends LiveObject = LiveObject> {
     return [...this.#objects.values()]
   }
 
-  /** The handler also hears of each object that is already known. */
+  /** The handler is also called at once for each object that is already cached. */
   onChange(handler: ChangeHandler<T>): void {
     this.#handlers.push(handler)
     for (const object of this.#objects.values()) handler(object, undefined)
   }
 
   /**
-   * Lists, and reports how that differs from what was known.
+   * Lists the objects, and calls the handlers for each one that differs from the cache.
    * @internal
    */
   async sync(signal: AbortSignal): Promise<void> {
@@ -88,11 +88,11 @@ export class Informer<T extends LiveObject = LiveObject> {
   }
 
   /**
-   * Follows the cluster until the signal aborts.
+   * Lists and watches until the signal aborts.
    * @internal
    */
   async run(signal: AbortSignal): Promise<void> {
-    for (let setbacks = 0; !signal.aborted;) {
+    for (let retries = 0; !signal.aborted;) {
       const startedAt = performance.now()
       try {
         if (this.#resourceVersion === undefined) await this.sync(signal)
@@ -103,8 +103,8 @@ export class Informer<T extends LiveObject = LiveObject> {
         if (hasStatus(error, 404, 410, 504)) this.#resourceVersion = undefined
         else this.#log.warn({ resource: this.name, error: messageOf(error) }, 'watch interrupted')
       }
-      setbacks = performance.now() - startedAt > 10_000 ? 1 : setbacks + 1
-      await pause(backoff(setbacks, 50, 5000), signal)
+      retries = performance.now() - startedAt > 10_000 ? 1 : retries + 1
+      await pause(backoff(retries, 50, 5000), signal)
     }
   }
 

@@ -15,7 +15,7 @@ export interface Lease extends LiveObject {
 
 export const LEASES = { group: 'coordination.k8s.io', version: 'v1', plural: 'leases' }
 
-/** By these, `upgrade` finds a running `serve`, and the kinds that it converts. */
+/** `upgrade` finds a running `serve` by this label, and reads the kinds that it converts from this annotation. */
 export const LEASE_LABELS = { 'crdshift.dev/serve': 'true' }
 export const CONVERTS_ANNOTATION = 'crdshift.dev/converts'
 
@@ -85,7 +85,7 @@ export class Election {
       const { holderIdentity, leaseDurationSeconds = DURATION_S, leaseTransitions = 0 } = lease?.spec ?? {}
       const isOurs = holderIdentity === this.#identity
       const resourceVersion = lease?.metadata.resourceVersion ?? ''
-      // If a Lease that someone held is deleted, they may go on believing in it for a while.
+      // If a held Lease is deleted, its holder may keep leading until it would have expired.
       const mayBeHeld = lease ? Boolean(holderIdentity) && !isOurs : this.#seen.at > 0 && !this.#wasOurs
       if (resourceVersion !== this.#seen.resourceVersion) this.#seen = { resourceVersion, at: performance.now() }
       if (lease) this.#wasOurs = isOurs
@@ -107,7 +107,7 @@ export class Election {
     }
   }
 
-  /** So that a successor need not wait for it to expire. */
+  /** Clears the holder, so that the next leader need not wait for the Lease to expire. */
   async #release(): Promise<void> {
     const holder = '/spec/holderIdentity'
     const patch = [

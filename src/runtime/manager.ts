@@ -12,10 +12,10 @@ import { Election, type LeaseRef } from './lease.js'
 import type { Logger } from './log.js'
 import { WorkQueue, type QueueOptions } from './queue.js'
 
-/** Whatever runs for long: it ends when its signal aborts. If it throws, the whole process stops. */
+/** A long-running function that ends when its signal aborts. If it throws, the whole process stops. */
 export type Task = (signal: AbortSignal) => Promise<void>
 
-const COMPLAINT_MS = 10_000
+const SYNC_WARNING_MS = 10_000
 
 /**
  * What a pack's controllers are built from. Informers run in every replica. Controllers run only in the leader, once
@@ -40,7 +40,7 @@ export class Manager {
   readonly client: Client
   /** @internal */
   readonly metrics: Registry = new Registry()
-  /** @internal Those that were set. */
+  /** @internal The gates that were set explicitly. */
   readonly featureGates: ReadonlyMap<string, boolean>
   readonly #lease: LeaseRef
   readonly #informers: Pick<Informer, 'name' | 'synced' | 'run'>[] = []
@@ -71,7 +71,7 @@ export class Manager {
     collectDefaultMetrics({ register: this.metrics })
   }
 
-  /** Reads and writes objects. Pass each call the signal that `reconcile` was given: that is what stops a deposed leader. */
+  /** Reads and writes objects. Pass each call the signal that `reconcile` was given, to stop when the Lease is lost. */
   resource<T extends LiveObject = LiveObject>(type: ResourceType): Resource<T> {
     return new Resource<T>(this.client, type)
   }
@@ -166,7 +166,7 @@ export class Manager {
     this.#term = term
     this.#leading.set(1)
     for (const handler of this.#onElected) handler()
-    // A controller that saw an empty cache would take it for an empty cluster.
+    // Wait for the caches to sync, or a controller would mistake an empty cache for an empty cluster.
     await this.#untilSynced(term)
     await Promise.all([untilAborted(term), ...this.#controllers.map((queue) => queue.run(term))])
     this.#leading.set(0)
@@ -174,13 +174,13 @@ export class Manager {
 
   async #untilSynced(term: AbortSignal): Promise<void> {
     const waiting = new Set(this.#informers)
-    const complain = setInterval(() => {
+    const warnings = setInterval(() => {
       const resources = [...waiting].map((informer) => informer.name)
       this.log.error({ resources }, 'no controller runs until these can be listed')
-    }, COMPLAINT_MS)
+    }, SYNC_WARNING_MS)
     const synced = this.#informers.map((informer) => informer.synced.then(() => waiting.delete(informer)))
     await Promise.race([untilAborted(term), Promise.all(synced)])
-    clearInterval(complain)
+    clearInterval(warnings)
   }
 
   #newQueue(name: string, options: QueueOptions): WorkQueue {

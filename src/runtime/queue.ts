@@ -1,6 +1,6 @@
 import { backoff, untilAborted } from '../kube/wait.js'
 
-/** Brings one key's state about. If it throws it is retried with backoff; it can also ask for another turn. */
+/** Reconciles one key. If it throws, it is retried with backoff. It can return `againInMs` to be requeued. */
 export type Reconcile = (key: string, signal: AbortSignal) => Promise<void | { againInMs: number }>
 
 export interface QueueOptions {
@@ -11,7 +11,7 @@ export interface QueueOptions {
   backoff?: { firstMs: number; longestMs: number }
 }
 
-/** Keys that need work. A key waits once however often it is added, and is never worked on twice at once. */
+/** Keys to reconcile. A key is queued once however often it is added, and is never reconciled concurrently. */
 export class WorkQueue {
   readonly #options: QueueOptions
   readonly #onError: (key: string, error: unknown) => void
@@ -33,7 +33,7 @@ export class WorkQueue {
   }
 
   /**
-   * Works until the signal aborts and what was under way has ended. What is unfinished then waits for the next run.
+   * Runs until the signal aborts and active reconciles have ended. Unfinished keys stay queued for the next run.
    * @internal
    */
   async run(signal: AbortSignal): Promise<void> {
@@ -56,7 +56,7 @@ export class WorkQueue {
       this.#waiting.delete(key)
       clearTimeout(this.#timers.get(key))
       this.#timers.delete(key)
-      // It starts only once it is on record as active, since it may add its own key.
+      // Mark the key active before the reconcile starts, because the reconcile may add its own key.
       const work = Promise.resolve().then(() => this.#work(key, signal))
       this.#active.set(key, work)
     }

@@ -85,7 +85,7 @@ class Resources extends Arbitrary<KubeObject> {
       const { name, namespace } = simpler.metadata
       if (name !== object.metadata.name || namespace !== object.metadata.namespace) continue
       const defaulted = applyDefaults(simpler, this.#shape.schema)
-      // A default can put back what was just taken out. Only getting shorter ensures an end.
+      // Defaulting can restore what was just removed. Requiring a shorter object makes shrinking terminate.
       if (stringifyJson(defaulted).length < size && this.#isValid(defaulted)) yield defaulted
     }
   }
@@ -95,7 +95,7 @@ class Resources extends Arbitrary<KubeObject> {
   }
 }
 
-/** Each value that is one step simpler, the boldest steps first. */
+/** Each value that is one step simpler, the largest simplifications first. */
 function* simplifications(value: Json): Generator<Json> {
   if (Array.isArray(value)) {
     for (const index of value.keys()) yield value.toSpliced(index, 1)

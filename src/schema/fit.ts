@@ -4,8 +4,8 @@ import { hasType } from './value-type.js'
 import { fieldSchema, isEnvelope, keepsUnknown } from './walk.js'
 
 /**
- * A resource without what this schema cannot hold: what the server would prune, and values of the wrong type, over which
- * it would erase `managedFields`. What fits is shared, so a resource that fits comes back as itself.
+ * Removes what the schema cannot hold: fields that the API server would prune, and values of the wrong type, which make
+ * it erase `managedFields`. Unchanged parts are shared, so a resource that fits is returned as the same object.
  */
 export function fit<T extends JsonObject>(resource: T, schema: Schema): T {
   return fitFields(resource, schema, keepsUnknown(schema), true) as T

@@ -35,7 +35,7 @@ export function guessAnything(random: Random): Json {
 }
 
 function guessInteger(random: Random, { minimum, maximum, format, multipleOf = 1 }: Schema): number | bigint {
-  // A server may let more through, but no client could decode it.
+  // The API server may accept larger integers, but no client could decode them.
   const range = format === 'int32' ? { least: -(2n ** 31n), most: 2n ** 31n - 1n } : INT64
   const whole = (bound: number | bigint): bigint => BigInt(typeof bound === 'number' ? Math.trunc(bound) : bound)
   const least = minimum !== undefined && minimum > range.least ? whole(minimum) : range.least
@@ -110,7 +110,7 @@ const POSIX: Record<string, string> = {
   xdigit: '0-9a-fA-F',
 }
 
-/** fast-check reads JavaScript's dialect, so this is an approximation. The validator has the last word. */
+/** An approximation, since fast-check reads JavaScript's regex dialect and not Go's. Results are validated later. */
 function matchesOf(schema: Schema): Arbitrary<string> | undefined {
   const pattern = schema.pattern ?? schema.allOf?.find((part) => part.pattern)?.pattern
   if (pattern === undefined || patterns.has(schema)) return patterns.get(schema)

@@ -108,11 +108,11 @@ export class ValueMaker {
   #fieldsFor(schema: Schema, hints: readonly string[]): Map<string, Schema | undefined> {
     const random = this.#random
     const fields = new Map<string, Schema | undefined>()
-    // A rule further up may want these fields apart, which a full object would never manage.
+    // A parent's rule may forbid some of these fields together, so the density varies within an object too.
     const density = chance(random, 0.6) ? this.#density : pick(random, DENSITIES)
     for (const [key, child] of Object.entries(schema.properties ?? {})) {
       if (isResource(schema) && isEnvelope(key)) continue
-      // Little can be learnt from an object without a spec.
+      // An object without a spec tests very little.
       const odds = isResource(schema) && key === 'spec' ? 0.98 : density
       if (schema.required?.includes(key) || (this.#budget > 0 && chance(random, odds))) fields.set(key, child)
     }

@@ -15,7 +15,7 @@ export function checkKeywords(value: Json, schema: Schema, path: Path, verdict: 
     verdict.errors.push({ path, keyword: 'type', message: `must be of type ${wanted}, not ${jsonType(value)}` })
     return
   }
-  // Even where null is allowed, the server finds it in no enum.
+  // The API server refuses null for an enum, even if the field is nullable.
   if (schema.enum && (value === null || !schema.enum.some((allowed) => equal(allowed, value)))) {
     const message = `must be one of ${schema.enum.map((allowed) => stringifyJson(allowed)).join(', ')}`
     verdict.errors.push({ path, keyword: 'enum', message })
@@ -82,7 +82,7 @@ export function isUnordered({ 'x-kubernetes-list-type': listType }: Schema): boo
   return listType === 'set' || listType === 'map'
 }
 
-/** What tells an item of a set, or of a list with keys, from the others. */
+/** The key that must be unique among the items of a list of type `set` or `map`. */
 export function identityOf(item: Json, list: Schema): string {
   const keys = list['x-kubernetes-list-map-keys']
   return stringifyJson(keys && isObject(item) ? keys.map((key) => own(item, key)) : sorted(item))

@@ -8,8 +8,8 @@ import type { ValidationError, Verdict } from './verdict.js'
 import { fieldSchema } from './walk.js'
 
 /**
- * What the API server would say to the creation of this resource, which must be pruned and defaulted already.
- * With `old`, transition rules apply too. Unlike a server, this does not excuse a fault that `old` shares.
+ * Validates a resource as the API server would on create. It must already be pruned and defaulted.
+ * With `old`, transition rules apply too. There is no ratcheting: an error that `old` also has is still reported.
  */
 export function validate(resource: JsonObject, schema: Schema, { old }: { old?: JsonObject } = {}): Verdict {
   const verdict: Verdict = { errors: [], unchecked: [] }
@@ -43,12 +43,12 @@ function visit(value: Json, old: Json | undefined, schema: Schema, path: Path, v
     checkRules(value, old, schema, path, verdict)
 }
 
-/** Rules are written on the promise that these hold, so the server does not run them otherwise. */
+/** CEL rules assume that these keywords hold, so the API server skips the rules if one does not. */
 function blocksRules({ keyword }: ValidationError): boolean {
   return ['type', 'required', 'enum', 'format', 'maxLength', 'maxItems', 'maxProperties'].includes(keyword)
 }
 
-/** Only in a list with keys does an item have an earlier self. */
+/** Finds an item's `oldSelf`. Only the items of a list of type `map` have one. */
 function correlate(old: Json | undefined, list: Schema): (item: Json) => Json | undefined {
   if (!Array.isArray(old) || list['x-kubernetes-list-type'] !== 'map') return () => undefined
   const items = new Map(old.map((item) => [identityOf(item, list), item]))

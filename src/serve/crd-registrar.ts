@@ -18,7 +18,7 @@ export interface RegistrarOptions {
   takeOver: boolean
 }
 
-/** Throws if a CRD that a pack converts is not ours to take, or has a version that the pack does not know. */
+/** Throws if a CRD that a pack converts has someone else's webhook, or a version that the pack does not know. */
 export function checkRegistrable(options: RegistrarOptions): void {
   const obstacles = options.crds.list().flatMap((crd) => obstacleIn(crd, options) ?? [])
   if (obstacles.length > 0) throw new CrdshiftError(obstacles.join(' '))
@@ -54,7 +54,7 @@ export function keepRegistered(
       registeredIn(crd),
       endpoint.clientConfig(CONVERSION_PATH, identity.ca),
     ]
-    // A rescue that has set the webhook aside reads objects exactly as they are stored.
+    // A rescue removes the webhook in order to read objects exactly as stored, so do not put it back.
     if (workInProgress(crd) === 'rescue' && !current) return
     const obstacle = obstacleIn(crd, options)
     if (obstacle) return log.error({ crd: name, error: obstacle }, 'not registering the conversion webhook')
@@ -65,12 +65,12 @@ export function keepRegistered(
     }
     if (equal(current, wanted)) return
     if (!starting.has(name)) {
-      // Replicas may differ in their address, and for a while in their authority. The leader's stand.
+      // Replicas may have different addresses, and briefly different CAs. The leader's values win.
       if (current && isOurs(current) && !manager.isLeader) return
       // Another replica may have begun a rotation that we have not seen yet.
       await identity.refresh(signal).catch(() => undefined)
       if (endpoint.clientConfig(CONVERSION_PATH, identity.ca).caBundle !== wanted.caBundle) return
-      // A new release of the CRD, or a new authority, is no sign of a rival.
+      // A new CRD release or a new CA resets the count, since neither means that another client is overwriting us.
       const subject = stringifyJson([uid, wanted, crd.spec.versions.map((version) => [version.name, version.storage])])
       if (counted.get(name) !== generation && !restores.allows(name, subject)) return
       counted.set(name, generation)

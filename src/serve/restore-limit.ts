@@ -7,7 +7,7 @@ const WINDOW_MS = 5 * 60_000
 
 /**
  * Notices when another client keeps undoing our writes. Each round would make the API server rebuild its caches, so we
- * give way, and say so.
+ * stop restoring and log an error.
  */
 export class RestoreLimit {
   readonly #manager: Manager
@@ -29,7 +29,7 @@ export class RestoreLimit {
   }
 
   /**
-   * To be asked before each write that restores something. Once it has said no, it does so until the process restarts or
+   * Call before each write that restores something. Once it returns false, it does so until the process restarts or
    * `subject`, which says what is being restored, changes.
    */
   allows(key: string, subject: string = ''): boolean {

@@ -26,7 +26,7 @@ export function findUncovered({ converter, from, to, source, target }: Direction
   return search(source, [])
 }
 
-/** The strings that only the target's rules mention for a field: what it refuses and the source accepts, most likely. */
+/** Strings that only the target's CEL rules mention for a field. It may refuse them where the source does not. */
 export function newLiterals({ source, target }: Direction): string[] {
   const mentions = (schema: Schema, field: string): [string, string][] => [
     ...literalsOf(schema).map((literal): [string, string] => [`${field} ${literal}`, literal]),

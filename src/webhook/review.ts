@@ -1,7 +1,7 @@
 import { isObject, parseJson, stringifyJson, type Json, type JsonObject } from '../object/json.js'
 import type { Answer, Route } from '../runtime/http.js'
 
-/** The sender is at fault, and gets a 400. */
+/** A malformed review. It is answered with 400. */
 export class BadReview extends Error {}
 
 /** The envelope that conversion and admission share: a `request` in, and a `response` with its uid out. */
@@ -15,13 +15,13 @@ export function reviewRoute(
     if (given !== kind || !apiVersions.includes(apiVersion))
       throw new BadReview(`expected a ${kind} of ${group}/v1 or v1beta1`)
     if (!isObject(request) || typeof request.uid !== 'string') throw new BadReview('request.uid is missing')
-    const envelop = (response: JsonObject): Answer => {
+    const toAnswer = (response: JsonObject): Answer => {
       response.uid = request.uid
       return { status: 200, contentType: 'application/json', body: stringifyJson({ apiVersion, kind, response }) }
     }
     const response = respond(request)
-    // Most conversions wait for nothing, and the API server waits for each in turn.
-    return response instanceof Promise ? response.then(envelop, refuse) : envelop(response)
+    // Stay synchronous where possible: the API server converts a list one object at a time, so delays add up.
+    return response instanceof Promise ? response.then(toAnswer, refuse) : toAnswer(response)
   }
   return {
     post(text) {

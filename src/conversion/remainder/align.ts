@@ -75,12 +75,12 @@ function groups(prints: readonly string[], traits: (print: string) => string[]):
   return indexes
 }
 
-/** Pairs that share traits which no other item has, those that share most first. */
+/** Pairs of items that share a trait which no other item has. Those that share the most come first. */
 function likeliestPairs(earlier: Map<string, number[]>, current: Map<string, number[]>): [number, number][] {
   const votes = new Map<string, { pair: [number, number]; count: number }>()
   for (const [trait, [from, another]] of earlier) {
-    const [to, rival] = current.get(trait) ?? []
-    if (from === undefined || to === undefined || another !== undefined || rival !== undefined) continue
+    const [to, duplicate] = current.get(trait) ?? []
+    if (from === undefined || to === undefined || another !== undefined || duplicate !== undefined) continue
     votes.set(`${from} ${to}`, { pair: [from, to], count: (votes.get(`${from} ${to}`)?.count ?? 0) + 1 })
   }
   return [...votes.values()].sort((a, b) => b.count - a.count).map(({ pair }) => pair)

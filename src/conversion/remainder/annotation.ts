@@ -8,7 +8,7 @@ import { heldPaths, isPatch, type FieldsPatch } from './patch.js'
 
 /** What an object's present version cannot hold. */
 export interface Remainder {
-  /** What this version's schema has no place for, in this version's own terms. */
+  /** The fields that this version's schema would prune, at their paths in this version. */
   pruned?: FieldsPatch
   /** By version: what the steps cannot derive on the way back to it. */
   versions: Map<string, FieldsPatch>
@@ -46,7 +46,7 @@ function parse(text: string): Remainder {
   const isUsable = (patch: Json | undefined): patch is FieldsPatch => isPatch(patch) && 'fields' in patch
   try {
     const stored = parseJson(text)
-    // A patch spends two levels on each of the object's.
+    // A patch nests two levels for each level of the object.
     if (isObject(stored) && stored.format === FORMAT && !nestsDeeperThan(stored, 2 * MAX_DEPTH + 4)) {
       const versions = isObject(stored.versions) ? entries(stored.versions) : []
       return {
@@ -61,8 +61,8 @@ function parse(text: string): Remainder {
 }
 
 /**
- * Puts the remainder on an object, if there is one. One that is too large fails a conversion whose result may be stored.
- * Any other result is marked: it can be read, so lists still work, but not written back.
+ * Writes the remainder annotation, if one is needed. If it is too large and the result may be stored, this throws.
+ * Otherwise the result is marked as too large: it can be read, so lists still work, but it cannot be written back.
  */
 export function attach(object: KubeObject, { pruned, versions }: Remainder, mayBeStored: boolean): KubeObject {
   if (!pruned && versions.size === 0) return object

@@ -86,25 +86,25 @@ function isPartOf(part: Json, whole: Json | undefined): boolean {
 /** One part of a patch, placed in an object that may have been edited since. Each can be applied or left out alone. */
 export type Change = (resource: JsonObject) => JsonObject
 
-/** With `onlyGaps`, nothing that is there is changed, and nothing is put under a parent that has gone. */
-export function changesFor(patch: FieldsPatch, resource: JsonObject, onlyGaps: boolean): Change[] {
+/** With `onlyMissing`, existing values are kept, and nothing is restored under a parent that has been removed. */
+export function changesFor(patch: FieldsPatch, resource: JsonObject, onlyMissing: boolean): Change[] {
   return Object.entries(patch.fields)
     .filter(([key, child]) => !isEnvelope(key) && ('set' in child || own(resource, key) !== undefined))
-    .flatMap(([key, child]) => place(child, own(resource, key), [key], onlyGaps))
+    .flatMap(([key, child]) => place(child, own(resource, key), [key], onlyMissing))
 }
 
-function place(patch: Patch, current: Json | undefined, path: Path, onlyGaps: boolean): Change[] {
+function place(patch: Patch, current: Json | undefined, path: Path, onlyMissing: boolean): Change[] {
   const put = (value: Json | undefined): Change[] => [(resource) => setIn(resource, path, value)]
-  if ('unset' in patch) return onlyGaps || current === undefined ? [] : put(undefined)
+  if ('unset' in patch) return onlyMissing || current === undefined ? [] : put(undefined)
   if ('set' in patch) {
-    if (!isObject(patch.set) || !isObject(current)) return onlyGaps && current !== undefined ? [] : put(patch.set)
-    // An edit has since made the object that only the remainder held: the two are merged.
+    if (!isObject(patch.set) || !isObject(current)) return onlyMissing && current !== undefined ? [] : put(patch.set)
+    // The object that the remainder held has since been created by an edit, so the two are merged.
     return entries(patch.set).flatMap(([key, set]) => place({ set }, own(current, key), [...path, key], true))
   }
   if ('fields' in patch) {
-    if (!isObject(current) && (onlyGaps || current !== undefined)) return []
+    if (!isObject(current) && (onlyMissing || current !== undefined)) return []
     return Object.entries(patch.fields).flatMap(([key, child]) =>
-      place(child, own(current, key), [...path, key], onlyGaps),
+      place(child, own(current, key), [...path, key], onlyMissing),
     )
   }
   if (!Array.isArray(current)) return []
@@ -114,7 +114,7 @@ function place(patch: Patch, current: Json | undefined, path: Path, onlyGaps: bo
   )
   const edits = Object.entries(patch.edits ?? {}).flatMap(([earlier, edit]) => {
     const index = now.get(Number(earlier))
-    return index === undefined || 'unset' in edit ? [] : place(edit, current[index], [...path, index], onlyGaps)
+    return index === undefined || 'unset' in edit ? [] : place(edit, current[index], [...path, index], onlyMissing)
   })
   const { layout } = patch
   if (!layout) return edits
@@ -134,7 +134,7 @@ function arrange(list: Json[], layout: (number | [Json])[], now: Map<number, num
   ]
 }
 
-/** Where a patch holds values that say something. */
+/** The paths at which a patch holds values that are not empty. */
 export function heldPaths(patch: Patch, path: Path = []): Path[] {
   if ('unset' in patch) return []
   if ('set' in patch) return isEmpty(patch.set) ? [] : [path]

@@ -2,9 +2,9 @@ import { equal, isObject, own, type Json, type JsonObject } from '../../object/j
 import { changesFor, type Change, type FieldsPatch } from './patch.js'
 
 /** Each trial costs a conversion. Real edits need a few; this bounds what a crafted annotation can cost. */
-const MOST_TRIALS = 400
+const MAX_TRIALS = 400
 
-/** Puts back what a schema had no place for, wherever the gap is still open. */
+/** Restores pruned fields, except where the object has since been given a value. */
 export function unprune<T extends JsonObject>(resource: T, patch: FieldsPatch | undefined): T {
   return patch ? (applyAll(changesFor(patch, resource, true), resource) as T) : resource
 }
@@ -12,28 +12,29 @@ export function unprune<T extends JsonObject>(resource: T, patch: FieldsPatch | 
 /**
  * Puts back into `converted` what the steps could not derive from `source`.
  *
- * One rule makes edits win: a value is restored only if converting back shows that `source` cannot tell. If it could
- * tell, then `source` has been edited to say otherwise. The rule holds for hand-written steps as for any other.
+ * Edits win: a value is restored only if the result still converts back to `source`. If it does not, `source` has been
+ * edited since the value was saved. This holds for function steps as for any other.
  */
 export function restore<T extends JsonObject>(
   converted: T,
   patch: FieldsPatch,
   source: T,
-  { there, back }: Record<'there' | 'back', (object: T) => T>,
+  { convert, convertBack }: Record<'convert' | 'convertBack', (object: T) => T>,
 ): T {
-  let plain: T | undefined
+  let baseline: T | undefined
   let trials = 0
-  function isUnseen(candidate: T): boolean {
-    const seen = back(candidate)
+  function matchesSource(candidate: T): boolean {
+    const seen = convertBack(candidate)
     if (equal(seen, source)) return true
-    // `source` has a remainder of its own. That must not stand in the way, and must itself be restorable later.
-    return agrees(seen, source, (plain ??= back(converted))) && agrees(there(source), candidate, there(seen))
+    // The steps may also lose parts of `source`. Ignore those, provided that they could be restored in turn.
+    baseline ??= convertBack(converted)
+    return agrees(seen, source, baseline) && agrees(convert(source), candidate, convert(seen))
   }
   // Changes may depend on each other, so they are tried together first, and halved only when that fails.
   function accept(changes: Change[], base: T): T {
-    if (changes.length === 0 || ++trials > MOST_TRIALS) return base
+    if (changes.length === 0 || ++trials > MAX_TRIALS) return base
     const candidate = applyAll(changes, base) as T
-    if (isUnseen(candidate)) return candidate
+    if (matchesSource(candidate)) return candidate
     const half = changes.length >> 1
     return half === 0 ? base : accept(changes.slice(half), accept(changes.slice(0, half), base))
   }
@@ -44,16 +45,17 @@ function applyAll(changes: Change[], resource: JsonObject): JsonObject {
   return changes.reduce((result, change) => change(result), resource)
 }
 
-/** Whether each part of `seen` is as in `source`, or as in `plain`: what a round trip makes of `source` anyway. */
-function agrees(seen: Json | undefined, source: Json | undefined, plain: Json | undefined): boolean {
-  if (equal(seen, source) || equal(seen, plain)) return true
-  if (isObject(seen) && isObject(source) && isObject(plain)) {
-    return Object.keys({ ...seen, ...source }).every((key) => agrees(own(seen, key), own(source, key), own(plain, key)))
+/** Whether each part of `seen` is as in `source`, or as in `baseline`: `source` after a plain round trip. */
+function agrees(seen: Json | undefined, source: Json | undefined, baseline: Json | undefined): boolean {
+  if (equal(seen, source) || equal(seen, baseline)) return true
+  if (isObject(seen) && isObject(source) && isObject(baseline)) {
+    const keys = Object.keys({ ...seen, ...source })
+    return keys.every((key) => agrees(own(seen, key), own(source, key), own(baseline, key)))
   }
-  if (!Array.isArray(seen) || !Array.isArray(source) || !Array.isArray(plain)) return false
+  if (!Array.isArray(seen) || !Array.isArray(source) || !Array.isArray(baseline)) return false
   return (
     seen.length === source.length &&
-    seen.length === plain.length &&
-    seen.every((item, index) => agrees(item, source[index], plain[index]))
+    seen.length === baseline.length &&
+    seen.every((item, index) => agrees(item, source[index], baseline[index]))
   )
 }

@@ -5,17 +5,17 @@ import { mergedFields } from '../parse.js'
 import { faultAt } from '../syntax.js'
 import { firstOrigin, staysWithParent, targetOf, type Target } from './match.js'
 import type { Slot } from './outline.js'
-import type { Page } from './page.js'
+import type { Printer } from './printer.js'
 
-/** Something to write, or the place where something was. */
+/** An entry to write, or the old place of one that was moved or removed. */
 export type Piece = { target: Target } | { vacated: Slot }
 
 /**
  * A collection's contents in the order of writing. Each piece must be written before the next is asked for, since
  * whether a `<<` can stay depends on the anchors written so far.
  */
-export function arrange(parent: Target, page: Page): Iterable<Piece> {
-  return Array.isArray(parent.value) ? items(parent) : fields(parent, page)
+export function arrange(parent: Target, printer: Printer): Iterable<Piece> {
+  return Array.isArray(parent.value) ? items(parent) : fields(parent, printer)
 }
 
 function* items(parent: Target): Generator<Piece> {
@@ -33,41 +33,41 @@ function* items(parent: Target): Generator<Piece> {
 }
 
 /** Fields keep the order of the text, whatever order the conversion gave them. */
-function* fields(parent: Target, page: Page): Generator<Piece> {
+function* fields(parent: Target, printer: Printer): Generator<Piece> {
   const slots = parent.origin?.children ?? []
   for (const [, second] of groupBy(slots, ({ key, isMerge }) => (isMerge ? undefined : key)).values())
     if (second) throw faultAt(second.syntax, second.start, 'a key is given twice; remove one')
 
   const staying = new Map(parent.children.filter(staysWithParent).map((target) => [target.origin, target]))
-  const places = placeNewcomers(parent, staying, page)
+  const places = placeAddedFields(parent, staying, printer)
   const written = new Map<string | number, Json>()
   const merged = new Map<string | number, Json>()
-  function* newcomers(place: Slot | 'first'): Generator<Piece> {
+  function* addedFields(place: Slot | 'first'): Generator<Piece> {
     for (const target of places.get(place) ?? [])
       if (!equal(merged.get(target.key), target.value) || firstOrigin([target])) yield { target }
   }
 
-  yield* newcomers('first')
+  yield* addedFields('first')
   for (const slot of slots) {
-    const target = slot.isMerge ? keptMerge(parent, slot, written, page) : staying.get(slot)
+    const target = slot.isMerge ? keptMerge(parent, slot, written, printer) : staying.get(slot)
     yield target ? { target } : { vacated: slot }
     if (target && !slot.isMerge) written.set(target.key, target.value)
     else if (target) for (const [key, value] of mergedFields(target.value) ?? []) merged.set(key, value)
-    yield* newcomers(slot)
+    yield* addedFields(slot)
   }
 }
 
 /** For each slot, the new fields that follow it. */
-function placeNewcomers(
+function placeAddedFields(
   parent: Target,
   staying: Map<Slot | undefined, Target>,
-  page: Page,
+  printer: Printer,
 ): Map<Slot | 'first', Target[]> {
   const slots = parent.origin?.children ?? []
   // A field overrides a `<<` in every reader only if it comes after it.
   const afterMerge = slots.some(({ isMerge }) => isMerge) ? slots.at(-1) : undefined
   // A wholly new field most often stands in for one that is gone, so it takes that place.
-  const gaps = slots.filter((slot) => !page.matching.isTaken(slot))
+  const gaps = slots.filter((slot) => !printer.matching.isTaken(slot))
   let previous: Slot | 'first' = 'first'
   return groupBy(parent.children, (target) => {
     if (target.origin && staying.has(target.origin)) {
@@ -82,8 +82,13 @@ function placeNewcomers(
 }
 
 /** A `<<` stays unless it would bring in a field that must go, or override one that is already written. */
-function keptMerge(parent: Target, slot: Slot, written: Map<string | number, Json>, page: Page): Target | undefined {
-  const value = isAlias(slot.node) ? page.anchored(slot.node.source) : slot.value
+function keptMerge(
+  parent: Target,
+  slot: Slot,
+  written: Map<string | number, Json>,
+  printer: Printer,
+): Target | undefined {
+  const value = isAlias(slot.node) ? printer.anchored(slot.node.source) : slot.value
   const intended = parent.value
   if (value === undefined || !isObject(intended)) return undefined
   const isWanted = ([key, field]: [string, Json]): boolean =>
@@ -91,6 +96,6 @@ function keptMerge(parent: Target, slot: Slot, written: Map<string | number, Jso
   if (!mergedFields(value)?.every(isWanted)) return undefined
   const target = { ...targetOf(value, slot.key, parent), origin: slot }
   for (const child of target.children) child.parent = target
-  page.matching.descend(target)
+  printer.matching.descend(target)
   return target
 }

@@ -3,18 +3,21 @@ import { arrange } from './arrange.js'
 import { flowCollection } from './flow.js'
 import { staysWithParent, type Target } from './match.js'
 import { lineStart, type Slot } from './outline.js'
-import { keepsShape, texts, type Page } from './page.js'
+import { keepsShape, texts, type Printer } from './printer.js'
 
 const BLANK_LINE = /^[ \t]*\r?\n/
 
 /** The lines of a map or list in block style. */
-export function blockCollection(parent: Target, column: number, page: Page): string {
+export function blockCollection(parent: Target, column: number, printer: Printer): string {
   let [result, gap] = ['', '']
-  for (const piece of arrange(parent, page)) {
-    // The empty line that set a vanished field apart passes to whatever comes next.
-    if ('vacated' in piece && !piece.vacated.inFlow) gap ||= BLANK_LINE.test(textAbove(piece.vacated)) ? page.eol : ''
+  for (const piece of arrange(parent, printer)) {
+    // The blank line above a removed field is kept for the next entry.
+    if ('vacated' in piece && !piece.vacated.inFlow)
+      gap ||= BLANK_LINE.test(textAbove(piece.vacated)) ? printer.eol : ''
     const lines =
-      'target' in piece ? entry(piece.target, column, page) : page.lines(page.matching.orphans(piece.vacated), column)
+      'target' in piece
+        ? entry(piece.target, column, printer)
+        : printer.lines(printer.matching.orphans(piece.vacated), column)
     if (lines === '') continue
     result += (BLANK_LINE.test(lines) ? '' : gap) + lines
     gap = ''
@@ -30,76 +33,79 @@ interface Body {
   isCompact?: boolean
 }
 
-function entry(target: Target, column: number, page: Page): string {
+function entry(target: Target, column: number, printer: Printer): string {
   const { origin, key } = target
   const old = origin?.inFlow ? undefined : origin
-  const { text, displaced = [], isCompact } = body(target, old, column, page)
-  page.define(target)
+  const { text, displaced = [], isCompact } = body(target, old, column, printer)
+  printer.define(target)
 
   const above =
     old && staysWithParent(target)
-      ? page.shift(`\n${textAbove(old)}`, column - old.indent).slice(1)
-      : page.lines(texts(origin?.above), column)
+      ? printer.shift(`\n${textAbove(old)}`, column - old.indent).slice(1)
+      : printer.lines(texts(origin?.above), column)
   let lines: string
   if (isCompact) lines = text.replace(new RegExp(`^( {${column}}) (?= +[^\\s#])`, 'm'), '$1-')
-  else if (typeof key === 'number') lines = `${page.pad(column)}-${text}`
-  else if (old?.key === key) lines = page.pad(column) + page.copy(old, old.start, old.mark, column) + text
-  else lines = `${page.pad(column)}${origin?.isMerge ? key : page.key(target, false)}:${text}`
-  return above + page.lines(displaced, column) + ended(lines, page)
+  else if (typeof key === 'number') lines = `${printer.pad(column)}-${text}`
+  else if (old?.key === key) lines = printer.pad(column) + printer.copy(old, old.start, old.mark, column) + text
+  else lines = `${printer.pad(column)}${origin?.isMerge ? key : printer.key(target, false)}:${text}`
+  return above + printer.lines(displaced, column) + ended(lines, printer)
 }
 
-function body(target: Target, old: Slot | undefined, column: number, page: Page): Body {
+function body(target: Target, old: Slot | undefined, column: number, printer: Printer): Body {
   const keepsLayout = old && (old.style !== 'block' || typeof old.key === typeof target.key)
-  if (keepsLayout && page.reuse(target)) return { text: page.copy(old, old.mark, old.to, column) }
+  if (keepsLayout && printer.reuse(target)) return { text: printer.copy(old, old.mark, old.to, column) }
 
-  const alias = page.alias(target)
-  if (alias) return inline(target, old, alias, column, page)
+  const alias = printer.alias(target)
+  if (alias) return inline(target, old, alias, column, printer)
   if (target.origin?.style === 'flow' && keepsShape(target))
-    return inline(target, old, flowCollection(target, column, page), column, page)
-  if (target.children.length === 0) return inline(target, old, scalar(target, column, page), column, page)
+    return inline(target, old, flowCollection(target, column, printer), column, printer)
+  if (target.children.length === 0) return inline(target, old, scalar(target, column, printer), column, printer)
 
   const first = old?.children[0]
-  if (!keepsLayout || !first || !keepsShape(target)) return newCollection(target, column, page)
-  const children = blockCollection(target, first.indent + column - old.indent, page)
-  const tail = page.copy(old, old.valueEnd - 1, old.to, column).replace(/^\r?[^]/, '')
+  if (!keepsLayout || !first || !keepsShape(target)) return newCollection(target, column, printer)
+  const children = blockCollection(target, first.indent + column - old.indent, printer)
+  const tail = printer.copy(old, old.valueEnd - 1, old.to, column).replace(/^\r?[^]/, '')
   if (first.from === first.start && lineStart(old.syntax.text, first.start) <= old.start)
     return { text: children + tail, isCompact: true }
-  return { text: page.copy(old, old.mark, first.from, column) + children + tail }
+  return { text: printer.copy(old, old.mark, first.from, column) + children + tail }
 }
 
-function scalar(target: Target, column: number, page: Page): string {
+function scalar(target: Target, column: number, printer: Printer): string {
   const { value, origin } = target
   const wasQuoted = /["']/.test(origin?.syntax.text.charAt(origin.valueStart) ?? '')
   const yaml = typeof value === 'string' && value.includes('\n') && !wasQuoted ? toYaml([value]).slice(2, -1) : ''
   // `|+` would swallow any empty line that follows it.
-  return /^\|-?\n/.test(yaml) ? page.shift(yaml.replaceAll('\n', page.eol), column) : page.scalar(target, false)
+  return /^\|-?\n/.test(yaml)
+    ? printer.shift(yaml.replaceAll('\n', printer.eol), column)
+    : printer.scalar(target, false)
 }
 
-function inline(target: Target, old: Slot | undefined, value: string, column: number, page: Page): Body {
+function inline(target: Target, old: Slot | undefined, value: string, column: number, printer: Printer): Body {
   const { origin } = target
   // A flow collection has written the comments that were inside it.
   const isFlow = origin?.style === 'flow' && keepsShape(target)
   const inside = isFlow ? [] : texts(origin?.inside)
-  const displaced = isFlow ? [] : (origin?.children ?? []).flatMap((slot) => page.matching.orphans(slot))
+  const displaced = isFlow ? [] : (origin?.children ?? []).flatMap((slot) => printer.matching.orphans(slot))
   const wasInline = old && old.style !== 'block' && /[^|>]/.test(old.syntax.text.charAt(old.valueStart))
   if (wasInline && old.valueStart < old.valueEnd && !old.node?.tag && !value.startsWith('|')) {
-    const text = page.copy(old, old.mark, old.valueStart, column) + value + page.copy(old, old.valueEnd, old.to, column)
+    const text =
+      printer.copy(old, old.mark, old.valueStart, column) + value + printer.copy(old, old.valueEnd, old.to, column)
     return { text, displaced: [...inside, ...displaced] }
   }
   const [comment, ...others] = [...inside, ...texts(origin?.beside)]
-  const remark = comment ? ` ${comment}` : ''
-  const text = value.startsWith('|') ? value.replace(/(?=\r?\n)/, () => remark) : value + remark
+  const trailing = comment ? ` ${comment}` : ''
+  const text = value.startsWith('|') ? value.replace(/(?=\r?\n)/, () => trailing) : value + trailing
   return { text: `${anchorOf(origin)} ${text}`, displaced: [...others, ...displaced] }
 }
 
-function newCollection(target: Target, column: number, page: Page): Body {
+function newCollection(target: Target, column: number, printer: Printer): Body {
   const { origin, key, value } = target
   const comments = [...texts(origin?.inside), ...texts(origin?.beside)]
-  const step = typeof key === 'number' ? 2 : page.steps[Array.isArray(value) ? 'list' : 'map']
-  const children = blockCollection(target, column + step, page)
+  const step = typeof key === 'number' ? 2 : printer.steps[Array.isArray(value) ? 'list' : 'map']
+  const children = blockCollection(target, column + step, printer)
   if (typeof key === 'number' && !anchorOf(origin)) return { text: children, displaced: comments, isCompact: true }
   const [comment, ...displaced] = comments
-  return { text: anchorOf(origin) + (comment ? ` ${comment}` : '') + page.eol + children, displaced }
+  return { text: anchorOf(origin) + (comment ? ` ${comment}` : '') + printer.eol + children, displaced }
 }
 
 function anchorOf(slot: Slot | undefined): string {
@@ -111,6 +117,6 @@ function textAbove({ syntax: { text }, from, start }: Slot): string {
 }
 
 /** The last line of a file may have no line end, and need not stay the last. */
-function ended(text: string, page: Page): string {
-  return text.endsWith('\n') ? text : text + page.eol
+function ended(text: string, printer: Printer): string {
+  return text.endsWith('\n') ? text : text + printer.eol
 }

@@ -7,7 +7,7 @@ import { blockCollection } from './block.js'
 import { flowCollection } from './flow.js'
 import { descendant, Matching, targetOf, type Target } from './match.js'
 import { outline, type Slot } from './outline.js'
-import { isJson, Page } from './page.js'
+import { isJson, Printer } from './printer.js'
 
 /** A new value for a document, or for an item of a `List`. */
 export interface Edit {
@@ -59,7 +59,7 @@ function match(edits: Edit[], matching: Matching): Map<ParsedDocument, Draft> {
     return draft && target && slot ? [{ ...edit, draft, target, slot }] : []
   })
 
-  // From the surest evidence to the weakest.
+  // Match by the most reliable evidence first: declared moves, then position, then imports, then equal content.
   for (const { target, slot, trace } of objects) {
     matching.claim(target, slot)
     if (trace) matching.follow(target, slot, trace)
@@ -67,13 +67,13 @@ function match(edits: Edit[], matching: Matching): Map<ParsedDocument, Draft> {
   for (const draft of drafts.values()) matching.descend(draft)
   for (const { draft, target, imports = [] } of objects) {
     for (const { document, from, to } of imports) {
-      const [donor, heir] = [drafts.get(document)?.origin, descendant(target, to)]
-      const isSameLanguage = donor && isJson(donor) === isJson(draft.origin)
-      if (heir && isSameLanguage && matching.claim(heir, descendant(donor, from))) matching.descend(heir)
+      const [source, imported] = [drafts.get(document)?.origin, descendant(target, to)]
+      const isSameLanguage = source && isJson(source) === isJson(draft.origin)
+      if (imported && isSameLanguage && matching.claim(imported, descendant(source, from))) matching.descend(imported)
     }
   }
   for (const { target, slot } of objects) matching.infer(target, slot)
-  for (const draft of drafts.values()) matching.settle(draft)
+  for (const draft of drafts.values()) matching.markMoved(draft)
   return drafts
 }
 
@@ -92,8 +92,8 @@ function splice({ text }: Syntax, drafts: Draft[], matching: Matching): string {
   for (const draft of drafts.toSorted((a, b) => a.origin.from - b.origin.from)) {
     const { from, to, style, indent } = draft.origin
     if (matching.isIntact(draft)) continue
-    const page = new Page(draft.origin, matching)
-    const written = (style === 'flow' ? flowCollection : blockCollection)(draft, indent, page)
+    const printer = new Printer(draft.origin, matching)
+    const written = (style === 'flow' ? flowCollection : blockCollection)(draft, indent, printer)
     result += text.slice(cursor, from) + (text[to - 1] === '\n' ? written : written.replace(/\r?\n$/, ''))
     cursor = to
   }

@@ -30,12 +30,12 @@ export function descendant<T extends Slot | Target>(root: T | undefined, path: P
   return node as T | undefined
 }
 
-/** Decides which text becomes which value. Each slot has one heir at most, so no comment is written twice. */
+/** Matches each new value with the old text that it reuses. A slot is used only once, so no comment is repeated. */
 export class Matching {
   readonly #taken = new Set<Slot>()
-  readonly #disturbed = new Set<Slot | Target>()
+  readonly #changed = new Set<Slot | Target>()
 
-  /** Whether it was possible: the first claim on either side stands. */
+  /** Matches a target with a slot. Returns false if either is missing or already matched. */
   claim(target: Target | undefined, slot: Slot | undefined): boolean {
     if (!target || !slot || target.origin || this.#taken.has(slot)) return false
     target.origin = slot
@@ -92,27 +92,27 @@ export class Matching {
       const vanished = [...walk(source)].filter((slot) => !this.#taken.has(slot) && !merged.has(slot))
       const appeared = [...walk(root)].filter(({ origin }) => !origin)
       const candidates = groupBy(vanished, signature)
-      for (const [text, [target, rival]] of groupBy(appeared, signature)) {
+      for (const [text, [target, duplicate]] of groupBy(appeared, signature)) {
         const slots = candidates.get(text)
-        if (target && !rival && slots?.length === 1 && this.claim(target, slots[0])) this.descend(target)
+        if (target && !duplicate && slots?.length === 1 && this.claim(target, slots[0])) this.descend(target)
       }
     }
   }
 
-  /** Notes what the moves have touched. It is called for each document once all claims are made. */
-  settle(root: Target): void {
+  /** Marks the ancestors of everything that moved as changed. Call it for each document after all matching. */
+  markMoved(root: Target): void {
     for (const target of walk(root)) {
       const { origin } = target
       if (!origin || (origin.key === target.key && staysWithParent(target))) continue
-      for (let node = target.parent; node; node = node.parent) this.#disturbed.add(node)
-      for (let node = origin.parent; node; node = node.parent) this.#disturbed.add(node)
+      for (let node = target.parent; node; node = node.parent) this.#changed.add(node)
+      for (let node = origin.parent; node; node = node.parent) this.#changed.add(node)
     }
   }
 
   /** Whether nothing below it has come, gone, moved or changed. */
   isIntact(target: Target): boolean {
     const { origin, value } = target
-    return !!origin && !this.#disturbed.has(target) && !this.#disturbed.has(origin) && equal(value, origin.value)
+    return !!origin && !this.#changed.has(target) && !this.#changed.has(origin) && equal(value, origin.value)
   }
 
   isTaken(slot: Slot): boolean {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { CrdshiftError, type KubeObject, type Succession } from '../../index.js'
-import { askFor, oneOf } from './selector.js'
-import { keyOf, type Claim, type Demand, type Requirement, type Workspace } from './types.js'
+import { constraintsFor, oneOf } from './selector.js'
+import { keyOf, type Claim, type ResourceSpec, type Requirement, type Workspace } from './types.js'
 
 export const CLAIMS: Succession = {
   from: { group: 'karpenter.sh', kind: 'Machine', plural: 'machines', versions: ['v1alpha5'] },
@@ -71,7 +71,7 @@ export function freeName({ metadata }: Workspace, taken: ReadonlySet<string>): s
 export function claimFor(
   { apiVersion, kind, name }: ClaimRef,
   workspace: Workspace,
-  { instanceType, labelSelector }: Demand,
+  { instanceType, labelSelector }: ResourceSpec,
   { link, cloud = instanceType.startsWith('Standard_') ? AZURE : AWS }: { link: Record<string, string>; cloud?: Cloud },
 ): KubeObject {
   const disk = diskFor(workspace)
@@ -79,7 +79,7 @@ export function claimFor(
     kind === 'Machine'
       ? { [PROVISIONER]: 'default', [MACHINE_TYPE]: 'gpu', 'kubernetes.io/arch': 'amd64' }
       : { [NODE_POOL]: 'kaito' }
-  const asked = askFor(labelSelector, { ...link, ...own, [INSTANCE_TYPE]: instanceType, [OS]: 'linux' })
+  const asked = constraintsFor(labelSelector, { ...link, ...own, [INSTANCE_TYPE]: instanceType, [OS]: 'linux' })
   const [type, os] = [oneOf(INSTANCE_TYPE, instanceType), oneOf(OS, 'linux')]
   const owns = Object.entries(own).map(([key, value]) => oneOf(key, value))
 

@@ -4,27 +4,27 @@ import { CLAIMS, type Cloud } from './claims.js'
 import { Launcher } from './launcher.js'
 import { isUsable, qualifies } from './plan.js'
 import { reconcile, type Context } from './reconcile.js'
-import { Tenancy } from './tenancy.js'
+import { NodeOwnership } from './node-ownership.js'
 import { keyOf, type Claim, type Node, type Workspace } from './types.js'
 
 const WORKSPACES = { group: 'kaito.sh', version: 'v1alpha1', plural: 'workspaces' }
 const NODES = { group: '', version: 'v1', plural: 'nodes' }
 
-/** Decides what brings a Workspace another pass. */
+/** Adds the Workspace controller, and the watches that enqueue a Workspace. */
 export function addWorkspaceController(manager: Manager, cloud: Cloud | undefined): void {
   const workspaces = manager.informer<Workspace>(WORKSPACES)
   const nodes = manager.informer<Node>(NODES)
   const store = successionStore<Claim>(manager, CLAIMS)
-  const [tenancy, launcher] = [new Tenancy(workspaces, store), new Launcher(store, cloud)]
+  const [ownership, launcher] = [new NodeOwnership(workspaces, store), new Launcher(store, cloud)]
   const api = { workspaces: manager.resource<Workspace>(WORKSPACES), nodes: manager.resource<Node>(NODES) }
-  const context: Context = { api, nodes, store, tenancy, launcher }
+  const context: Context = { api, nodes, store, ownership, launcher }
   const queue = manager.controller('kaito', {
     workers: 5,
     backoff: { firstMs: 500, longestMs: 60_000 },
     reconcile: (key, signal) => reconcile(context, key, signal),
   })
 
-  function offer(node: Node | undefined): void {
+  function enqueueForNode(node: Node | undefined): void {
     if (!node) return
     for (const workspace of workspaces.list()) {
       const { resource, status } = workspace
@@ -35,29 +35,29 @@ export function addWorkspaceController(manager: Manager, cloud: Cloud | undefine
 
   store.onChange((owner) => queue.add(owner))
   nodes.onChange((current, previous) => {
-    if (isDeepStrictEqual(nodeFacts(current), nodeFacts(previous))) return
-    offer(current)
-    offer(previous)
+    if (isDeepStrictEqual(watchedNodeFields(current), watchedNodeFields(previous))) return
+    enqueueForNode(current)
+    enqueueForNode(previous)
   })
   workspaces.onChange((current, previous) => {
-    if (current && !isDeepStrictEqual(workspaceFacts(current), workspaceFacts(previous))) queue.add(keyOf(current))
+    if (current && !isDeepStrictEqual(watchedFields(current), watchedFields(previous))) queue.add(keyOf(current))
     if (!previous) return
     if (previous.metadata.uid !== current?.metadata.uid) {
-      tenancy.release(previous)
+      ownership.release(previous)
       launcher.forget(previous)
     }
     for (const name of previous.status?.workerNodes ?? [])
-      if (!current?.status?.workerNodes?.includes(name)) offer(nodes.get({ name }))
+      if (!current?.status?.workerNodes?.includes(name)) enqueueForNode(nodes.get({ name }))
   })
 }
 
-/** Not its heartbeats. */
-function nodeFacts(node: Node | undefined): unknown {
+/** The parts of a Node whose change triggers a reconcile. Heartbeats do not. */
+function watchedNodeFields(node: Node | undefined): unknown {
   return node && [isUsable(node), node.metadata.labels]
 }
 
-/** Not its status or annotations: a pass that fails writes them, and would wake itself ahead of its backoff. */
-function workspaceFacts(workspace: Workspace | undefined): unknown {
+/** Leaves out status and annotations: a failed reconcile writes them, and would skip its own backoff. */
+function watchedFields(workspace: Workspace | undefined): unknown {
   const { uid, generation, deletionTimestamp } = workspace?.metadata ?? {}
   return [uid, generation, deletionTimestamp]
 }

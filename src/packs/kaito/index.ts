@@ -2,7 +2,7 @@ import { definePack } from '../../index.js'
 import { CLAIMS, cloudNamed } from './claims.js'
 import { addWorkspaceController } from './controller.js'
 
-/** The nodes of KAITO's Workspaces, from Karpenter's Machines or NodeClaims. Their workloads are KAITO's business. */
+/** Provisions nodes for KAITO's Workspaces through Karpenter's Machines or NodeClaims. KAITO runs the workloads. */
 export default definePack({
   name: 'kaito',
   successions: [CLAIMS],

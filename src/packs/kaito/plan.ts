@@ -1,9 +1,9 @@
 import { INSTANCE_TYPE, MACHINE_TYPE, NODE_POOL, unavailability } from './claims.js'
 import { selects } from './selector.js'
-import { isReady, type Claim, type Demand, type Node } from './types.js'
+import { isReady, type Claim, type ResourceSpec, type Node } from './types.js'
 
-/** What a Workspace has to work with. */
-export interface Supply {
+/** The claims and nodes that are available to a Workspace. */
+export interface Inventory {
   /** Its own claims, of both kinds. */
   claims: readonly Claim[]
   /** The nodes that no other Workspace holds. */
@@ -21,40 +21,40 @@ export interface Plan {
   awaited: Claim[]
 }
 
-export function plan(demand: Demand, { claims, nodes, current }: Supply): Plan {
+export function plan(resource: ResourceSpec, { claims, nodes, current }: Inventory): Plan {
   const claimOf = new Map(claims.map((claim) => [claim.status?.nodeName, claim]))
   const usable = nodes.filter((node) => {
     const claim = claimOf.get(node.metadata.name)
-    return qualifies(node, demand) && (!claim || (isReady(claim) && !claim.metadata.deletionTimestamp))
+    return qualifies(node, resource) && (!claim || (isReady(claim) && !claim.metadata.deletionTimestamp))
   })
   const workerNodes = ranked(usable, ({ metadata: { name, labels = {} } }) => [
-    demand.preferredNodes?.includes(name) ?? false,
+    resource.preferredNodes?.includes(name) ?? false,
     current.includes(name),
     claimOf.has(name),
     MACHINE_TYPE in labels || NODE_POOL in labels,
   ])
-    .slice(0, demand.count)
+    .slice(0, resource.count)
     .map(({ metadata }) => metadata.name)
     .sort()
 
   const isInUse = ({ status }: Claim): boolean => workerNodes.includes(status?.nodeName ?? '')
-  const isFull = workerNodes.length === demand.count
+  const isFull = workerNodes.length === resource.count
   const surplus = ranked(
     claims.filter(({ metadata }) => !metadata.deletionTimestamp),
     (claim) => [isInUse(claim), isReady(claim), Boolean(claim.status?.nodeName), !unavailability(claim)],
-  ).filter((claim, rank) => rank >= demand.count || (isFull && unavailability(claim)))
+  ).filter((claim, rank) => rank >= resource.count || (isFull && unavailability(claim)))
 
-  // A claim counts until it is gone, whatever state it or its node is in. That is what bounds the bill.
+  // A claim counts until it is deleted, whatever its state or its node's, so we never pay for more than `count` nodes.
   const unclaimed = workerNodes.filter((name) => !claimOf.has(name))
   return {
     workerNodes,
-    shortfall: Math.max(0, demand.count - claims.length - unclaimed.length),
+    shortfall: Math.max(0, resource.count - claims.length - unclaimed.length),
     surplus,
     awaited: claims.filter((claim) => !isInUse(claim) && !surplus.includes(claim)),
   }
 }
 
-export function qualifies(node: Node, { instanceType, labelSelector }: Demand): boolean {
+export function qualifies(node: Node, { instanceType, labelSelector }: ResourceSpec): boolean {
   const { labels } = node.metadata
   return isUsable(node) && labels?.[INSTANCE_TYPE] === instanceType && selects(labelSelector, labels)
 }
@@ -63,10 +63,10 @@ export function isUsable(node: Node): boolean {
   return isReady(node) && !node.spec?.unschedulable && !node.metadata.deletionTimestamp
 }
 
-/** Best first: by each merit in turn, and then by name, so that the order is total. */
-function ranked<T extends Claim | Node>(objects: readonly T[], meritsOf: (object: T) => boolean[]): T[] {
+/** Sorts best first: by each criterion in turn, and then by name, so that the order is deterministic. */
+function ranked<T extends Claim | Node>(objects: readonly T[], criteriaOf: (object: T) => boolean[]): T[] {
   return objects
-    .map((object) => ({ object, score: meritsOf(object).reduce((sum, merit) => sum * 2 + Number(merit), 0) }))
+    .map((object) => ({ object, score: criteriaOf(object).reduce((sum, met) => sum * 2 + Number(met), 0) }))
     .sort((a, b) => b.score - a.score || (a.object.metadata.name < b.object.metadata.name ? -1 : 1))
     .map(({ object }) => object)
 }

@@ -4,14 +4,14 @@ import type { Launcher } from './launcher.js'
 import { plan, type Plan } from './plan.js'
 import { WorkspaceRecord } from './record.js'
 import { selectorFault } from './selector.js'
-import type { Tenancy } from './tenancy.js'
-import type { Claim, Demand, Node, Workspace } from './types.js'
+import type { NodeOwnership } from './node-ownership.js'
+import type { Claim, ResourceSpec, Node, Workspace } from './types.js'
 
 export interface Context {
   api: { workspaces: Resource<Workspace>; nodes: Resource<Node> }
   nodes: Informer<Node>
   store: SuccessionStore<Claim>
-  tenancy: Tenancy
+  ownership: NodeOwnership
   launcher: Launcher
 }
 
@@ -20,52 +20,52 @@ type Outcome = void | { againInMs: number }
 /** The API server gives up on a request after a minute. */
 const LONGEST_REQUEST_MS = 65_000
 
-/** One pass over a Workspace. It never waits: a change to a claim or a node brings the next. */
+/** Reconciles one Workspace. It never waits: a change to a claim or a node triggers the next reconcile. */
 export async function reconcile(context: Context, key: string, signal: AbortSignal): Promise<Outcome> {
   const [namespace, name = ''] = key.split('/')
-  // From the server, since a cache may not yet hold what the last pass wrote.
+  // Read from the API server, since the cache may not yet hold what the last reconcile wrote.
   const workspace = await context.api.workspaces.get({ namespace, name }, { signal }).catch(unlessAbsent)
   if (!workspace) return undefined
   const record = new WorkspaceRecord(workspace, context.api.workspaces, signal)
   try {
-    return await (workspace.metadata.deletionTimestamp ? finalize : provide)(context, record, signal)
+    return await (workspace.metadata.deletionTimestamp ? finalize : provision)(context, record, signal)
   } catch (error) {
     if (hasStatus(error, 409)) return { againInMs: 100 }
     throw error
   }
 }
 
-async function provide(context: Context, record: WorkspaceRecord, signal: AbortSignal): Promise<Outcome> {
-  const { store, nodes, tenancy, launcher } = context
+async function provision(context: Context, record: WorkspaceRecord, signal: AbortSignal): Promise<Outcome> {
+  const { store, nodes, ownership, launcher } = context
   await record.setFinalizer(true)
   const { workspace } = record
-  const { resource: demand, status } = workspace
+  const { resource, status } = workspace
   const active = await store.active(signal)
-  const fault = demand && demandFault(demand)
-  if (!demand || fault) return record.setStatus(creationFailed(active.kind, fault ?? 'resource is missing'))
+  const fault = resource && resourceFault(resource)
+  if (!resource || fault) return record.setStatus(creationFailed(active.kind, fault ?? 'resource is missing'))
 
   const planWith = (claims: Claim[]): Plan & { claims: Claim[] } => {
-    const open = tenancy.openTo(workspace, claims, nodes.list())
-    const made = plan(demand, { claims, nodes: open, current: status?.workerNodes ?? [] })
-    tenancy.hold(workspace, made.workerNodes)
+    const open = ownership.availableTo(workspace, claims, nodes.list())
+    const made = plan(resource, { claims, nodes: open, current: status?.workerNodes ?? [] })
+    ownership.hold(workspace, made.workerNodes)
     return { ...made, claims }
   }
   let next = planWith(store.cached(workspace))
-  // The cache is good enough to report by, but not to spend or destroy by.
+  // The cache may be stale, so list from the API server before creating or deleting a claim.
   if (next.shortfall > 0 || next.surplus.length > 0) next = planWith(await store.list(workspace, signal))
   const { claims, shortfall, surplus, workerNodes } = next
 
   launcher.forget(workspace, [...surplus, ...claims.filter((claim) => claim.status?.nodeName)])
   for (const claim of surplus) await store.delete(claim, signal)
   try {
-    await launcher.launch(record, { demand, claims, shortfall, ...active }, signal)
+    await launcher.launch(record, { resource, claims, shortfall, ...active }, signal)
   } catch (error) {
     if (error instanceof Error && !hasStatus(error, 409))
       await record.setStatus(creationFailed(active.kind, error.message), workerNodes)
     throw error
   }
-  if (demand.instanceType.includes('Standard_N')) await labelAsNvidia(context, workerNodes, signal)
-  return record.setStatus(conditionsFor(active.kind, next, demand.count), workerNodes)
+  if (resource.instanceType.includes('Standard_N')) await labelAsNvidia(context, workerNodes, signal)
+  return record.setStatus(conditionsFor(active.kind, next, resource.count), workerNodes)
 }
 
 async function finalize({ store }: Context, record: WorkspaceRecord, signal: AbortSignal): Promise<Outcome> {
@@ -74,7 +74,7 @@ async function finalize({ store }: Context, record: WorkspaceRecord, signal: Abo
   const { workspace, creating } = record
   if (creating && (await store.list(workspace, signal)).some(({ metadata }) => metadata.name === creating.name))
     await record.setCreating(undefined)
-  // A create that is still on its way would land with nobody left to delete it.
+  // Keep the finalizer while a create may be in flight, or nothing would delete that claim.
   const settlesInMs = Date.parse(workspace.metadata.deletionTimestamp ?? '') + LONGEST_REQUEST_MS - Date.now()
   const remaining = await store.deleteAll(workspace, signal)
   if (remaining.length > 0) return { againInMs: LONGEST_REQUEST_MS }
@@ -91,7 +91,7 @@ async function labelAsNvidia({ api, nodes }: Context, names: readonly string[], 
   }
 }
 
-function demandFault({ count, labelSelector }: Demand): string | undefined {
+function resourceFault({ count, labelSelector }: ResourceSpec): string | undefined {
   if (count < 0) return `resource.count is ${count}, and must not be negative`
   const fault = selectorFault(labelSelector)
   return fault && `resource.labelSelector: ${fault}`

@@ -4,11 +4,11 @@ import type { ClaimRef } from './claims.js'
 import { withConditions } from './conditions.js'
 import type { Condition, Workspace } from './types.js'
 
-/** KAITO's own, so that either controller can finish what the other began. */
+/** The same finalizer as KAITO's, so that either controller can finish a deletion. */
 const FINALIZER = 'workspace.finalizer.kaito.sh'
 const CREATING = 'crdshift.dev/creating'
 
-/** A Workspace during one pass. Each write is locked to what was last read or written, and gets 409 otherwise. */
+/** A Workspace during one reconcile. Each write carries the last resourceVersion, and gets 409 if it is stale. */
 export class WorkspaceRecord {
   #workspace: Workspace
   readonly #api: Resource<Workspace>
@@ -34,7 +34,7 @@ export class WorkspaceRecord {
     await this.#patch({ finalizers: present ? [...others, FINALIZER] : others })
   }
 
-  /** The claim whose create was begun, and is not known to have ended. No list shows a request that is on its way. */
+  /** The claim whose create may still be in flight. It is recorded because a list would not show it yet. */
   get creating(): ClaimRef | undefined {
     const text = this.#workspace.metadata.annotations?.[CREATING] ?? ''
     const [, apiVersion, kind, name] = /^(karpenter\.sh\/\w+) (Machine|NodeClaim) (ws[0-9a-f]{9})$/.exec(text) ?? []

@@ -22,7 +22,7 @@ export function selectorFault({ matchExpressions = [] }: Selector): string | und
 }
 
 /** What a claim must carry for its node to be selected. Throws if no node with the `fixed` labels could be. */
-export function askFor(selector: Selector, fixed: Labels): { labels: Labels; requirements: Requirement[] } {
+export function constraintsFor(selector: Selector, fixed: Labels): { labels: Labels; requirements: Requirement[] } {
   const { matchLabels, matchExpressions = [] } = selector
   const labels = { ...matchLabels }
   const requirements = matchExpressions.filter(({ key }) => PROVISIONERS_KEY.test(key))

@@ -14,10 +14,10 @@ export type Requirement = { key: string; operator: string; values?: string[] }
 export type Selector = { matchLabels?: Record<string, string>; matchExpressions?: Requirement[] }
 
 /** The CRD defaults `count` and `instanceType`, but does not require `resource` itself. */
-export type Demand = { count: number; instanceType: string; labelSelector: Selector; preferredNodes?: string[] }
+export type ResourceSpec = { count: number; instanceType: string; labelSelector: Selector; preferredNodes?: string[] }
 
 export interface Workspace extends LiveObject {
-  resource?: Demand
+  resource?: ResourceSpec
   inference?: { preset?: { name: string } }
   status?: { workerNodes?: string[]; conditions?: Condition[] }
 }

@@ -18,7 +18,7 @@ export interface Phase {
   objects: Json | undefined
 }
 
-/** A Blueprint's actions by name. A file has met no schema, so a part of the wrong shape is a fault, and reads as empty. */
+/** A Blueprint's actions, by name. No schema has checked a file, so a malformed part is reported and read as empty. */
 export function readBlueprint(blueprint: KubeObject): { actions: Action[]; faults: Finding[] } {
   const faults: Finding[] = []
   function expect<T extends Json>(value: Json | undefined, path: Path, is: (value: Json) => value is T, empty: T): T {
@@ -73,7 +73,7 @@ export function sortedEntries(map: JsonObject): [string, Json][] {
     .map((key) => [key, map[key] ?? null])
 }
 
-/** To end a message with. */
+/** A "Did you mean" suffix for a message, or nothing. */
 export function suggestion(word: string, candidates: Iterable<string>): string {
   const guess = word && nearest(word, candidates)
   return guess ? `. Did you mean ${guess}?` : ''

@@ -101,7 +101,7 @@ function words(text: string): string[] {
   return text.split(' ').filter(Boolean)
 }
 
-/** What is wrong with a user's declaration, which no compiler may have seen. */
+/** What is wrong with a user's declaration, if anything. It may come from JavaScript, so types are checked too. */
 export function functionFault(declared: KanisterFunction): string | undefined {
   const { required = [], optional = [], exactlyOneOf = [], types = {}, ...rest } = declared
   const [unknown] = Object.keys(rest)

@@ -4,7 +4,7 @@ import { isTemplated } from './template.js'
 
 const FAILED = 'Kanister function validation failed, while'
 
-/** A template is judged by Kubernetes once it is rendered. Kanister's own webhook denies it, although it would work. */
+/** Templates are skipped: Kubernetes validates them once rendered. Kanister's own webhook wrongly denies them. */
 export function* podLabelErrors(labels: Json | undefined, path: Path): Generator<Finding> {
   if (!isMap(labels ?? {})) {
     const why = 'podLabels are not in correct format. Expected format is map[string]interface{}.'
@@ -34,7 +34,7 @@ function invalid(path: Path, what: string, faults: string[]): Finding[] {
   return [{ path, message: `${FAILED} validating ${what} failed validation. [${faults.join(' ')}]` }]
 }
 
-// From here on the words are Kubernetes' own, which Kanister passes on.
+// The messages below are Kubernetes' own, which Kanister passes on.
 
 const NAME = '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]'
 const SUBDOMAIN = '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*'

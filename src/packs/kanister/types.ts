@@ -6,8 +6,8 @@ export type ArgumentType = 'string' | 'list' | 'map' | 'object' | 'boolean' | 'i
 
 const isScalar = (value: Json | undefined): boolean => typeof value !== 'object'
 
-/** A template may render to any text, so it gets the benefit of the doubt. */
-const spelt = (value: Json, pattern: RegExp): boolean =>
+/** A template may render to any text, so it is accepted. */
+const matches = (value: Json, pattern: RegExp): boolean =>
   typeof value === 'string' && (isTemplated(value) || pattern.test(value))
 
 /** Kanister decodes arguments loosely: a scalar will do for a list, and `"true"` for a boolean. */
@@ -19,11 +19,11 @@ export const TYPES: Record<ArgumentType, { noun: string; accepts(value: Json): b
   boolean: {
     noun: 'true or false',
     accepts: (value) =>
-      typeof value === 'string' ? spelt(value, /^([01tTfF]?|true|True|TRUE|false|False|FALSE)$/) : isScalar(value),
+      typeof value === 'string' ? matches(value, /^([01tTfF]?|true|True|TRUE|false|False|FALSE)$/) : isScalar(value),
   },
-  integer: { noun: 'a whole number', accepts: (value) => Number.isInteger(value) || spelt(value, /^[-+]?\d+$/) },
+  integer: { noun: 'a whole number', accepts: (value) => Number.isInteger(value) || matches(value, /^[-+]?\d+$/) },
   duration: {
     noun: 'a duration such as 90s',
-    accepts: (value) => value === 0 || spelt(value, /^[-+]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/),
+    accepts: (value) => value === 0 || matches(value, /^[-+]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/),
   },
 }

@@ -23,8 +23,8 @@ export function take({ metadata }: Annotated, key: string): string | undefined {
   return value
 }
 
-/** Karpenter's migrator passes over any object with this marker, so one that is stored as v1beta1 again must lose it. */
-export const stripMarker: FunctionStep<Annotated> = {
+/** Karpenter's migrator skips objects with this annotation, so it is removed from any that return to v1beta1. */
+export const dropMigrated: FunctionStep<Annotated> = {
   forward: () => undefined,
   backward: (object) => void take(object, MIGRATED),
 }

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util'
 import { add, remove, type Conversion, type FunctionStep, type JsonObject, type StepContext } from '../../index.js'
-import { ALIAS_VERSION, annotate, MIGRATED, stripMarker, take, UBUNTU, type Annotated } from './annotations.js'
+import { ALIAS_VERSION, annotate, MIGRATED, dropMigrated, take, UBUNTU, type Annotated } from './annotations.js'
 import { AWS_GROUP } from './node-spec.js'
-import { together } from './together.js'
+import { combineSteps } from './combine-steps.js'
 
 interface Spec {
   amiFamily?: string
@@ -33,7 +33,7 @@ const images: FunctionStep<NodeClass> = {
     else if (!ALIASED.includes(family)) spec.amiFamily = 'Custom'
     else if (!spec.amiSelectorTerms?.length) {
       delete spec.amiFamily
-      spec.amiSelectorTerms = [{ alias: `${family.toLowerCase()}@${pin && suits(pin, family) ? pin : 'latest'}` }]
+      spec.amiSelectorTerms = [{ alias: `${family.toLowerCase()}@${pin && isVersionOf(pin, family) ? pin : 'latest'}` }]
     }
   },
   backward(object, { file }) {
@@ -48,8 +48,8 @@ const images: FunctionStep<NodeClass> = {
   },
 }
 
-/** A pin may be left over from another family. Amazon Linux's are dates, Bottlerocket's are releases, and Windows has none. */
-function suits(pin: string, family: string): boolean {
+/** A pinned version may be another family's. Amazon Linux uses dates, Bottlerocket releases, and Windows none. */
+function isVersionOf(pin: string, family: string): boolean {
   if (family.startsWith('Windows')) return false
   return !(family === 'Bottlerocket' ? /^v\d{8}$/ : /^v?\d+\.\d+/).test(pin)
 }
@@ -64,31 +64,31 @@ function aliasToBeta(object: NodeClass, spec: Spec, alias: string, file: StepCon
   else delete spec.amiSelectorTerms
 }
 
-/** v1 has no Ubuntu family. Returns what had to be made up, for the annotation. */
+/** v1 has no Ubuntu family. Returns what was filled in instead, for the annotation. */
 function ubuntuToV1(spec: Spec, file: StepContext['file']): string[] {
-  const madeUp = ['amiFamily']
+  const filledIn = ['amiFamily']
   spec.amiFamily = 'AL2'
   if (!spec.blockDeviceMappings) {
     spec.blockDeviceMappings = structuredClone(UBUNTU_DISKS)
-    madeUp.push('blockDeviceMappings')
+    filledIn.push('blockDeviceMappings')
   }
   if (!spec.amiSelectorTerms?.length) {
     spec.amiSelectorTerms = structuredClone(NO_IMAGE)
-    madeUp.push('incompatible')
+    filledIn.push('incompatible')
     file?.ask(
       'spec.amiFamily',
       'v1 has no Ubuntu family. Choose the images with spec.amiSelectorTerms, then convert again',
     )
   }
-  return madeUp
+  return filledIn
 }
 
-/** Only what is still as it was made up is taken away. */
-function ubuntuToBeta(spec: Spec, madeUp: string[]): void {
+/** Removes the values that `ubuntuToV1` filled in, unless they have been edited since. */
+function ubuntuToBeta(spec: Spec, filledIn: string[]): void {
   spec.amiFamily = 'Ubuntu'
-  if (madeUp.includes('incompatible') && isDeepStrictEqual(spec.amiSelectorTerms, NO_IMAGE))
+  if (filledIn.includes('incompatible') && isDeepStrictEqual(spec.amiSelectorTerms, NO_IMAGE))
     delete spec.amiSelectorTerms
-  if (madeUp.includes('blockDeviceMappings') && isDeepStrictEqual(spec.blockDeviceMappings, UBUNTU_DISKS))
+  if (filledIn.includes('blockDeviceMappings') && isDeepStrictEqual(spec.blockDeviceMappings, UBUNTU_DISKS))
     delete spec.blockDeviceMappings
 }
 
@@ -100,7 +100,7 @@ export const ec2NodeClass: Conversion = {
       from: 'v1beta1',
       to: 'v1',
       steps: [
-        together(images, stripMarker),
+        combineSteps(images, dropMigrated),
         add({ path: 'spec.kubelet' }),
         // Each version reserves one tag that the other allows.
         remove({ path: 'spec.tags["eks:eks-cluster-name"]' }),

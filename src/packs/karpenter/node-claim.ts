@@ -1,8 +1,8 @@
 import { add, type Conversion, type FunctionStep } from '../../index.js'
-import { MIGRATED, REFERENCE, stripMarker, type Annotated } from './annotations.js'
+import { MIGRATED, REFERENCE, dropMigrated, type Annotated } from './annotations.js'
 import type { NodePool } from './node-pool.js'
 import { nodeSpecStep, type NodeSpec } from './node-spec.js'
-import { together } from './together.js'
+import { combineSteps } from './combine-steps.js'
 
 interface NodeClaim extends Annotated {
   spec?: NodeSpec
@@ -28,10 +28,10 @@ export const nodeClaim: Conversion = {
       from: 'v1beta1',
       to: 'v1',
       steps: [
-        together<NodeClaim>(
+        combineSteps<NodeClaim>(
           expireAfter,
           nodeSpecStep('spec', (claim) => claim.spec),
-          stripMarker,
+          dropMigrated,
         ),
         add({ path: 'spec.terminationGracePeriod' }),
         add({ path: 'status.lastPodEventTime' }),

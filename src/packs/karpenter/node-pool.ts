@@ -1,7 +1,7 @@
 import { add, each, mapValues, move, remove, type Conversion, type FunctionStep } from '../../index.js'
-import { MIGRATED, REFERENCE, stripMarker, type Annotated } from './annotations.js'
+import { MIGRATED, REFERENCE, dropMigrated, type Annotated } from './annotations.js'
 import { AWS_GROUP, nodeSpecStep, type NodeSpec } from './node-spec.js'
-import { together } from './together.js'
+import { combineSteps } from './combine-steps.js'
 
 export interface NodePool extends Annotated {
   spec?: {
@@ -39,10 +39,10 @@ export const nodePool: Conversion = {
         }),
         each({ path: 'spec.disruption.budgets', steps: [add({ path: 'reasons' })] }),
         remove({ path: 'spec.template.spec.resources' }),
-        together<NodePool>(
+        combineSteps<NodePool>(
           consolidateAfter,
           nodeSpecStep('spec.template.spec', (pool) => pool.spec?.template?.spec),
-          stripMarker,
+          dropMigrated,
         ),
         add({ path: 'spec.template.spec.terminationGracePeriod' }),
       ],

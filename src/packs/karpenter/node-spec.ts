@@ -82,7 +82,7 @@ function meaningOf({ apiVersion = '', kind }: Reference): Reference {
   return { group: (!isBareVersion && apiVersion.split('/')[0]) || AWS_GROUP, kind: kind || 'EC2NodeClass' }
 }
 
-/** The annotation only supplies the spelling. Where it disagrees with the spec, the spec has been edited, and wins. */
+/** Restores the reference as the annotation recorded it, unless the spec has since been edited to name another kind. */
 function referenceToBeta({ group, kind, ...rest }: Reference, written: JsonObject | undefined): Reference {
   if (written?.name !== undefined && Object.values(written).every((value) => typeof value === 'string')) {
     const { name: _name, ...spelling } = written as Reference

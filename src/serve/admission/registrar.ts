@@ -25,7 +25,7 @@ export interface ConfigurationOptions {
 
 /**
  * Keeps one webhook configuration as its rules declare it. Every replica writes it at start-up, and when it is missing
- * or trusts another CA. Other differences are the leader's, or two releases would fight during a rolling update.
+ * or trusts another CA. Only the leader fixes other differences, or two releases would fight during a rolling update.
  */
 export async function keepConfigured(
   manager: Manager,
@@ -51,14 +51,14 @@ export async function keepConfigured(
     backoff: { firstMs: 250, longestMs: 30_000 },
     async reconcile(_, signal) {
       const api = new Resource<LiveConfiguration>(manager.client, type, { signal })
-      // The informer may not have seen our own last write, which would then pass for someone else's.
+      // Read from the API server: the informer may not have seen our last write, and we would count a false overwrite.
       const live = await api.get({ name }).catch(ignoreGone)
       const { ca } = identity
       const wanted = rules.flatMap((rule) => webhooksOf(rule, { endpoint, namespace, ca }))
-      // Replicas may differ in their address, and for a while in their authority. The leader's stand.
+      // Replicas may have different addresses, and briefly different CAs. The leader's values win.
       const isOurTurn = registeredCa === undefined || !live?.webhooks?.length || manager.isLeader
       if (isOurTurn && !(live && isUpToDate(live, wanted))) {
-        // A write at start-up, or after our own CA's rotation, undoes nobody else's, so it does not count.
+        // A write at start-up or after our own CA rotation is not a restore, so it does not count against the limit.
         if (registeredCa !== ca || restores.allows(`${type.plural}/${name}`)) {
           await writeConfiguration(api, configuration, wanted, live)
           manager.log.info({ kind, configuration: name }, 'registered the admission webhooks')

@@ -68,7 +68,7 @@ export function checkArrival(
         return { againInMs: RECHECK_MS }
       }
       const { since, count } = setbacks.get(name) ?? { since: performance.now(), count: 1 }
-      // The grace begins when the resource appears.
+      // The grace period starts once the resource is served.
       setbacks.set(name, { since: result.state === 'absent' ? performance.now() : since, count: count + 1 })
       if (result.state === 'absent' || performance.now() - since >= graceMs) report(name, result)
       return { againInMs: backoff(count, 250, result.state === 'refused' ? RECHECK_MS : 15_000) }

@@ -23,7 +23,7 @@ export interface AdmissionOptions {
 
 /**
  * Returns a route for each rule, and has the manager register and check those same rules once it runs.
- * Throws, with nothing written, if a webhook configuration is not ours to take.
+ * Throws before writing anything if crdshift does not manage an existing configuration and `takeOver` is not set.
  */
 export async function serveAdmission(
   manager: Manager,

@@ -12,8 +12,8 @@ import {
 import type { Endpoint } from '../../webhook/endpoint.js'
 
 /**
- * Takes our webhooks out of configurations whose rules are gone, as far as RBAC lets us see them. It is the leader's
- * work: during a rolling update, the old release leads for as long as it is there, and would only put them back.
+ * Removes our webhooks from configurations whose rules are gone, as far as RBAC allows. Only the leader does this:
+ * during a rolling update the old release holds the Lease until it exits, and would put them back.
  */
 export function retireConfigurations(manager: Manager, declared: readonly Configuration[], endpoint: Endpoint): void {
   const queue = manager.queue('admission-sweep', {
@@ -32,7 +32,7 @@ export function retireConfigurations(manager: Manager, declared: readonly Config
   manager.onElected(() => queue.add('all'))
 }
 
-/** A pack that is no longer given can be found only by listing. Failing that, we know the names of those that are. */
+/** Only a list finds the configurations of packs that are no longer loaded. If it is forbidden, get by name. */
 async function findIdle(api: Resource<LiveConfiguration>, declared: Configuration[]): Promise<LiveConfiguration[]> {
   const isInUse = (name: string): boolean => declared.some((each) => each.name === name && each.rules.length > 0)
   const listed = await api.page({ labelSelector: `${MANAGED_BY}=crdshift` }).catch(ignoreStatus(403, 404))
@@ -48,7 +48,7 @@ async function retire(
   { metadata: { name, resourceVersion }, webhooks = [] }: LiveConfiguration,
   endpoint: Endpoint,
 ): Promise<void> {
-  // A webhook that points elsewhere is another installation's.
+  // A webhook that points elsewhere belongs to another installation.
   const kept = webhooks.filter((webhook) => !pointsAt(endpoint, webhook))
   if (kept.length === webhooks.length) return
   const fields = { resource: api.type.plural, configuration: name }

@@ -13,7 +13,7 @@ export interface LiveConfiguration extends LiveObject {
   webhooks?: Webhook[]
 }
 
-/** One that a pack calls for. */
+/** A webhook configuration that a pack declares. */
 export interface Configuration {
   kind: string
   type: ResourceType
@@ -22,7 +22,7 @@ export interface Configuration {
 }
 
 /** Where `serve` runs. */
-export interface Site {
+export interface Installation {
   endpoint: Endpoint
   namespace: string
   ca: string
@@ -30,7 +30,7 @@ export interface Site {
 
 export const MANAGED_BY = 'crdshift.dev/managed-by'
 
-/** The groups of our own Secret, Lease, Events, Pods and Service. */
+/** The API groups that `serve` needs in order to start. Rules on them skip our namespace, to avoid a deadlock. */
 const START_UP_GROUPS = ['', 'apps', 'batch', 'coordination.k8s.io', 'discovery.k8s.io', 'events.k8s.io']
 
 /** Both of a pack's configurations, even if it has no rules for them. */
@@ -43,8 +43,8 @@ export function configurationsOf(pack: { name: string; admission?: AdmissionRule
   }))
 }
 
-/** A rule's webhook and, if that would never see the self-check's request, a twin that sees nothing else. */
-export function webhooksOf(rule: AdmissionRule, { endpoint, namespace, ca }: Site): Webhook[] {
+/** A rule's webhook. If that would not match the self-check's request, a second webhook matches only that request. */
+export function webhooksOf(rule: AdmissionRule, { endpoint, namespace, ca }: Installation): Webhook[] {
   const { name, group, version, plural, scope = 'Namespaced', failurePolicy = 'Fail' } = rule
   const matching = (operations: string[]): JsonObject[] => [
     { apiGroups: [group], apiVersions: [version], resources: [plural], scope, operations },
@@ -60,24 +60,24 @@ export function webhooksOf(rule: AdmissionRule, { endpoint, namespace, ca }: Sit
     failurePolicy,
     timeoutSeconds: timeoutSecondsOf(rule),
   }
-  const twin: Webhook = {
+  const selfCheck: Webhook = {
     ...webhook,
     name: `self-check.${name}`,
     rules: matching(['CREATE']),
     objectSelector: { matchLabels: { [PROBE_KEY]: 'true' } },
   }
-  if (!START_UP_GROUPS.includes(group)) return operations.includes('CREATE') ? [webhook] : [webhook, twin]
+  if (!START_UP_GROUPS.includes(group)) return operations.includes('CREATE') ? [webhook] : [webhook, selfCheck]
 
-  const spared = [namespace, webhook.clientConfig.service?.namespace ?? namespace, 'kube-system', 'kube-node-lease']
-  const matchExpressions = [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [...new Set(spared)] }]
-  return [{ ...webhook, namespaceSelector: { matchExpressions } }, twin]
+  const exempt = [namespace, webhook.clientConfig.service?.namespace ?? namespace, 'kube-system', 'kube-node-lease']
+  const matchExpressions = [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [...new Set(exempt)] }]
+  return [{ ...webhook, namespaceSelector: { matchExpressions } }, selfCheck]
 }
 
 export function isManaged({ metadata }: LiveConfiguration): boolean {
   return metadata.labels?.[MANAGED_BY] === 'crdshift'
 }
 
-/** Fields that we do not set are others' to set: some providers add a namespace selector to every webhook. */
+/** Compares only the fields that we set, because some providers add a namespace selector to every webhook. */
 export function isUpToDate(live: LiveConfiguration, wanted: readonly Webhook[]): boolean {
   const holds = (webhook: Webhook, index: number): boolean =>
     entries(webhook).every(([key, value]) => equal(live.webhooks?.[index]?.[key], value))

@@ -18,7 +18,7 @@ export function admissionRoute(rule: AdmissionRule, onVerdict: OnVerdict): Route
   const operations: readonly Operation[] = rule.operations
   return reviewRoute('AdmissionReview', 'admission.k8s.io', async (review): Promise<JsonObject> => {
     const request = readRequest(review)
-    // Only in a dry run, so the mark of a probe gets nothing stored unchecked.
+    // The self-check label counts only in a dry run, so it cannot be used to store an object unchecked.
     const probed = review.dryRun === true && request.operation === 'create' ? probedRule(request.object) : undefined
     if (probed === rule.name) return deny(PROBE_ANSWER)
     if (probed || !operations.includes(request.operation)) return { allowed: true }

@@ -31,7 +31,7 @@ export class Identity {
     this.#handlers.push(handler)
   }
 
-  /** Looks at the source again. One look follows another, so that an older answer never replaces a newer. */
+  /** Reloads the certificates. Reloads run in sequence, so that an older result never replaces a newer one. */
   refresh(signal: AbortSignal): Promise<void> {
     const refreshed = this.#refreshing.then(async () => this.#update(await this.#load(signal)))
     this.#refreshing = refreshed.catch(() => undefined)

@@ -8,8 +8,8 @@ export interface SharedCertificates extends Certificates {
 }
 
 /**
- * The certificates as they should be now; the same object if nothing is due. A rotation has two stages, so that no
- * request fails. With a third of the validity left, a new authority joins the bundle. With a sixth left, by when every
+ * Renews what is due, and returns the same object if nothing is. A rotation has two stages, so that no
+ * request fails. With a third of the validity left, a new CA joins the bundle. With a sixth left, by when every
  * API server trusts it, it signs a new certificate. All of that follows from the dates, so any replica can do it.
  */
 export async function renew(
@@ -31,7 +31,7 @@ export async function renew(
     const unexpired = bundle.filter((cert) => expiryOf(cert) > now)
     state = { ...state, ca: [newest.cert, ...unexpired].join(''), caKey: newest.key }
   }
-  // An authority that was made this instant is not trusted yet, however late we are.
+  // API servers do not yet trust a CA that was just created, so it must not sign yet, even if renewal is overdue.
   const isDue =
     expiryOf(state.cert) - now < validityMs / 6 &&
     expiryOf(newest.cert) - now < validityMs - Math.min(validityMs / 12, 120_000)

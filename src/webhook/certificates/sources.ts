@@ -11,7 +11,7 @@ import type { LiveObject } from '../../object/types.js'
 import { covers, expiryOf, type Certificates } from './identity.js'
 import { renew, type SharedCertificates } from './rotation.js'
 
-/** Gives the certificates as they are now. It is asked again and again. */
+/** Loads the current certificates. It is polled every `intervalMs`. */
 export interface CertificateSource {
   load(signal: AbortSignal): Promise<Certificates>
   intervalMs: number
@@ -24,7 +24,7 @@ interface Secret extends LiveObject {
 export const SECRETS = { group: '', version: 'v1', plural: 'secrets' }
 const FILES = { ca: 'ca.crt', caKey: 'ca.key', cert: 'tls.crt', key: 'tls.key' } as const
 
-/** Certificates that replicas make, share and rotate in a Secret. Of two that write at once, the loser adopts the winner's. */
+/** Certificates that replicas create, share and rotate in a Secret. After a conflict, a replica uses what is stored. */
 export function fromSecret(
   client: Client,
   ref: { namespace: string; name: string },
@@ -42,7 +42,7 @@ export function fromSecret(
         `the Secret ${ref.namespace}/${ref.name} holds someone else's certificate. Mount it and pass --cert-dir, or choose another --name.`,
       )
     }
-    // A Secret that was deleted or emptied is filled from memory, so that the authority stays the same.
+    // A Secret that was deleted or emptied is refilled from memory, so that the CA stays the same.
     const next = await renew(stored ?? known, host, validityMs, Date.now())
     if (next === stored) return next
     const encode = (part: string): string => Buffer.from(next[part as keyof typeof FILES]).toString('base64')
@@ -79,7 +79,7 @@ export function fromFolder(folder: string, host: string): CertificateSource {
         createSecureContext({ cert, key })
         if (!covers(cert, host)) throw new Error(`${FILES.cert} is not valid for ${host}`)
         if (expiryOf(cert) < Date.now()) throw new Error(`${FILES.cert} has expired`)
-        // Without an authority, the certificate vouches for itself.
+        // Without a ca.crt, the certificate itself is the CA bundle.
         return { cert, key, ca: (await read(FILES.ca).catch(() => '')) || cert }
       } catch (error) {
         throw new CrdshiftError(`cannot use the certificates in ${folder}: ${messageOf(error)}`, { cause: error })

@@ -16,7 +16,7 @@ const SKEW_MS = 60 * 60_000
 export async function createAuthority(notAfter: Date): Promise<KeyPair> {
   const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify'])
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    // Two authorities share a bundle during a rotation, and verifiers tell them apart by name.
+    // Two CAs share a bundle during a rotation, and verifiers tell them apart by name.
     name: `CN=crdshift-ca-${randomBytes(4).toString('hex')}`,
     notBefore: new Date(Date.now() - SKEW_MS),
     notAfter,
@@ -30,7 +30,7 @@ export async function createAuthority(notAfter: Date): Promise<KeyPair> {
   return toPem(certificate, keys.privateKey)
 }
 
-/** A server certificate that lasts as long as its authority. */
+/** A serving certificate that expires with its CA. */
 export async function issue(authority: KeyPair, hosts: readonly string[]): Promise<KeyPair> {
   const issuer = new X509Certificate(authority.cert)
   const pkcs8 = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' })

@@ -14,31 +14,31 @@ export function isOurs({ url, service }: WebhookClientConfig): boolean {
   return (url ?? service?.path ?? '').endsWith(CONVERSION_PATH)
 }
 
-/** Points a CRD's conversion at us, provided that the CRD is still as given. */
+/** Sets our webhook in the CRD's `spec.conversion`. Gets 409 if the CRD has changed since it was read. */
 export async function register(crds: Resource<Crd>, crd: Crd, clientConfig: WebhookClientConfig): Promise<void> {
   const { name, resourceVersion } = crd.metadata
-  const stanza = (config: JsonObject): JsonObject => ({
+  const conversion = (config: JsonObject): JsonObject => ({
     strategy: 'Webhook',
     webhook: { conversionReviewVersions: ['v1', 'v1beta1'], clientConfig: config },
   })
   // Only a patch can remove a `url` or `service` that another manager owns.
   const patched = await crds.patch(
     { name },
-    { metadata: { resourceVersion }, spec: { conversion: stanza({ url: null, service: null, ...clientConfig }) } },
+    { metadata: { resourceVersion }, spec: { conversion: conversion({ url: null, service: null, ...clientConfig }) } },
     { metadataOnly: true },
   )
-  // A patch owns only what it changed. If `strategy` stayed another's, their applying a CRD without a webhook would
-  // remove it, leave our half of the stanza, and be refused.
+  // A patch owns only what it changed, so apply too. If another manager kept `strategy`, its next apply without
+  // a webhook would remove `strategy`, leave our `webhook`, and be refused as invalid.
   const manifest = {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name, uid: patched.metadata.uid },
-    spec: { conversion: stanza(clientConfig) },
+    spec: { conversion: conversion(clientConfig) },
   }
   await crds.apply(manifest, { manager: 'crdshift', force: true, metadataOnly: true })
 }
 
-/** Removes the whole stanza in one write, since half of one is invalid. */
+/** Resets `strategy` and removes `webhook` in one write, because either change alone is invalid. */
 export async function unregister(crds: Resource<Crd>, crd: Crd): Promise<void> {
   const { resourceVersion } = crd.metadata
   const spec = { conversion: { strategy: 'None', webhook: null } }

@@ -1,7 +1,7 @@
 import type { FunctionStep } from '../../index.js'
 
-/** Steps that edit in place, as one. Each function step costs a copy of the object, which is most of a conversion's time. */
-export function together<T extends object>(...steps: FunctionStep<T>[]): FunctionStep<T> {
+/** Combines steps that edit in place. Each function step copies the object, which takes most of a conversion's time. */
+export function combineSteps<T extends object>(...steps: FunctionStep<T>[]): FunctionStep<T> {
   const reversed = steps.toReversed()
   return {
     forward: (object, context) => steps.forEach((step) => step.forward(object, context)),

@@ -2,11 +2,11 @@ import type { Informer, SuccessionStore } from '../../index.js'
 import { CLAIMS } from './claims.js'
 import { keyOf, type Claim, type Node, type Workspace } from './types.js'
 
-/** Keeps a node to one Workspace. */
-export class Tenancy {
+/** Ensures that each node is used by only one Workspace. */
+export class NodeOwnership {
   readonly #workspaces: Informer<Workspace>
   readonly #store: SuccessionStore<Claim>
-  /** By Workspace uid. Two passes run side by side, and neither would see the other's choice in a status in time. */
+  /** Chosen nodes, by Workspace uid. Concurrent reconciles would not see each other's status updates in time. */
   readonly #chosen = new Map<string, readonly string[]>()
 
   constructor(workspaces: Informer<Workspace>, store: SuccessionStore<Claim>) {
@@ -15,22 +15,22 @@ export class Tenancy {
   }
 
   /** The nodes that were not made for another Workspace, and that no other uses. */
-  openTo(workspace: Workspace, claims: readonly Claim[], nodes: readonly Node[]): Node[] {
+  availableTo(workspace: Workspace, claims: readonly Claim[], nodes: readonly Node[]): Node[] {
     const others = this.#workspaces.list().filter(({ metadata }) => metadata.uid !== workspace.metadata.uid)
-    const otherLinks = new Set(others.map((other) => linkIn(this.#store.labelsFor(other))))
+    const otherOwners = new Set(others.map((other) => ownerIn(this.#store.labelsFor(other))))
     const current = new Set(workspace.status?.workerNodes)
     const held = new Set<string | undefined>()
     for (const { metadata, status } of this.#store.cached())
-      if (metadata.deletionTimestamp || otherLinks.has(linkIn(metadata.labels))) held.add(status?.nodeName)
+      if (metadata.deletionTimestamp || otherOwners.has(ownerIn(metadata.labels))) held.add(status?.nodeName)
     for (const other of others) {
-      // KAITO lets Workspaces share a node. Of two that do, the elder keeps it.
+      // KAITO lets Workspaces share a node. If two already do, the older one keeps it.
       for (const name of this.#chosen.get(other.metadata.uid) ?? other.status?.workerNodes ?? [])
-        if (!current.has(name) || seniority(other) < seniority(workspace)) held.add(name)
+        if (!current.has(name) || ageKey(other) < ageKey(workspace)) held.add(name)
     }
     const own = new Set(claims.map(({ status }) => status?.nodeName))
     // A node has its claim's labels from the start, before the claim names it.
     return nodes.filter(
-      ({ metadata: { name, labels } }) => own.has(name) || !(held.has(name) || otherLinks.has(linkIn(labels))),
+      ({ metadata: { name, labels } }) => own.has(name) || !(held.has(name) || otherOwners.has(ownerIn(labels))),
     )
   }
 
@@ -43,10 +43,10 @@ export class Tenancy {
   }
 }
 
-function linkIn(labels: Record<string, string> = {}): string {
+function ownerIn(labels: Record<string, string> = {}): string {
   return `${labels[CLAIMS.ownerLabels.namespace]}/${labels[CLAIMS.ownerLabels.name]}`
 }
 
-function seniority(workspace: Workspace): string {
+function ageKey(workspace: Workspace): string {
   return `${workspace.metadata.creationTimestamp} ${keyOf(workspace)}`
 }

@@ -9,8 +9,8 @@ import { walk, type Slot } from './outline.js'
 const BLOCK_PLAIN = /^(?!\d[\d:._-]*$|\d{4}-\d)[\w$/](?:[\w$/.@=%*+{},:-]| (?=\w))*$/
 const FLOW_SPECIAL = /[,[\]{}:?\n]/
 
-/** One document as it is being written: its habits of style, and the anchors so far. */
-export class Page {
+/** Prints the parts of one document in that document's own style, and tracks the anchors written so far. */
+export class Printer {
   readonly eol: string
   readonly isJson: boolean
   /** How far the document indents a map, and a list, under its key. */
@@ -27,7 +27,7 @@ export class Page {
     this.eol = text[text.indexOf('\n', root.from) - 1] === '\r' ? '\r\n' : '\n'
     this.isJson = isJson(root)
     this.#blank = this.isJson && text[(root.children[0]?.start ?? 0) - 1] === '\t' ? '\t' : ' '
-    const steps: Partial<Page['steps']> = {}
+    const steps: Partial<Printer['steps']> = {}
     for (const { key, children, indent, value, style } of walk(root)) {
       const step = (children[0]?.indent ?? 0) - indent
       if (typeof key === 'string' && (this.isJson ? step > 0 : style === 'block' && key !== ''))
@@ -56,12 +56,12 @@ export class Page {
     return text.replace(indentation, ({ length }) => this.pad(Math.max(0, length + by)))
   }
 
-  /** Whether the origin's text, written here, means the target. If so, the anchors in it are taken as written. */
+  /** Whether the origin's text can be copied here unchanged. If so, its anchors are recorded as written. */
   reuse(target: Target): boolean {
     return !!target.origin && this.matching.isIntact(target) && this.repeat(target.origin)
   }
 
-  /** Whether each alias in a slot would mean here what it meant. If so, its anchors are taken as written. */
+  /** Whether each alias in a slot still resolves to the same value. If so, its anchors are recorded as written. */
   repeat(root: Slot): boolean {
     const defined = new Map<string, Json>()
     const resolve = (name: string): Json | undefined => (defined.has(name) ? defined.get(name) : this.anchored(name))
@@ -82,7 +82,7 @@ export class Page {
     if (origin?.node?.anchor) this.#anchors.set(origin.node.anchor, value)
   }
 
-  /** An alias stays when its anchor has changed just as it must. */
+  /** The original alias, if its anchor now has the target's value. */
   alias({ origin, value, children }: Target): string | undefined {
     const node = origin?.node
     return isAlias(node) && equal(this.anchored(node.source), value) && !firstOrigin(children)
