@@ -1,8 +1,10 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { check } from '../src/index.js'
 import { hasStatus } from '../src/kube/errors.js'
 import { crdsOf } from '../src/kube/resource.js'
 import { check } from '../src/library/clusters.js'
+import { resultOf } from '../src/library/result.js'
 import { useCluster } from './support/cluster.js'
 import { bundleOf } from './support/plans.js'
 import type { Loose } from './support/servers.js'
@@ -76,7 +78,7 @@ test('over generated schemas and objects, what it predicts is what the server th
       await w.apply('v1', `w${index}`, spec)
     const before = await cluster.sandbox.stored(w.name)
 
-    const { findings } = (await check(cluster.client, { crds: [w.crd('v2') as Loose] })).report.crds[0]
+    const { findings } = (await resultOf(check(cluster.client, { crds: [w.crd('v2')] }))).crds[0]
 
     await w.store('v2')
     for (const { metadata, spec } of before) {

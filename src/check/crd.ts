@@ -11,7 +11,7 @@ import { getIn } from '../object/edit.js'
 import { anyItem } from '../object/path.js'
 import { workInProgress } from '../record/record.js'
 import { finding, type Finding } from '../report/finding.js'
-import { differences, type Difference } from '../schema/differences.js'
+import { differences, type Difference } from '../schema/compare.js'
 import { removedVersions, storageSchema, type ConversionRoute } from './conversion-route.js'
 
 /** What the two CRDs show, without looking at any object. */

@@ -6,7 +6,8 @@ import { parseJson, stringifyJson, type Json } from '../object/json.js'
 import type { KubeObject } from '../object/types.js'
 import { add, changeType, each, listToMap, mapToList, mapValues, move, remove, wrap } from './builders.js'
 import { Converter, type ConvertOptions } from './converter.js'
-import type { FunctionStep, Step } from './steps.js'
+import type { FunctionStep } from './steps/function.js'
+import type { Step } from './steps.js'
 
 type Loose = ReturnType<typeof JSON.parse>
 

@@ -10,7 +10,7 @@ import { findFiles, readTextFile, type TextFile } from './files.js'
 import { parseDocuments, type ParsedDocument } from './parse.js'
 import { objectsIn, type Placed } from './read.js'
 import { countBreaks, LIMITS, ParseError } from './syntax.js'
-import { aimAt } from './target-version.js'
+import { oldVersionsPattern } from './target-version.js'
 
 interface Options {
   paths: readonly string[]
@@ -39,7 +39,7 @@ type Input = Placed & { result: FileResult; document: ParsedDocument }
 /** Works out each file's new text, and writes nothing. A file is converted whole or not at all. */
 export async function convertFiles(options: Options): Promise<FileResult[]> {
   const { paths, to, converters, crds = [], allowLoss = false, signal } = options
-  const oldVersions = aimAt(converters, to)
+  const oldVersions = oldVersionsPattern(converters, to)
   const results: FileResult[] = []
   const inputs: Input[] = []
   for (const file of await findFiles(paths)) {

@@ -18,7 +18,7 @@ test('a file that was edited since it was read is left as it is, and the others 
   await writeInPlace(results)
 
   expect(results).toMatchObject([
-    { status: 'held-back', findings: [{ type: 'unwritable', message: expect.stringContaining('it has changed') }] },
+    { status: 'held-back', findings: [{ code: 'unwritable', message: expect.stringContaining('it has changed') }] },
     { status: 'converted' },
   ])
   expect(readdirSync(folder).map((file) => readFileSync(join(folder, file), 'utf8'))).toEqual(['mine', widget('v2')])

@@ -4,10 +4,9 @@ import type { Client } from '../kube/client.js'
 import { ApiError, ignoreGone, isConversionFailure, isGone } from '../kube/errors.js'
 import { Resource, typeOf } from '../kube/resource.js'
 import { schemaOf, servedVersions, storageVersion, storedVersions, type Crd, type CrdVersion } from '../object/crd.js'
-import { sorted } from '../object/edit.js'
 import type { LiveObject } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
-import { holdsEverything } from '../schema/compare.js'
+import { holdsEverything, isSameSchema } from '../schema/compare.js'
 
 export interface WebhookVerdict {
   problem: Finding
@@ -37,7 +36,7 @@ export async function judgeWebhook(
   const isAlike = (version: CrdVersion): boolean =>
     isNamed
       ? holdsEverything(schemaOf(crd, version), schema) && holdsEverything(schema, schemaOf(crd, version))
-      : rules(crd, version) === rules(crd, storage)
+      : isSameSchema(schemaOf(crd, version), schema)
   const unlike = crd.spec.versions.filter((version) => !isAlike(version))
   const isUnprovable =
     !storage.served || unlike.some((version) => !version.served && storedVersions(crd).includes(version.name))
@@ -51,12 +50,6 @@ export async function judgeWebhook(
     unlike.includes(version) ? { ...version, served: false, schema: storage.schema } : version,
   )
   return { problem: finding(mayWork ? 'unused-webhook' : 'dead-webhook', {}), versions, mayWork }
-}
-
-function rules(crd: Crd, version: CrdVersion): string {
-  const withoutProse = (key: string, value: unknown): unknown =>
-    key === 'description' && typeof value === 'string' ? undefined : typeof value === 'bigint' ? String(value) : value
-  return JSON.stringify(sorted(schemaOf(crd, version)), withoutProse)
 }
 
 /**

@@ -67,11 +67,8 @@ function readBody(request: IncomingMessage, response: ServerResponse, use: (body
   })
 }
 
-function respond(
-  response: ServerResponse,
-  { status, body, contentType = 'text/plain; charset=utf-8' }: Answer,
-  close: boolean,
-): void {
+function respond(response: ServerResponse, answer: Answer, close: boolean): void {
+  const { status, body, contentType = 'text/plain; charset=utf-8' } = answer
   if (close) response.setHeader('connection', 'close')
   response.writeHead(status, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }).end(body)
 }
@@ -95,7 +92,7 @@ export async function listen(server: Server, { host, port }: Address): Promise<(
   return async () => {
     const closed = once(server.close(), 'close')
     for (const socket of unused) if (socket.bytesRead === 0) socket.destroy()
-    // A connection that never finished its handshake is not the HTTP server's to close, so the wait has its own end.
+    // The HTTP server does not close a connection that is stuck in its TLS handshake, so the wait has a timeout.
     await Promise.race([closed, once(AbortSignal.timeout(DRAIN_MS), 'abort')])
     server.closeAllConnections()
   }

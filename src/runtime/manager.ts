@@ -6,16 +6,16 @@ import { untilAborted } from '../kube/wait.js'
 import { messageOf } from '../object/errors.js'
 import type { LiveObject } from '../object/types.js'
 import { eventFor, EVENTS } from './events.js'
-import type { Route } from './http.js'
+import type { Answer, Route } from './http.js'
 import { Informer, type InformerOptions } from './informer.js'
 import { Election, type LeaseRef } from './lease.js'
 import type { Logger } from './log.js'
 import { WorkQueue, type QueueOptions } from './queue.js'
 
-/** Whatever runs for long: it ends when its signal aborts. If it throws, the whole process stops. */
+/** A long-running function that ends when its signal aborts. If it throws, the whole process stops. */
 export type Task = (signal: AbortSignal) => Promise<void>
 
-const COMPLAINT_MS = 10_000
+const SYNC_WARNING_MS = 10_000
 
 /**
  * What a pack's controllers are built from. Informers run in every replica. Controllers run only in the leader, once
@@ -40,7 +40,7 @@ export class Manager {
   readonly client: Client
   /** @internal */
   readonly metrics: Registry = new Registry()
-  /** @internal Those that were set. */
+  /** @internal The gates that were set explicitly. */
   readonly featureGates: ReadonlyMap<string, boolean>
   readonly #lease: LeaseRef
   readonly #informers: Pick<Informer, 'name' | 'synced' | 'run'>[] = []
@@ -71,7 +71,7 @@ export class Manager {
     collectDefaultMetrics({ register: this.metrics })
   }
 
-  /** Reads and writes objects. Pass each call the signal that `reconcile` was given: that is what stops a deposed leader. */
+  /** Reads and writes objects. Pass each call the signal that `reconcile` was given, to stop when the Lease is lost. */
   resource<T extends LiveObject = LiveObject>(type: ResourceType): Resource<T> {
     return new Resource<T>(this.client, type)
   }
@@ -133,17 +133,13 @@ export class Manager {
   probes(): [string, Route][] {
     const readiness = (): string[] =>
       this.#phase === 'running' ? this.#checks.flatMap((check) => check() ?? []) : [this.#phase]
-    const answer = (reasons: string[]): { status: number; body: string } =>
+    const answer = (reasons: string[]): Answer =>
       reasons.length > 0 ? { status: 503, body: `${reasons.join('\n')}\n` } : { status: 200, body: 'ok\n' }
+    const { contentType } = this.metrics
     return [
       ['/healthz', { get: () => answer([]) }],
       ['/readyz', { get: () => answer(readiness()) }],
-      [
-        '/metrics',
-        {
-          get: async () => ({ status: 200, body: await this.metrics.metrics(), contentType: this.metrics.contentType }),
-        },
-      ],
+      ['/metrics', { get: async () => ({ status: 200, body: await this.metrics.metrics(), contentType }) }],
     ]
   }
 
@@ -157,15 +153,8 @@ export class Manager {
     setMaxListeners(0, signal)
     this.#phase = 'running'
     const elect: Task = () => new Election(this.client, this.#lease, this.log).run((term) => this.#lead(term), signal)
-    const tasks = [
-      ...this.#informers.map(
-        (informer): Task =>
-          () =>
-            informer.run(signal),
-      ),
-      ...this.#tasks,
-      elect,
-    ]
+    const informers = this.#informers.map((informer) => informer.run.bind(informer))
+    const tasks = [...informers, ...this.#tasks, elect]
     const running = tasks.map((task) => task(signal).catch((error: unknown) => signal.aborted || failure.abort(error)))
     await untilAborted(signal)
     this.#phase = 'stopping'
@@ -177,7 +166,7 @@ export class Manager {
     this.#term = term
     this.#leading.set(1)
     for (const handler of this.#onElected) handler()
-    // A controller that saw an empty cache would take it for an empty cluster.
+    // Wait for the caches to sync, or a controller would mistake an empty cache for an empty cluster.
     await this.#untilSynced(term)
     await Promise.all([untilAborted(term), ...this.#controllers.map((queue) => queue.run(term))])
     this.#leading.set(0)
@@ -185,13 +174,13 @@ export class Manager {
 
   async #untilSynced(term: AbortSignal): Promise<void> {
     const waiting = new Set(this.#informers)
-    const complain = setInterval(() => {
+    const warnings = setInterval(() => {
       const resources = [...waiting].map((informer) => informer.name)
       this.log.error({ resources }, 'no controller runs until these can be listed')
-    }, COMPLAINT_MS)
+    }, SYNC_WARNING_MS)
     const synced = this.#informers.map((informer) => informer.synced.then(() => waiting.delete(informer)))
     await Promise.race([untilAborted(term), Promise.all(synced)])
-    clearInterval(complain)
+    clearInterval(warnings)
   }
 
   #newQueue(name: string, options: QueueOptions): WorkQueue {

@@ -15,7 +15,7 @@ export function checkKeywords(value: Json, schema: Schema, path: Path, verdict: 
     verdict.errors.push({ path, keyword: 'type', message: `must be of type ${wanted}, not ${jsonType(value)}` })
     return
   }
-  // Even where null is allowed, the server finds it in no enum.
+  // The API server refuses null for an enum, even if the field is nullable.
   if (schema.enum && (value === null || !schema.enum.some((allowed) => equal(allowed, value)))) {
     const message = `must be one of ${schema.enum.map((allowed) => stringifyJson(allowed)).join(', ')}`
     verdict.errors.push({ path, keyword: 'enum', message })
@@ -48,20 +48,13 @@ function checkNumber(value: number | bigint, schema: Schema, path: Path, { error
   const [minimum, maximum, multipleOf] = [schema.minimum, schema.maximum, schema.multipleOf].map((limit) =>
     typeof limit === 'number' && jsonType(value) === 'integer' ? Math.trunc(limit) : limit,
   )
+  const refuse = (keyword: 'minimum' | 'maximum' | 'multipleOf', relation: string): void =>
+    void errors.push({ path, keyword, message: `must be ${relation} ${schema[keyword]}` })
   if (minimum !== undefined && (exclusiveMinimum ? value <= minimum : value < minimum))
-    errors.push({
-      path,
-      keyword: 'minimum',
-      message: `must be ${exclusiveMinimum ? 'above' : 'at least'} ${schema.minimum}`,
-    })
+    refuse('minimum', exclusiveMinimum ? 'above' : 'at least')
   if (maximum !== undefined && (exclusiveMaximum ? value >= maximum : value > maximum))
-    errors.push({
-      path,
-      keyword: 'maximum',
-      message: `must be ${exclusiveMaximum ? 'below' : 'at most'} ${schema.maximum}`,
-    })
-  if (multipleOf !== undefined && !(multipleOf && isMultiple(value, multipleOf)))
-    errors.push({ path, keyword: 'multipleOf', message: `must be a multiple of ${schema.multipleOf}` })
+    refuse('maximum', exclusiveMaximum ? 'below' : 'at most')
+  if (multipleOf !== undefined && !(multipleOf && isMultiple(value, multipleOf))) refuse('multipleOf', 'a multiple of')
 }
 
 function isMultiple(value: number | bigint, factor: number | bigint): boolean {
@@ -89,7 +82,7 @@ export function isUnordered({ 'x-kubernetes-list-type': listType }: Schema): boo
   return listType === 'set' || listType === 'map'
 }
 
-/** What tells an item of a set, or of a list with keys, from the others. */
+/** The key that must be unique among the items of a list of type `set` or `map`. */
 export function identityOf(item: Json, list: Schema): string {
   const keys = list['x-kubernetes-list-map-keys']
   return stringifyJson(keys && isObject(item) ? keys.map((key) => own(item, key)) : sorted(item))
