@@ -50,7 +50,7 @@ test('list, status and check find revisions by their payload, and say what is ol
   const table = await cluster.cli(['revisions', 'list', '-A', '--pack', k.pack])
   expect(table.stdout).toMatch(new RegExp(`${k.namespace}/old +Recipe +v1 +soup +no +Meal/lunch`))
   expect((await cluster.cli(['status', '--pack', k.pack, '-o', 'json'])).json.revisions).toMatchObject([
-    { totals: { v1: 1, v2: 1 }, undecodable: 1, next: [expect.stringContaining('crdshift revisions upgrade -A')] },
+    { totals: { v1: 1, v2: 1 }, undecodable: 1, next: [`crdshift revisions upgrade -A --pack ${k.pack}`] },
   ])
 
   const next = bundleOf(crdOf({ group: k.group, kind: 'Recipe', versions: { v2: ANYTHING } }))

@@ -39,9 +39,9 @@ interface Declaration {
 export interface ValidatingRule<T extends KubeObject = KubeObject> extends Declaration {
   operations: Operation[]
   /** Any error denies the request. On a delete, `object` is the object being deleted. */
-  validate(object: T, context: AdmissionContext<T>): Iterable<Finding> | Promise<Iterable<Finding>>
+  validate(object: T, context: AdmissionContext<T>): Iterable<RuleResult> | Promise<Iterable<RuleResult>>
   /** Builds the denial's message. Default: each error's path and message. */
-  denial?(errors: Finding[]): string
+  denial?(errors: RuleResult[]): string
 }
 
 export interface MutatingRule<T extends KubeObject = KubeObject> extends Declaration {
@@ -61,7 +61,7 @@ export interface AdmissionContext<T extends KubeObject = KubeObject> {
 }
 
 /** An error or a warning about an object. */
-export interface Finding {
+export interface RuleResult {
   /** Keys and list indexes, such as `['spec', 'ports', 0]`. Default: the whole object. */
   path?: Path
   message: string

@@ -11,8 +11,8 @@ import {
   timeoutSecondsOf,
   type AdmissionContext,
   type AdmissionRule,
-  type Finding,
   type MutatingRule,
+  type RuleResult,
   type ValidatingRule,
 } from './rule.js'
 
@@ -21,9 +21,9 @@ export interface AdmissionRequest extends Omit<AdmissionContext, 'signal'> {
 }
 
 export type Verdict =
-  | { outcome: 'allowed'; findings: Required<Finding>[]; changed?: KubeObject }
+  | { outcome: 'allowed'; findings: Required<RuleResult>[]; changed?: KubeObject }
   /** `failed` is a denial too: the rule threw, hung, or returned nonsense. */
-  | { outcome: 'denied' | 'failed'; findings: Required<Finding>[]; message: string }
+  | { outcome: 'denied' | 'failed'; findings: Required<RuleResult>[]; message: string }
 
 /** Runs one rule on one request. It never throws, and never changes the request. */
 export async function judge(rule: AdmissionRule, request: AdmissionRequest): Promise<Verdict> {
@@ -53,7 +53,7 @@ async function mutate(rule: MutatingRule, request: AdmissionRequest, deadline: D
 
 async function validate(rule: ValidatingRule, request: AdmissionRequest, deadline: Deadline): Promise<Verdict> {
   const { operation, object, oldObject } = request
-  const examine = (subject: KubeObject): Promise<Required<Finding>[]> =>
+  const examine = (subject: KubeObject): Promise<Required<RuleResult>[]> =>
     deadline.run((signal) => {
       const result = rule.validate(copy(subject), contextOf(request, signal))
       // A generator's body runs only as it is read, which has to happen under the deadline.
@@ -81,7 +81,7 @@ const findingsShape = z.array(
 )
 
 /** Checked at run time, because a forgotten `return` in a JavaScript pack must not allow every request. */
-function readFindings(result: unknown): Required<Finding>[] {
+function readFindings(result: unknown): Required<RuleResult>[] {
   const isIterable = isObject(result) && Symbol.iterator in result
   const { data } = findingsShape.safeParse(isIterable ? [...(result as Iterable<unknown>)] : result)
   if (!data) throw new Error("validate must return a list of findings, such as [{ path: ['spec'], message: 'why' }]")
@@ -92,7 +92,7 @@ function contextOf({ operation, oldObject, user }: AdmissionRequest, signal: Abo
   return { operation, oldObject: copy(oldObject), user, signal }
 }
 
-function isError({ severity }: Required<Finding>): boolean {
+function isError({ severity }: Required<RuleResult>): boolean {
   return severity === 'error'
 }
 

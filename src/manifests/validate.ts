@@ -1,4 +1,4 @@
-import { isMutating, type AdmissionRule, type Finding } from '../admission/rule.js'
+import { isMutating, type AdmissionRule, type RuleResult } from '../admission/rule.js'
 import { judge } from '../admission/verdict.js'
 import { converterFor, convertersOf, type Converter } from '../conversion/converter.js'
 import { groupOf, versionOf } from '../object/crd.js'
@@ -17,7 +17,7 @@ export interface ValidationReport {
   findings: FileFinding[]
 }
 
-export interface FileFinding extends Omit<Required<Finding>, 'path'> {
+export interface FileFinding extends Omit<Required<RuleResult>, 'path'> {
   file: string
   line: number
   kind: string
@@ -58,7 +58,7 @@ async function* admit(
   written: KubeObject,
   rules: readonly AdmissionRule[],
   converters: readonly Converter[],
-): AsyncGenerator<[AdmissionRule, Required<Finding>]> {
+): AsyncGenerator<[AdmissionRule, Required<RuleResult>]> {
   let object = written
   for (const rule of rules) {
     let converted: KubeObject

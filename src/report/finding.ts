@@ -4,9 +4,17 @@ import { FILE_SENTENCES } from './sentences/files.js'
 import { OBJECT_SENTENCES } from './sentences/objects.js'
 import { RESCUE_SENTENCES } from './sentences/rescue.js'
 import type { Sentences } from './sentences/sentences.js'
+import { VERIFY_SENTENCES } from './sentences/verify.js'
 import { WRITE_SENTENCES } from './sentences/writes.js'
 
-const SENTENCES = { ...CRD_SENTENCES, ...OBJECT_SENTENCES, ...WRITE_SENTENCES, ...RESCUE_SENTENCES, ...FILE_SENTENCES }
+const SENTENCES = {
+  ...CRD_SENTENCES,
+  ...OBJECT_SENTENCES,
+  ...WRITE_SENTENCES,
+  ...RESCUE_SENTENCES,
+  ...FILE_SENTENCES,
+  ...VERIFY_SENTENCES,
+}
 
 export type Code = keyof typeof SENTENCES
 

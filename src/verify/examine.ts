@@ -1,8 +1,9 @@
 import { copy } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
-import { entries, equal, isObject, own, stringifyJson, type Json } from '../object/json.js'
+import { entries, equal, isObject, own, type Json } from '../object/json.js'
 import { anyItem, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
+import { finding, type Finding } from '../report/finding.js'
 import { applyDefaults } from '../schema/defaults.js'
 import { findLosses, REMAINDER_ANNOTATION } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
@@ -10,15 +11,6 @@ import { validate } from '../schema/validate.js'
 import type { Unchecked } from '../schema/verdict.js'
 import type { Direction } from './direction.js'
 import { isAtOrUnder, placeOf } from './place.js'
-import type { VerifyCheck } from './report.js'
-
-export interface Finding {
-  check: VerifyCheck
-  path: string
-  message: string
-  /** Equal for the findings of different objects that have one cause. */
-  cause: string
-}
 
 export interface Examination {
   findings: Finding[]
@@ -46,8 +38,7 @@ export function examine(object: KubeObject, direction: Direction): Examination {
     if (changes.length === 0)
       examination.findings.push(...checkDefaults(object, converter.convert(stored, from, { schemas }), direction))
   } catch (error) {
-    const message = `${doing} throws: ${messageOf(error)}`
-    examination.findings.push(finding('throws', '', message, withoutValues(message)))
+    examination.findings.push(finding('throws', { doing, reason: messageOf(error) }))
   }
   return examination
 }
@@ -58,13 +49,11 @@ function checkFit(result: KubeObject, { to, target }: Direction): Finding[] {
   const mistyped = validate(applyDefaults(pruned, target), target).errors.filter(({ keyword }) => keyword === 'type')
   return [
     ...differences(result, pruned, []).map(({ path, before }) =>
-      finding(
-        'pruned',
-        placeOf(path, target),
-        before === null ? `${to} does not allow null here` : `${to} has no such field`,
-      ),
+      finding('pruned', { version: to, isNull: before === null }, { path: placeOf(path, target) }),
     ),
-    ...mistyped.map(({ path, message }) => finding('wrong-type', placeOf(path, target), `in ${to}, it ${message}`)),
+    ...mistyped.map(({ path, message }) =>
+      finding('wrong-type', { version: to, demand: message }, { path: placeOf(path, target) }),
+    ),
   ]
 }
 
@@ -79,9 +68,7 @@ function checkValidity(stored: KubeObject, { converter, to, target }: Direction,
     )
     if (excuse) examination.excused.add(excuse.path)
     else if (!misfits.has(place))
-      examination.findings.push(
-        finding('invalid', place, `${to} refuses the result: ${message}`, withoutValues(message)),
-      )
+      examination.findings.push(finding('invalid-result', { version: to, reason: message }, { path: place }))
   }
 }
 
@@ -95,27 +82,19 @@ function checkRoundTrip(object: KubeObject, returned: KubeObject, { converter, t
     }
   }
   return differences(content(object), content(returned), []).map(({ path, before, after }) =>
-    finding('round-trip', placeOf(path, source), `${show(before)} comes back from ${to} as ${show(after)}`),
+    finding('round-trip', { version: to, before, after }, { path: placeOf(path, source) }),
   )
 }
 
 function checkDefaults(object: KubeObject, returned: KubeObject, { converter, to, source }: Direction): Finding[] {
   return findLosses(object, applyDefaults(returned, source), source, converter.conversion.bookkeeping).map(({ path }) =>
-    finding('defaults', placeOf(path, source), `the value is lost once the server has applied the defaults of ${to}`),
+    finding('defaults', { version: to }, { path: placeOf(path, source) }),
   )
 }
 
-function finding(check: VerifyCheck, path: string, message: string, detail = ''): Finding {
-  return { check, path, message, cause: `${check} ${path} ${detail}` }
-}
-
-/** A message without the parts that are likely to quote the object. */
-function withoutValues(message: string): string {
-  return message.replace(/"(?:[^"\\]|\\.)*"|-?\d+/g, '')
-}
-
-function show(value: Json | undefined): string {
-  return value === undefined ? 'no value' : stringifyJson(value)
+/** Equal for the findings of different objects that have one cause, so it leaves out what may quote the object. */
+export function causeOf({ code, path, facts, message }: Finding): string {
+  return `${code} ${path} ${'reason' in facts ? message.replace(/"(?:[^"\\]|\\.)*"|-?\d+/g, '') : ''}`
 }
 
 interface Difference {

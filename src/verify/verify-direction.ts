@@ -1,6 +1,7 @@
 import fc, { type Arbitrary } from 'fast-check'
 import type { Schema } from '../object/crd.js'
 import type { KubeObject } from '../object/types.js'
+import { finding, type Finding } from '../report/finding.js'
 import { resources } from '../schema/arbitrary.js'
 import { applyDefaults } from '../schema/defaults.js'
 import { prune } from '../schema/prune.js'
@@ -8,9 +9,9 @@ import { validate } from '../schema/validate.js'
 import type { Unchecked } from '../schema/verdict.js'
 import { findUncovered, newLiterals } from './coverage.js'
 import type { Direction } from './direction.js'
-import { examine, type Finding } from './examine.js'
+import { causeOf, examine } from './examine.js'
 import { isAtOrUnder, placeOf } from './place.js'
-import type { DirectionReport, VerifyFailure } from './report.js'
+import type { DirectionReport, VerifyCheck, VerifyFailure } from './report.js'
 
 export interface Trial {
   runs: number
@@ -49,7 +50,7 @@ export async function verifyDirection(direction: Direction, trial: Trial): Promi
   const namespace = trial.namespaced ? 'default' : undefined
   const arbitrary = resources({ apiVersion, kind, schema: source, namespace, samples, words: newLiterals(direction) })
 
-  const causes = new Map<string, { finding: Finding; object: KubeObject }>()
+  const causes = new Map<string, { first: Finding; object: KubeObject }>()
   const excused = new Map<string, number>()
   let valid = 0
   for (const object of candidates(samples, arbitrary, trial)) {
@@ -59,36 +60,27 @@ export async function verifyDirection(direction: Direction, trial: Trial): Promi
     const examination = examine(object, direction)
     noteUnchecked(to, target, examination.unchecked)
     for (const path of examination.excused) excused.set(path, (excused.get(path) ?? 0) + 1)
-    for (const finding of examination.findings) {
-      const alike = [...causes.values()].filter(
-        (other) => other.finding.check === finding.check && other.finding.path === finding.path,
-      )
-      if (!causes.has(finding.cause) && alike.length < MOST_CAUSES_PER_PLACE)
-        causes.set(finding.cause, { finding, object })
+    for (const found of examination.findings) {
+      const alike = [...causes.values()].filter(({ first }) => first.code === found.code && first.path === found.path)
+      if (!causes.has(causeOf(found)) && alike.length < MOST_CAUSES_PER_PLACE)
+        causes.set(causeOf(found), { first: found, object })
     }
   }
 
   const uncovered = findUncovered(direction)
-  const failures = uncovered.map((path): VerifyFailure => ({
-    check: 'uncovered',
-    path: placeOf(path, source),
-    message: `${to} has no counterpart, and no step moves, adds or removes it`,
-  }))
+  const failures = uncovered.map((path) =>
+    asFailure(finding('uncovered', { version: to }, { path: placeOf(path, source) })),
+  )
   const explained = uncovered.map((path) => placeOf(converter.tracePath(path, from, to) ?? path, target))
-  for (const { finding, object } of causes.values()) {
-    if (finding.check === 'pruned' && explained.some((place) => isAtOrUnder(place, finding.path))) continue
+  for (const { first, object } of causes.values()) {
+    if (first.code === 'pruned' && explained.some((place) => isAtOrUnder(place, first.path ?? ''))) continue
     await trial.pause?.()
-    const failure = shrink(finding, object, arbitrary, direction)
+    const failure = shrink(first, object, arbitrary, direction)
     // Causes that looked different can shrink to the same case.
     if (!failures.some(({ path, message }) => path === failure.path && message === failure.message))
       failures.push(failure)
   }
-  if (valid === 0)
-    failures.push({
-      check: 'no-objects',
-      path: '',
-      message: `no valid ${from} object could be generated: give samples`,
-    })
+  if (valid === 0) failures.push(asFailure(finding('no-objects', { version: from })))
 
   return {
     group,
@@ -124,16 +116,20 @@ function shrink(
   arbitrary: Arbitrary<KubeObject>,
   direction: Direction,
 ): VerifyFailure {
-  let [finding, object] = [first, start]
+  let [latest, object] = [first, start]
   let smaller = arbitrary.shrink(object, undefined)
   for (let tries = 0; tries < MOST_SHRINK_TRIES; tries++) {
     const next = smaller.next()
     if (next.done) break
-    const again = examine(next.value.value, direction).findings.find(({ cause }) => cause === first.cause)
+    const again = examine(next.value.value, direction).findings.find((each) => causeOf(each) === causeOf(first))
     if (!again) continue
-    finding = again
+    latest = again
     object = next.value.value
     smaller = arbitrary.shrink(object, undefined)
   }
-  return { check: finding.check, path: finding.path, message: finding.message, object }
+  return { ...asFailure(latest), object }
+}
+
+function asFailure({ reportedAs, path, message }: Finding): VerifyFailure {
+  return { check: reportedAs as VerifyCheck, path: path ?? '', message }
 }

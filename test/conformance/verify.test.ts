@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { verify } from '../../src/library/verify.js'
+import { verify } from '../../src/testing.js'
 import { upstreamPath } from './upstream.js'
 
 test('the karpenter pack passes against the v1.0.14 CRDs', async () => {

@@ -108,6 +108,7 @@ export interface Seen {
   method: string
   url: string
   body: string
+  accept?: string
 }
 
 /** What a gateway does with a request: nothing, break its connection, answer it, or send it to another URL, or to the server of another kubeconfig. */
@@ -129,7 +130,7 @@ export async function gateway(
   async function forward(request: http.IncomingMessage, response: http.ServerResponse) {
     const { method = '', url = '' } = request
     const body = await text(request)
-    seen.push({ method, url, body })
+    seen.push({ method, url, body, accept: request.headers.accept })
     const verdict = await before({ method, url, body })
     if (verdict === 'reset') return void response.destroy()
     if (typeof verdict === 'object' && 'status' in verdict)

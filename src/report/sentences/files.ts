@@ -1,8 +1,8 @@
-import type { Sentences, Severity } from './sentences.js'
+import type { Sentences } from './sentences.js'
 
 type Reason = { reason: string }
 
-/** Why a manifest was not converted, and what admission rules say of one. */
+/** Why a manifest was not converted. */
 export const FILE_SENTENCES = {
   'no-place': ({ version }: { version: string }): Sentences => ({
     reportedAs: 'loss',
@@ -20,9 +20,5 @@ export const FILE_SENTENCES = {
   }),
   unwritable: ({ file, reason }: Reason & { file: string }): Sentences => ({
     message: `cannot write ${file}: ${reason}`,
-  }),
-  rule: ({ severity, message }: { rule: string; severity: Severity; message: string }): Sentences => ({
-    severity,
-    message,
   }),
 }
