@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
@@ -7,6 +7,7 @@ import { scratch, start } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { misfortune, otherClients, seeded } from './support/faults.js'
 import { bundleOf, crdState, planFlags } from './support/plans.js'
+import { withPlantedBugs } from './support/planted.js'
 import { gateway, type Loose } from './support/servers.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
@@ -128,21 +129,15 @@ test.each(SEEDS.map((seed) => ({ seed, scenario: Object.keys(SCENARIOS)[seed % 4
 )
 
 test('the suite catches a planted bug: a failed write that is taken for a conflict', async () => {
-  const copy = scratch()
-  for (const part of ['dist', 'package.json']) cpSync(part, join(copy, part), { recursive: true })
-  symlinkSync(resolve('node_modules'), join(copy, 'node_modules'))
-  const file = join(copy, 'dist/write/rewrite.js')
-  // The detours and the repair of managedFields go too, since either would store the object after all.
-  writeFileSync(
-    file,
-    readFileSync(file, 'utf8')
-      .replace('if (hasChanged(error))', 'if (true)')
-      .replace('if (!isRefusal(error))', 'if (true)')
-      .replace(/await moveOwnership\(.*?\)/, 'stored.object'),
+  // The other routes and the repair of managedFields go too, since either would store the object after all.
+  const main = withPlantedBugs(
+    ['write/outcome.js', /if \(hasChanged\(error\)\)/, 'if (true)'],
+    ['write/write.js', /\.catch\(ignoreRefusal\)/, ''],
+    ['write/rewrite.js', /await moveOwnership\(kind, stored\)/, 'await Promise.resolve(stored)'],
   )
 
   const someSeeds = async () => {
-    for (let seed = 100; seed < 150; seed += 5) await weather(seed, 'migrate', join(copy, 'dist/cli/main.js'), false)
+    for (let seed = 100; seed < 150; seed += 5) await weather(seed, 'migrate', main, false)
   }
   await expect(someSeeds()).rejects.toThrow('storedVersions')
 })
