@@ -17,7 +17,8 @@ const LAYERS = [
   ['verify'],
   ['pack'],
   ['conversion', 'admission'],
-  ['report', 'record'],
+  ['record'],
+  ['report'],
   ['schema'],
   ['object'],
 ]

@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto'
-import { mkdir, open } from 'node:fs/promises'
+import { appendFile, mkdir } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
+import { countBreaks } from '../manifests/syntax.js'
 import { toYaml } from '../manifests/yaml.js'
 import type { Crd } from '../object/crd.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
+import { printable } from '../object/text.js'
 import type { KubeObject } from '../object/types.js'
 
 const SERVER_OWNED = [
@@ -22,6 +24,8 @@ const TRANSIENT = /^(crdshift\.dev\/(upgrade|rescue)|kubectl\.kubernetes\.io\/la
 export class Backup {
   readonly folder: string
   readonly #savedCrds = new Set<string>()
+  /** By file: the line on which its next document starts. */
+  readonly #lines = new Map<string, number>()
   #isUsed = false
   #writing: Promise<unknown> = Promise.resolve()
 
@@ -35,14 +39,16 @@ export class Backup {
     return this.#isUsed
   }
 
-  /** Adds an object to a file, and resolves once it is on disk. */
-  save(name: string, object: KubeObject): Promise<void> {
-    return this.#write(name, [object], 'a')
+  /** Adds an object to a file. It resolves, to `file:line`, once the object is on disk. */
+  async save(name: string, object: KubeObject): Promise<string | undefined> {
+    return (await this.saveAll(name, [object]))[0]
   }
 
-  /** Writes a whole file. */
-  saveAll(name: string, objects: AsyncIterable<KubeObject>): Promise<void> {
-    return this.#write(name, objects, 'w')
+  /** The same for several objects. */
+  saveAll(name: string, objects: readonly KubeObject[]): Promise<string[]> {
+    const written = this.#writing.then(() => (objects.length > 0 ? this.#append(name, objects) : []))
+    this.#writing = written.catch(() => undefined)
+    return written.catch(cannotWrite)
   }
 
   /** Adds a CRD to `crds.yaml`, the first time that it is given. */
@@ -52,24 +58,25 @@ export class Backup {
     await this.save('crds', crd as KubeObject)
   }
 
-  #write(name: string, objects: Iterable<KubeObject> | AsyncIterable<KubeObject>, flags: string): Promise<void> {
-    const written = this.#writing.then(async () => {
-      await mkdir(this.folder, { recursive: true, mode: 0o700 }).catch(cannotWrite)
-      const file = await open(join(this.folder, `${encodeURIComponent(name).slice(0, 240)}.yaml`), flags, 0o600).catch(
-        cannotWrite,
-      )
-      try {
-        for await (const object of objects)
-          await file.appendFile(`---\n${toYaml(asManifest(object))}`).catch(cannotWrite)
-        await file.sync().catch(cannotWrite)
-        this.#isUsed = true
-      } finally {
-        await file.close()
-      }
+  async #append(name: string, objects: readonly KubeObject[]): Promise<string[]> {
+    const path = join(this.folder, `${encodeURIComponent(name).slice(0, 240)}.yaml`)
+    const documents = objects.map(asDocument)
+    await mkdir(this.folder, { recursive: true, mode: 0o700 })
+    await appendFile(path, documents.join(''), { mode: 0o600, flush: true })
+    this.#isUsed = true
+    return documents.map((document) => {
+      const line = this.#lines.get(path) ?? 1
+      this.#lines.set(path, line + countBreaks(document))
+      return `${path}:${line}`
     })
-    this.#writing = written.catch(() => undefined)
-    return written
   }
+}
+
+/** The comment lets a later run's audit tell this object from a namesake, and see whether it was edited since. */
+function asDocument(object: KubeObject): string {
+  const { uid, resourceVersion, generation = 0 } = object.metadata
+  const identity = printable(`# uid: ${uid}, resourceVersion: ${resourceVersion}, generation: ${generation}`)
+  return `---\n${identity}\n${toYaml(asManifest(object))}`
 }
 
 function cannotWrite(error: unknown): never {

@@ -14,9 +14,11 @@ import { Findings } from '../report/findings.js'
 import { familiesOf } from '../revisions/family.js'
 import { findRoute, type ConversionRoute } from './conversion-route.js'
 import { crdFindings } from './crd.js'
+import { Namespaces } from './namespaces.js'
 import { checkObjects } from './objects.js'
 import { checkOwners, checkRevisions } from './references.js'
 import type { CheckReport } from './report.js'
+import { checkService } from './webhook-service.js'
 
 export interface CheckOptions {
   /** The new CRDs: files, folders, or the objects themselves. */
@@ -47,7 +49,8 @@ export async function* checkCrds(
   client: Client,
   { crds, packs, signal }: WithPackSet<CheckOptions>,
 ): AsyncGenerator<CheckProgress, CheckedCrd[]> {
-  const [targets, lookups] = [distinct(await readCrds(crds)), new Lookups(client)]
+  const targets = distinct(await readCrds(crds))
+  const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
 
   async function checkCrd(target: CrdManifest): Promise<CheckedCrd> {
     const [name, findings] = [target.metadata.name ?? '', new Findings()]
@@ -55,7 +58,9 @@ export async function* checkCrds(
     if (!live) return { name, target, findings, objects: 0 }
     const route = await findRoute(client, live, target, packs.converterOf(target), signal)
     for (const each of crdFindings(route)) findings.add(each)
-    const objects = await checkObjects({ client, route, packs, lookups, findings, signal })
+    const inspection = { client, route, packs, lookups, namespaces, findings, signal }
+    const objects = await checkObjects(inspection)
+    await checkService(inspection, objects)
     return { name, target, route, findings, objects }
   }
 

@@ -1,5 +1,6 @@
 import type { Converter } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
+import { isUnreachable } from '../kube/errors.js'
 import {
   hasVersion,
   isServedBy,
@@ -12,9 +13,11 @@ import {
   type CrdManifest,
   type Schema,
 } from '../object/crd.js'
+import { recordOf } from '../record/record.js'
+import { isResumedBy } from '../record/resume.js'
 import { holdsEverything } from '../schema/compare.js'
-import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
-import { conversionWorks, isServeRunning } from './probe.js'
+import { isOurs, isSameWebhook, registeredIn } from '../webhook/conversion/registration.js'
+import { isServeRunning, probeConversion } from './probe.js'
 
 /** The way from the CRD that a cluster has to the one that it should have. */
 export interface ConversionRoute {
@@ -44,7 +47,7 @@ export async function findRoute(
   given: Converter | undefined,
   signal: AbortSignal | undefined,
 ): Promise<ConversionRoute> {
-  const webhookIsDead = usesWebhook(live) && (await conversionWorks(client, live, signal)) === false
+  const webhookIsDead = usesWebhook(live) && isUnreachable(await probeConversion(client, live, signal))
   const without = chooseConversion(live, target, given, { webhookIsDead, serveIsRunning: false })
   const withServe = chooseConversion(live, target, given, { webhookIsDead, serveIsRunning: true })
   return withServe.via === 'serve' && (await isServeRunning(client, live, signal)) ? withServe : without
@@ -62,10 +65,22 @@ export function chooseConversion(
   const converter = [to, ...sources].every((version) => given?.versions.includes(version)) ? given : undefined
   const route = { live, target, to, converter, webhookIsDead }
 
-  const couldKnowTarget = hasVersion(live, to) || usesWebhook(target) || isOurs(registeredIn(live) ?? {})
-  if (usesWebhook(live) && !webhookIsDead && couldKnowTarget) return { ...route, via: 'live' }
+  const isServes = isOurs(registeredIn(live) ?? {})
+  const couldKnowTarget = hasVersion(live, to) || usesWebhook(target) || isServes
+  const liveWorks = usesWebhook(live) && !webhookIsDead && couldKnowTarget
+  // `serve` may be down only for a moment, and only its pack can read what it has put into remainders.
+  if (isServes) return { ...route, via: liveWorks ? 'live' : 'missing' }
+
+  // A webhook that the CRD does not name yet is proved before the switch, unless the oldest objects need the present one.
+  const isUnproved =
+    !isSameWebhook(live, target) || (isResumedBy(live, target) && recordOf(live, 'upgrade').before !== undefined)
+  const hasWork = sources.length > 0 || target.spec.versions.filter(({ served }) => served).length > 1
+  const knowsSources = sources.every((version) => hasVersion(target, version))
+  if (usesWebhook(target) && isUnproved && hasWork && (!liveWorks || knowsSources)) return { ...route, via: 'target' }
+  if (liveWorks) return { ...route, via: 'live' }
   if (sources.length === 0) return { ...route, via: 'none' }
-  if (usesWebhook(target) && !usesWebhook(live)) return { ...route, via: 'target' }
+  // `serve` registers in the bridge whether or not this command was given its pack.
+  if (serveIsRunning) return { ...route, via: 'serve' }
 
   const keepsShape = live.spec.versions
     .filter(({ name }) => sources.includes(name))
@@ -73,8 +88,6 @@ export function chooseConversion(
   const hasSteps = sources.some((version) => converter?.hasSteps(version, to))
   // Keep the webhook if both releases have one: equal schemas can still differ in values.
   if (!hasSteps && keepsShape && !usesWebhook(target)) return { ...route, via: 'none' }
-  // `serve` registers in the bridge whether or not this command was given its pack.
-  if (serveIsRunning) return { ...route, via: 'serve' }
   // If the project has a webhook for these versions, or a pack has steps for them, pruning is not enough.
   return { ...route, via: hasSteps || (usesWebhook(live) && couldKnowTarget) ? 'missing' : 'none' }
 }

@@ -12,7 +12,8 @@ import { anyItem } from '../object/path.js'
 import { workInProgress } from '../record/record.js'
 import { finding, type Finding } from '../report/finding.js'
 import { differences, type Difference } from '../schema/compare.js'
-import { removedVersions, storageSchema, type ConversionRoute } from './conversion-route.js'
+import { needsMigration, removedVersions, storageSchema, type ConversionRoute } from './conversion-route.js'
+import { bridgeSpec, crdBytes, MOST_CRD_BYTES, preparedSpec } from './specs.js'
 
 /** What the two CRDs show, without looking at any object. */
 export function* crdFindings(route: ConversionRoute): Generator<Finding> {
@@ -27,6 +28,11 @@ export function* crdFindings(route: ConversionRoute): Generator<Finding> {
     if (served && !isServedBy(target, name)) yield finding('version-unserved', { from: name, to })
   if (!hasVersion(live, to)) yield finding('way-back', { version: to })
 
+  const bytes = needsMigration(route)
+    ? Math.max(...[preparedSpec, bridgeSpec].map((spec) => crdBytes(route, spec(route))))
+    : 0
+  if (bytes > MOST_CRD_BYTES) yield finding('too-large', { bytes })
+
   const changes = [...differences(schemaOf(live, storageVersion(live)), storageSchema(route))]
   yield* conversionFindings(route, changes)
   yield* schemaFindings(route, changes)
@@ -37,7 +43,7 @@ function* conversionFindings(route: ConversionRoute, changes: Difference[]): Gen
   const from = storedVersions(live)
     .filter((version) => version !== to)
     .join(' and ')
-  if (via === 'missing') yield finding('no-converter', { from, to, webhookIsDead })
+  if (via === 'missing') yield finding('no-converter', { from: from || 'its versions', to, webhookIsDead })
   else if (from && via !== 'none') {
     if (!converter)
       yield finding('unpredictable-webhook', { from, to, isReadable: via === 'live' && isServedBy(live, to) })

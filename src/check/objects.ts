@@ -1,9 +1,19 @@
 import { schemasOf, type Converter } from '../conversion/converter.js'
+import { pathsWaitingFor } from '../conversion/remainder/annotation.js'
 import type { Client } from '../kube/client.js'
 import { ApiError, listFailure } from '../kube/errors.js'
+import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import type { Lookups } from '../kube/lookups.js'
-import { typeOf } from '../kube/resource.js'
-import { isServedBy, schemaOf, servedVersions, storedVersions, usesWebhook, type CrdVersion } from '../object/crd.js'
+import {
+  isServedBy,
+  schemaOf,
+  servedVersions,
+  storageVersion,
+  storedVersions,
+  usesWebhook,
+  versionOf,
+  type CrdVersion,
+} from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import { anyItem } from '../object/path.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
@@ -14,21 +24,27 @@ import { holdsEverything } from '../schema/compare.js'
 import { applyDefaults } from '../schema/defaults.js'
 import { findLosses } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
-import { storageSchema, type ConversionRoute } from './conversion-route.js'
+import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
+import { needsMigration, storageSchema, type ConversionRoute } from './conversion-route.js'
+import type { Namespaces } from './namespaces.js'
 import { managerFindings, packFindings, storedFindings } from './stored.js'
+import { viewFindings } from './webhook-views.js'
 
 export interface Inspection {
   client: Client
   route: ConversionRoute
   packs: PackSet
   lookups: Lookups
+  namespaces: Namespaces
   findings: Findings
+  /** Look only for what stops an upgrade. */
+  isProof?: boolean
   signal: AbortSignal | undefined
 }
 
 /** Predicts what becomes of each object, a page at a time. Returns how many there are, if they could be listed. */
 export async function checkObjects(inspection: Inspection): Promise<number | null> {
-  const { client, route, findings, signal } = inspection
+  const { route, findings } = inspection
   const { live } = route
   for (const version of live.spec.versions) {
     if (version.served || !storedVersions(live).includes(version.name)) continue
@@ -38,12 +54,8 @@ export async function checkObjects(inspection: Inspection): Promise<number | nul
   let objects: number | null = null
   try {
     for (const [index, version] of versionsToRead(route).entries()) {
-      let listed = 0
-      const predict = predictorFor(inspection, version, index === 0)
-      for await (const object of client.resource(typeOf(live, version.name), { signal }).list({ limit: 250 })) {
-        listed += 1
-        for await (const found of predict(object)) findings.add(found, object.metadata)
-      }
+      const listed = await checkThrough(inspection, version, index === 0)
+      if (listed === null) return null
       objects ??= listed
     }
   } catch (error) {
@@ -51,6 +63,42 @@ export async function checkObjects(inspection: Inspection): Promise<number | nul
     findings.add(finding('unreadable', { reason: error.message, next: listFailure(error, live.metadata.name).next }))
   }
   return objects
+}
+
+/** Each costs several requests, and a few show the cause. */
+const MOST_UNREADABLE = 20
+
+/** Returns how many objects there are, or null if it gave up. */
+async function checkThrough(inspection: Inspection, version: CrdVersion, isFirst: boolean): Promise<number | null> {
+  const { client, route, namespaces, findings, signal } = inspection
+  const { live, to, via, webhookIsDead } = route
+  const predictors = new Map(servedVersions(live).map((each) => [each.name, predictorFor(inspection, each, isFirst)]))
+  const resources = resourcesOf(client, live, version.name, { signal })
+  const storage = storageVersion(live)
+  // Once the new version is stored, the guard's round trip is exact. Our own webhook loses nothing.
+  const comparesViews =
+    via === 'live' && version.name === to && storage.name !== to && storage.served && !isOurs(registeredIn(live) ?? {})
+  let [listed, unreadable] = [0, 0]
+  // Under a dead webhook it is the webhook that needs mending, and not one object.
+  for await (const page of pagesAcross(
+    webhookIsDead && via !== 'target' && !inspection.isProof ? resources.slice(0, 1) : resources,
+  )) {
+    listed += page.objects.length
+    for (const object of page.objects) {
+      const { namespace } = object.metadata
+      if (namespace && needsMigration(route) && (await namespaces.isMissing(namespace)))
+        findings.add(finding('outlived-namespace', { namespace }), object.metadata)
+      if (page.error && version.name === to && via === 'live') {
+        findings.add(finding('webhook-fails', { version: to, reason: page.error.message }), object.metadata)
+        if (++unreadable === MOST_UNREADABLE) return null
+        continue
+      }
+      for await (const found of predictors.get(versionOf(object.apiVersion))?.(object) ?? [])
+        findings.add(found, object.metadata)
+    }
+    if (comparesViews && !page.error) for await (const found of viewFindings(inspection, page)) findings.add(found)
+  }
+  return listed
 }
 
 /** The versions whose views together show all that is stored. The first is the one to judge objects by. */
@@ -67,7 +115,7 @@ function versionsToRead(route: ConversionRoute): CrdVersion[] {
 }
 
 function predictorFor(
-  { route, packs, lookups }: Inspection,
+  { route, packs, lookups, isProof }: Inspection,
   version: CrdVersion,
   isFirst: boolean,
 ): (object: LiveObject) => AsyncGenerator<Finding> {
@@ -101,6 +149,9 @@ function predictorFor(
 
   return async function* (object) {
     if (isFirst) yield* managerFindings(route, object)
+    if (via === 'none' && needsMigration(route))
+      for (const path of pathsWaitingFor(object, to))
+        yield finding('remainder-needs-converter', { version: to }, { path: anyItem(path) })
     if (converts && !converter) {
       if (checks.length === 0) return
       const converted = forChecks && (await convert(forChecks, object).catch(() => undefined))
@@ -114,7 +165,7 @@ function predictorFor(
       return yield finding('unconvertible', { reason: messageOf(error) })
     }
     if (!converts) yield* pruningLosses(object, stored)
-    if (isFirst)
+    if (isFirst && !isProof)
       yield* storedFindings(route, checks, { ...stored, apiVersion: `${live.spec.group}/${to}` }, { object, source })
   }
 }

@@ -1,20 +1,21 @@
+import pMap from 'p-map'
 import type { Client } from '../kube/client.js'
-import { hasStatus, ignoreGone, isConversionFailure } from '../kube/errors.js'
+import { ApiError, hasStatus, ignoreGone, isConversionFailure, isGone } from '../kube/errors.js'
 import { Resource, typeOf } from '../kube/resource.js'
 import { waitFor } from '../kube/wait.js'
-import { servedVersions, type Crd } from '../object/crd.js'
+import { servedVersions, storageVersion, usesWebhook, type Crd, type CrdVersion } from '../object/crd.js'
 import type { LiveObject } from '../object/types.js'
 import { CONVERTS_ANNOTATION, LEASE_LABELS, LEASES, type Lease } from '../runtime/lease.js'
 
 /**
- * Whether a CRD's conversions work, by reading one object in every served version. Undefined if that shows nothing: with
- * no object, or only one served version.
+ * Reads one object in every served version. Returns true, or the conversion's failure. Undefined if that shows nothing:
+ * with no object, or only one served version.
  */
-export async function conversionWorks(
+export async function probeConversion(
   client: Client,
   crd: Crd,
   signal: AbortSignal | undefined,
-): Promise<boolean | undefined> {
+): Promise<true | ApiError | undefined> {
   const versions = servedVersions(crd).map(({ name }) => client.resource(typeOf(crd, name), { signal, attempts: 4 }))
   try {
     const [first]: (LiveObject | undefined)[] = (await versions[0]?.page({ limit: 1, metadataOnly: true }))?.items ?? []
@@ -23,7 +24,7 @@ export async function conversionWorks(
     for (const version of versions) await version.get(first.metadata, { metadataOnly: true }).catch(ignoreGone)
     return true
   } catch (error) {
-    if (isConversionFailure(error)) return false
+    if (isConversionFailure(error)) return error
     if (hasStatus(error, 404, 429, 500)) return undefined
     throw error
   }
@@ -55,4 +56,59 @@ export async function untilServed(resource: Resource, signal: AbortSignal | unde
   const isServed = (): Promise<boolean> =>
     resource.page({ limit: 1, metadataOnly: true }).then(Boolean, (error: unknown) => !hasStatus(error, 404))
   await waitFor(isServed, { timeoutMs: 10_000, signal })
+}
+
+/** The served versions in which the objects cannot all be read, each with the server's reason. */
+export async function unlistableVersions(
+  client: Client,
+  crd: Crd,
+  signal: AbortSignal | undefined,
+): Promise<Map<string, string>> {
+  const reasons = new Map<string, string>()
+  for (const [index, { name }] of servedVersions(crd).entries()) {
+    const resource = client.resource(typeOf(crd, name), { signal })
+    try {
+      let first: LiveObject | undefined
+      // Without a webhook, what one version can read, all can.
+      if (index > 0 && !usesWebhook(crd)) await resource.page({ limit: 1, metadataOnly: true })
+      else for await (const object of resource.list({ metadataOnly: true })) first ??= object
+      // A list may come from the watch cache, and so succeed with a dead webhook. A get never does.
+      if (first && usesWebhook(crd)) await resource.get(first.metadata, { metadataOnly: true }).catch(ignoreGone)
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error
+      reasons.set(name, error.message)
+    }
+  }
+  return reasons
+}
+
+/**
+ * An object can always be read in the version that it is stored in. So a read that fails proves that it is stored in
+ * another, even if the webhook comes and goes.
+ */
+export async function noneIsStoredIn(
+  client: Client,
+  crd: Crd,
+  versions: CrdVersion[],
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  const at = ({ name }: CrdVersion): Resource => client.resource(typeOf(crd, name), { signal, attempts: 4 })
+  async function isClear({ metadata }: LiveObject): Promise<boolean> {
+    await at(storageVersion(crd)).get(metadata, { metadataOnly: true })
+    for (const version of versions.filter(({ served }) => served)) {
+      const answer: unknown = await at(version)
+        .get(metadata, { metadataOnly: true })
+        .catch((error: unknown) => error)
+      if (!isGone(answer) && !isConversionFailure(answer)) return false
+    }
+    return true
+  }
+  try {
+    const objects = at(storageVersion(crd)).list({ metadataOnly: true })
+    const check = async (object: LiveObject): Promise<boolean> => (await isClear(object).catch(ignoreGone)) ?? true
+    return (await pMap(objects, check, { concurrency: 16 })).every(Boolean)
+  } catch (error) {
+    if (error instanceof ApiError) return false
+    throw error
+  }
 }

@@ -1,8 +1,7 @@
 import type { Client } from '../kube/client.js'
-import { resourceName } from '../kube/resource.js'
 import { isServedBy } from '../object/crd.js'
 import type { RevisionFamily } from '../pack/revision-family.js'
-import { findDependents } from '../references/owners.js'
+import { findStaleReferences } from '../references/owners.js'
 import { finding } from '../report/finding.js'
 import { listRevisions } from '../revisions/survey.js'
 import type { CheckedCrd } from './check.js'
@@ -12,18 +11,16 @@ import { stopsServing } from './conversion-route.js'
 export async function checkOwners(client: Client, crds: CheckedCrd[], signal: AbortSignal | undefined): Promise<void> {
   const affected = crds.filter(({ route }) => route && stopsServing(route))
   if (affected.length === 0) return
-  const [targets, resources] = [affected.map(({ target }) => target), [] as string[]]
-  for await (const found of findDependents(client, targets, signal)) {
-    if ('unlisted' in found) {
-      resources.push(found.unlisted)
-      continue
-    }
-    const subject = { ...found.object.metadata, kind: resourceName(found.type) }
-    for (const { crd, from: apiVersion } of found.stale)
-      affected.find(({ name }) => name === crd)?.findings.add(finding('owner-references', { apiVersion }), subject)
+  const { byCrd, unlisted } = await findStaleReferences(
+    client,
+    affected.map(({ target }) => target),
+    signal,
+  )
+  for (const { name, findings } of affected) {
+    for (const { resource, apiVersion, ...ref } of byCrd.get(name) ?? [])
+      findings.add(finding('owner-references', { apiVersion }, { kind: resource, ...ref }))
+    if (unlisted.length > 0) findings.add(finding('unchecked-owners', { resources: unlisted }))
   }
-  if (resources.length > 0)
-    for (const { findings } of affected) findings.add(finding('unchecked-owners', { resources }))
 }
 
 /** Finds objects in ControllerRevisions whose version the new CRDs do not serve. No migration reaches those. */

@@ -28,6 +28,7 @@ export interface PlanFlags extends OptionValues {
   yes?: boolean
   dryRun?: boolean
   allowLoss?: boolean
+  giveUp?: string[]
   backupDir: string
   settle: number
   output: 'text' | 'json'
@@ -41,7 +42,8 @@ export function withPlanFlags<Args extends unknown[], Flags extends OptionValues
     .option('--pack <name|file>', 'a built-in pack or a pack file (repeatable)', repeated)
     .option('--yes', 'do not ask')
     .option('--dry-run', 'show the plan, and store nothing')
-    .option('--allow-loss', 'give up the values that were reported, after backing them up')
+    .option('--allow-loss', 'give up the values that the plan shows, after backing them up')
+    .addOption(giveUpFlag)
     .option('--backup-dir <dir>', 'where backups go', 'crdshift-backup')
     .addOption(settleFlag)
     .addOption(outputFlag)
@@ -73,6 +75,11 @@ export async function withClient<T>(flags: ClusterFlags, use: (client: Client) =
 export const outputFlag = new Option('-o, --output <format>', 'the format of the result')
   .choices(['text', 'json'])
   .default('text' as const)
+
+export const giveUpFlag = new Option(
+  '--give-up <path>',
+  'accept the loss of one path, such as spec.ports[*].name (repeatable)',
+).argParser(repeated)
 
 export const settleFlag = new Option(
   '--settle <duration>',

@@ -8,14 +8,20 @@ import { EXIT } from './exit.js'
 import { clusterOf, describeCluster, type PlanFlags } from './flags.js'
 import { log, print, printJson } from './output.js'
 import { renderFindings, renderVerdict } from './render/check.js'
-import { renderPlan, renderProblems, renderResult, renderUnchanged } from './render/plan.js'
+import { renderLateLosses, renderPlan, renderProblems, renderResult, renderUnchanged } from './render/plan.js'
 import { withProgress } from './render/progress.js'
 
 /** The options of `upgrade` and `rescue` that come from flags. */
 export async function planOptions(flags: PlanFlags, signal: AbortSignal): Promise<PlanOptions> {
-  const { dryRun, allowLoss, backupDir, settle: settleMs } = flags
+  const { dryRun, allowLoss, giveUp, backupDir, settle: settleMs } = flags
   const packs = await loadPacks(flags.pack ?? [])
-  return { packs, dryRun, allowLoss, backupDir, settleMs, signal, confirm: () => confirm(flags.yes, signal) }
+  // `--yes` answers for the plan, and not for what the plan did not show.
+  const confirmLoss: PlanOptions['confirmLoss'] = (losses) => {
+    log('', ...renderLateLosses(losses))
+    return confirm(false, signal)
+  }
+  const asks = { confirm: () => confirm(flags.yes, signal), confirmLoss: flags.yes ? undefined : confirmLoss }
+  return { packs, dryRun, allowLoss, giveUp, backupDir, settleMs, signal, ...asks }
 }
 
 /** Shows an upgrade or a rescue as it goes, and sets the exit status. */

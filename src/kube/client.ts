@@ -190,7 +190,8 @@ export class Client {
       const text = await readText(response)
       this.#hasAnswered = true
       if (statusCode === 401) this.#credentials.reject(credential)
-      if (statusCode >= 300) return { error: new ApiError(statusCode, text), retryAfter: headers['retry-after'] }
+      if (statusCode >= 300)
+        return { error: new ApiError(statusCode, text, request.path), retryAfter: headers['retry-after'] }
       return { body: (request.accept === '*/*' ? text : this.#parse(text)) as T, headers }
     } catch (error) {
       signal.throwIfAborted()

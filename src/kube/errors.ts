@@ -6,7 +6,7 @@ interface Status {
   reason?: string
   message?: string
   metadata?: { continue?: string }
-  details?: { name?: string; causes?: { reason?: string; message?: string; field?: string }[] }
+  details?: { name?: string; kind?: string; causes?: { reason?: string; message?: string; field?: string }[] }
 }
 
 /** The API server answered, and the answer was no. The message is the server's own. */
@@ -15,12 +15,15 @@ export class ApiError extends CrdshiftError {
   /** The HTTP status. */
   readonly code: number
   readonly status: Status
+  /** @internal The path that was asked for. */
+  readonly path: string | undefined
 
-  constructor(code: number, body: string) {
+  constructor(code: number, body: string, path?: string) {
     const status = parseStatus(body)
     // Priority and fairness, and proxies, answer in plain text or HTML.
     super(status?.message ?? `HTTP ${code}: ${body.replace(/\s+/g, ' ').trim().slice(0, 200)}`)
     this.code = code
+    this.path = path
     this.status = status ?? {}
   }
 }
@@ -40,9 +43,19 @@ export function hasStatus(error: unknown, ...codes: number[]): error is ApiError
   return error instanceof ApiError && codes.includes(error.code)
 }
 
-/** The object itself is gone. A server that does not know the resource or version also says 404, but names nothing. */
+/** The object itself is gone. A 404 can also be about its namespace, or about a resource or version that is not served. */
 export function isGone(error: unknown): boolean {
-  return hasStatus(error, 404) && Boolean(error.status.details?.name)
+  if (!hasStatus(error, 404) || !error.status.details?.name) return false
+  const { name, kind } = error.status.details
+  const asked = `/${kind ? `${kind}/` : ''}${encodeURIComponent(name)}`
+  return error.path === undefined || error.path.endsWith(asked) || error.path.endsWith(`${asked}/status`)
+}
+
+/** The namespace that a write was refused for lacking, while the object is still stored. */
+export function missingNamespaceIn(error: unknown): string | undefined {
+  return hasStatus(error, 404) && error.status.details?.kind === 'namespaces' && !isGone(error)
+    ? error.status.details.name
+    : undefined
 }
 
 /** For `.catch`: turns "the object is gone" into `undefined`. */
@@ -72,6 +85,13 @@ export function removedVersionIn(error: unknown): string | undefined {
 
 export function isConversionFailure(error: unknown): error is ApiError {
   return error instanceof ApiError && error.message.includes('conversion webhook')
+}
+
+/** The API server did not get through to a conversion webhook, as opposed to one that answered with a failure. */
+export function isUnreachable(error: unknown): error is ApiError {
+  return (
+    isConversionFailure(error) && /failed: (Post "|the server (could not find|is currently unable))/.test(error.message)
+  )
 }
 
 /** What an error that the server gave for a resource as a whole means. */

@@ -1,31 +1,72 @@
+import { servedVersions, type Crd } from '../object/crd.js'
 import type { LiveObject } from '../object/types.js'
-import { hasStatus } from './errors.js'
-import type { Page, Resource } from './resource.js'
+import type { Client, RequestOptions } from './client.js'
+import { hasStatus, isConversionFailure, type ApiError } from './errors.js'
+import { typeOf, type ListOptions, type Page, type Resource } from './resource.js'
 
 /**
  * Pages through the metadata of a resource's objects, given that resource at one or more versions. One object that
  * cannot be converted fails its whole page, so a page that one version cannot list is asked of the next.
  */
 export async function* metadataPages(versions: readonly Resource[]): AsyncGenerator<Page<LiveObject>> {
-  let next: Promise<Page<LiveObject>> | undefined = firstToAnswer(versions, undefined)
+  let next: Promise<Page<LiveObject>> | undefined = firstToAnswer(versions, { metadataOnly: true })
   while (next) {
     const page: Page<LiveObject> = await next
     // The next page loads while this one is worked on. Its failure is met when it is awaited.
-    next = page.cursor ? firstToAnswer(versions, page.cursor) : undefined
+    next = page.cursor ? firstToAnswer(versions, { cursor: page.cursor, metadataOnly: true }) : undefined
     next?.catch(() => undefined)
     yield page
   }
 }
 
-async function firstToAnswer(versions: readonly Resource[], cursor: string | undefined): Promise<Page<LiveObject>> {
+async function firstToAnswer(versions: readonly Resource[], options: ListOptions): Promise<Page<LiveObject>> {
   const errors: unknown[] = []
   for (const version of versions) {
     try {
-      return await version.page({ cursor, metadataOnly: true })
+      return await version.page(options)
     } catch (error) {
       if (!hasStatus(error, 500)) throw error
       errors.push(error)
     }
   }
   throw errors[0]
+}
+
+/** A CRD's objects at each served version, beginning with this one. */
+export function resourcesOf(client: Client, crd: Crd, first: string, options: RequestOptions): Resource[] {
+  const names = new Set([first, ...servedVersions(crd).map(({ name }) => name)])
+  return [...names].map((version) => client.resource(typeOf(crd, version), options))
+}
+
+export interface ReadPage {
+  objects: LiveObject[]
+  /** Why the first version could not show these objects, if another had to. */
+  error?: ApiError
+  /** The cursor that this page was asked with. */
+  startsAt: string | undefined
+  resourceVersion: string
+}
+
+const PAGE = 250
+
+/**
+ * Pages through whole objects at the first of these versions. A page that holds an object which cannot be converted is
+ * read again an object at a time, each through the first version that can show it. The one it is stored in always can.
+ */
+export async function* pagesAcross([first, ...others]: readonly Resource[]): AsyncGenerator<ReadPage> {
+  let [cursor, singles]: [string | undefined, number] = [undefined, 0]
+  for (let isOver = !first; first && !isOver;) {
+    let error: ApiError | undefined
+    const page: Page<LiveObject> | undefined = await first
+      .page({ cursor, limit: singles > 0 ? 1 : PAGE })
+      .catch((thrown: unknown) => {
+        if (!isConversionFailure(thrown) || others.length === 0) throw thrown
+        error = thrown
+        return singles > 0 ? firstToAnswer(others, { cursor, limit: 1 }) : undefined
+      })
+    singles = page ? singles - 1 : PAGE
+    if (!page) continue
+    yield { objects: page.items, error, startsAt: cursor, resourceVersion: page.resourceVersion }
+    ;[cursor, isOver] = [page.cursor, !page.cursor]
+  }
 }

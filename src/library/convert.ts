@@ -5,6 +5,7 @@ import { writeInPlace } from '../manifests/write.js'
 import { CrdshiftError } from '../object/errors.js'
 import { formatRef, type KubeObject } from '../object/types.js'
 import type { Pack } from '../pack/pack.js'
+import { Consent } from '../report/consent.js'
 import { builtInPacks } from './load-packs.js'
 
 export interface ConvertOptions {
@@ -18,6 +19,8 @@ export interface ConvertOptions {
   crds?: string | readonly (string | KubeObject)[]
   /** Convert in spite of the reported losses and open decisions. */
   allowLoss?: boolean
+  /** Convert in spite of those at these paths only, such as `spec.ports[*].name`. */
+  giveUp?: readonly string[]
   /** Rewrite the files. Otherwise their new text is only in the result. */
   inPlace?: boolean
   signal?: AbortSignal
@@ -61,7 +64,15 @@ export async function* convert(options: ConvertOptions): AsyncGenerator<ConvertE
     throw new CrdshiftError('-f and --crds cannot both read standard input')
   const converters = convertersOf(options.packs ?? (await builtInPacks()))
   const crds = options.crds === undefined ? undefined : await readCrds(options.crds)
-  const sources = await convertFiles({ paths, to, converters, crds, allowLoss, signal })
+  const sources = await convertFiles({
+    paths,
+    to,
+    converters,
+    crds,
+    allowLoss,
+    consent: new Consent(options.giveUp),
+    signal,
+  })
   yield { type: 'planned', files: sources.map(({ source }) => source.file) }
   if (inPlace) await writeInPlace(sources, signal)
   const result = { ok: sources.every(({ status }) => status !== 'held-back'), files: sources.map(asConvertedFile) }

@@ -1,9 +1,11 @@
 import type { Converter } from '../conversion/converter.js'
 import { planFiles, type FilePlan } from '../conversion/files.js'
-import { versionOf, type CrdSpec } from '../object/crd.js'
+import { resourceName, typeOf } from '../kube/resource.js'
+import { groupOf, versionOf, type CrdSpec } from '../object/crd.js'
 import { groupBy } from '../object/groups.js'
 import { formatPath, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
+import type { Consent } from '../report/consent.js'
 import { finding, type Finding, type Subject } from '../report/finding.js'
 import { applyEdits, type Edit } from './edit/edit.js'
 import { findFiles, readTextFile, type TextFile } from './files.js'
@@ -19,6 +21,7 @@ interface Options {
   converters: readonly Converter[]
   crds?: readonly { spec: CrdSpec }[]
   allowLoss?: boolean
+  consent?: Consent
   signal?: AbortSignal
 }
 
@@ -38,7 +41,7 @@ type Input = Placed & { result: FileResult; document: ParsedDocument }
 
 /** Works out each file's new text, and writes nothing. A file is converted whole or not at all. */
 export async function convertFiles(options: Options): Promise<FileResult[]> {
-  const { paths, to, converters, crds = [], allowLoss = false, signal } = options
+  const { paths, to, converters, crds = [], allowLoss = false, consent, signal } = options
   const oldVersions = oldVersionsPattern(converters, to)
   const results: FileResult[] = []
   const inputs: Input[] = []
@@ -61,7 +64,13 @@ export async function convertFiles(options: Options): Promise<FileResult[]> {
     const { result, document, at } = input
     const findings = findingsOf(input, plan, versionOf(to))
     for (const each of findings) result.findings.push(each)
-    if (findings.some(({ code }) => code === 'not-converted' || !allowLoss)) result.status = 'held-back'
+    const crd = crds.find(
+      ({ spec }) => spec.names.kind === input.object.kind && spec.group === groupOf(input.object.apiVersion),
+    )
+    const isAccepted = ({ code, path }: Finding): boolean =>
+      code !== 'not-converted' &&
+      (allowLoss || (path !== null && consent?.covers(crd && resourceName(typeOf(crd, '')), path) === true))
+    if (!findings.every(isAccepted)) result.status = 'held-back'
     const imports = plan.imports.flatMap(({ object, from, to: path }) => {
       const giver = inputs[object]
       if (giver) link(result, giver.result)

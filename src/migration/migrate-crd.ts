@@ -4,11 +4,13 @@ import type { Client } from '../kube/client.js'
 import { ApiError, ignoreGone, listFailure } from '../kube/errors.js'
 import { crdsOf } from '../kube/resource.js'
 import { storageVersion, storedVersions, type Crd } from '../object/crd.js'
-import type { KubeObject } from '../object/types.js'
+import { rescueNeedsPack, resumeCommand } from '../record/resume.js'
 import { finding, type Finding } from '../report/finding.js'
 import { kindOf } from '../write/kind.js'
 import { rewrite } from '../write/rewrite.js'
 import { chooseVersions, type WriteVersions } from '../write/versions.js'
+import { auditMigration, consentOf, takeBaseline } from './audit-migration.js'
+import type { Baseline } from './baseline.js'
 import type { MigrationEvent, MigrationResult } from './events.js'
 import { DEFAULT_SETTLE_MS, type MigrationSettings } from './options.js'
 import type { Pacer } from './pacer.js'
@@ -18,16 +20,23 @@ import { Tally } from './tally.js'
 import { isSameSpec, trim, untilChanged } from './trim.js'
 
 /** One generation of a CRD, with its settle window running. */
-export type Prepared = { crd: Crd } & ({ versions: WriteVersions; window: Window } | { blocker: Finding })
+export type Prepared = { crd: Crd } & (
+  { versions: WriteVersions; window: Window; baseline: Baseline } | { blocker: Finding }
+)
 
 const MOST_STARTS = 3
 
 export async function prepare(client: Client, crd: Crd, options: MigrationSettings): Promise<Prepared> {
+  options.plan?.verify(crd)
+  // A rewrite would relabel the objects that the rescue has not converted yet.
+  if (!options.plan && rescueNeedsPack(crd))
+    return { crd, blocker: finding('rescue-unfinished', { command: resumeCommand(crd, 'rescue') }) }
   const versions = chooseVersions(crd)
   if ('code' in versions) return { crd, blocker: versions }
   const window = await findWindow(client, crd, options.settleMs ?? DEFAULT_SETTLE_MS, options.signal)
   if (!window) return { crd, blocker: finding('not-switched', { version: versions.storage.name }) }
-  return { crd, versions: options.unservedAreGuarded ? { ...versions, hidden: [] } : versions, window }
+  const baseline = options.plan?.baseline ?? (await takeBaseline(client, versions, options))
+  return { crd, versions: options.unservedAreGuarded ? { ...versions, hidden: [] } : versions, window, baseline }
 }
 
 /** Migrates one CRD, starting over if its spec changes on the way. */
@@ -41,7 +50,7 @@ export async function* migrateCrd(
   for (let start = 1; ; start++) {
     const { crd } = prepared
     if ('blocker' in prepared) return resultOf(crd, new Tally(false), prepared.blocker)
-    const result = yield* migrateGeneration(client, prepared.versions, prepared.window, pacer, options)
+    const result = yield* migrateGeneration(client, prepared, pacer, options)
     if (result) return result
 
     const current = await crdsOf(client, { signal: options.signal }).get(crd.metadata).catch(ignoreGone)
@@ -56,13 +65,12 @@ export async function* migrateCrd(
 /** Waits, rewrites and trims. Returns nothing if the CRD's spec changed, since `versions` then no longer holds. */
 async function* migrateGeneration(
   client: Client,
-  versions: WriteVersions,
-  window: Window,
+  { versions, window, baseline }: Exclude<Prepared, { blocker: Finding }>,
   pacer: Pacer,
   options: MigrationSettings,
 ): AsyncGenerator<MigrationEvent, MigrationResult | undefined> {
   const { crd, storage } = versions
-  const { packs, allowLoss, dryRun } = options
+  const { packs, dryRun } = options
   const resource = crd.metadata.name
   const crds = crdsOf(client, { signal: options.signal })
   const stop = new AbortController()
@@ -71,12 +79,13 @@ async function* migrateGeneration(
   const watching = untilChanged(crds, crd, signal).then((changed) => changed && stop.abort())
   const confirm = window.recent && !dryRun
   const kind = kindOf(client, versions, { packs, signal, pace: pacer })
-  const backup = allowLoss && ((view: KubeObject): Promise<void> => allowLoss.backup(resource, view))
+  const consent = consentOf(resource, options)
+  const onWritten = baseline.noteWrite.bind(baseline, resource)
   const pass: Pass = {
     kind,
     pacer,
     tally: new Tally(confirm),
-    rewrite: (object) => rewrite(kind, object, { dryRun, backup }),
+    rewrite: (object) => rewrite(kind, object, { dryRun, consent, onWritten }),
   }
   try {
     // Nothing is written before the window ends. Until then a lagging server may answer us too, and through such a
@@ -93,9 +102,11 @@ async function* migrateGeneration(
     if (confirm) yield* runPass('confirm', pass)
 
     const result = resultOf(crd, pass.tally)
-    if (result.objects.failed > 0) return result
-    if (!dryRun && !(await trim(crds, crd))) return undefined
-    return { ...result, storedVersions: { before: storedVersions(crd), after: [storage.name] } }
+    if (result.objects.failed === 0) {
+      if (!dryRun && !(await trim(crds, crd))) return undefined
+      result.storedVersions = { before: storedVersions(crd), after: [storage.name] }
+    }
+    return dryRun || options.plan ? result : await auditMigration(client, crd, baseline, result, options)
   } catch (error) {
     options.signal?.throwIfAborted()
     if (stop.signal.aborted) return undefined

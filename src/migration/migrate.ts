@@ -7,6 +7,7 @@ import { allCrds, resolveTargets, type Target } from '../kube/resolve.js'
 import { CRDS, resourceName, type ResourceType } from '../kube/resource.js'
 import { oldStoredVersions } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
+import { Consent } from '../report/consent.js'
 import { builtInKind } from '../write/kind.js'
 import { write } from '../write/write.js'
 import type { MigrationEvent, MigrationResult } from './events.js'
@@ -46,6 +47,8 @@ function checked(options: MigrationSettings): MigrationSettings {
   if (!(Number.isInteger(concurrency) && concurrency >= 1))
     throw new CrdshiftError('concurrency must be a whole number, 1 or more')
   if (!(qps > 0)) throw new CrdshiftError('qps must be more than 0')
+  // A path that cannot be read must be refused before the first write.
+  for (const entry of options.allowLoss?.paths ?? []) new Consent().add(entry)
   // Every request in flight listens to the signal.
   const signal = options.signal && AbortSignal.any([options.signal])
   if (signal) setMaxListeners(0, signal)

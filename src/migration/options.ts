@@ -1,6 +1,8 @@
 import type { Conversion } from '../conversion/steps.js'
+import type { Crd } from '../object/crd.js'
 import type { KubeObject } from '../object/types.js'
 import type { WithPackSet } from '../pack/pack-set.js'
+import type { Baseline } from './baseline.js'
 
 export interface MigrateOptions {
   /** CRD names, globs over them, or built-in resources. `'all'`: every CRD whose `storedVersions` names an old version. */
@@ -10,7 +12,13 @@ export interface MigrateOptions {
   /** Check everything and store nothing. */
   dryRun?: boolean
   /** Accept loss. An object that would lose values is written only after `backup` has resolved for it. */
-  allowLoss?: { backup(resource: string, object: KubeObject): Promise<void> }
+  allowLoss?: {
+    backup(resource: string, object: KubeObject): Promise<unknown>
+    /** Accept only these paths, as `--give-up` takes them. Default: any. */
+    paths?: readonly string[]
+  }
+  /** @internal Saves an object whose value another client's write has destroyed, and returns where. */
+  saveLost?: (resource: string, object: KubeObject) => Promise<string | undefined>
   /** Their steps carry `managedFields` ownership across renamed paths. Their bookkeeping annotations, and the built-in packs', may be lost. */
   packs?: readonly { conversions?: Conversion[] }[]
   /** The most objects to work on at once. Below it, concurrency follows the server's latency. Default: 32. */
@@ -23,6 +31,8 @@ export interface MigrateOptions {
 export interface MigrationSettings extends WithPackSet<MigrateOptions> {
   /** An earlier pass has just guarded the versions that are now unserved. */
   unservedAreGuarded?: boolean
+  /** Present when the migration is a step of a plan, which has its own audit. `verify` throws if the CRD is not the planned one. */
+  plan?: { verify(crd: Crd): void; baseline: Baseline }
 }
 
 export const DEFAULT_SETTLE_MS = 60_000

@@ -1,4 +1,4 @@
-import { formatRef, type LiveObject, type ObjectRef } from '../object/types.js'
+import { byName, refOf, type LiveObject, type ObjectRef } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
 import type { Outcome } from '../write/outcome.js'
 import type { MigrationResult, ObjectCounts, ObjectFailure } from './events.js'
@@ -32,8 +32,8 @@ export class Tally {
 
   add(outcome: Outcome): void {
     const { object, finding: failure, acceptedLoss = [], droppedDefaults = [], unowned = [] } = outcome
-    const { uid, resourceVersion, name, namespace } = object.metadata
-    const ref: ObjectRef = namespace ? { namespace, name } : { name }
+    const { uid, resourceVersion } = object.metadata
+    const ref = refOf(object.metadata)
     const found = COUNTED_AS[outcome.state]
     const earlier = this.#seen?.get(uid)?.state
     const state = found === 'unchanged' && earlier === 'rewritten' ? earlier : found
@@ -52,7 +52,6 @@ export class Tally {
   }
 
   result(resource: string, blocker?: Finding): MigrationResult {
-    const byName = (a: ObjectRef, b: ObjectRef): number => (formatRef(a) < formatRef(b) ? -1 : 1)
     const paths = [...this.#unowned].sort()
     return {
       resource,
@@ -71,7 +70,7 @@ export class Tally {
   }
 }
 
-function asFailure(ref: ObjectRef, { reportedAs, message, facts }: Finding, stored: boolean): ObjectFailure {
+export function asFailure(ref: ObjectRef, { reportedAs, message, facts }: Finding, stored: boolean): ObjectFailure {
   const paths = 'paths' in facts ? facts.paths : []
   return { ...ref, cause: reportedAs as ObjectFailure['cause'], message, paths, stored }
 }

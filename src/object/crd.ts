@@ -80,7 +80,10 @@ export interface CrdManifest extends KubeObject {
 /** A CustomResourceDefinition as a server returns it. */
 export interface Crd extends LiveObject {
   spec: CrdSpec
-  status?: { storedVersions?: string[] | null }
+  status?: {
+    storedVersions?: string[] | null
+    conditions?: { type: string; status: string; message?: string }[] | null
+  }
 }
 
 export function storageVersion({ spec }: { spec: CrdSpec }): CrdVersion {
@@ -113,7 +116,7 @@ export function usesWebhook({ spec }: { spec: CrdSpec }): boolean {
   return spec.conversion?.strategy === 'Webhook'
 }
 
-const KEEP_EVERYTHING: Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }
+export const KEEP_EVERYTHING: Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }
 
 /** The schema by which the server prunes this version. */
 export function schemaOf({ spec }: { spec: CrdSpec }, version: CrdVersion): Schema {
@@ -163,4 +166,13 @@ export function servedVersions(crd: Crd): CrdVersion[] {
   const rank = (version: CrdVersion): number =>
     version === storageVersion(crd) ? 0 : storedVersions(crd).includes(version.name) ? 1 : 2
   return crd.spec.versions.filter(({ served }) => served).sort((a, b) => rank(a) - rank(b))
+}
+
+/** Why the API server does not serve a CRD, if it does not. */
+export function notEstablished({ status }: Crd): string | undefined {
+  const conditions = ['NamesAccepted', 'Established'].map((type) =>
+    status?.conditions?.find((each) => each.type === type),
+  )
+  const failing = conditions.findIndex((condition) => condition?.status !== 'True')
+  return failing < 0 ? undefined : (conditions[failing]?.message ?? 'the API server has not looked at it yet')
 }

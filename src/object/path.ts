@@ -54,6 +54,40 @@ export function parsePath(text: string): string[] {
   return keys
 }
 
+/** In a pattern, any list index or map key. */
+export const ANY_STEP = Symbol('any')
+
+export type PathPattern = (string | number | typeof ANY_STEP)[]
+
+const INDEX = /\[(\d*|\*)\]/y
+
+/** Reads a path as crdshift prints them, with `[0]` for one item and `[*]` or `[]` for any. */
+export function parsePathPattern(text: string): PathPattern {
+  const source = `.${text.replace(/^\./, '')}`
+  const steps: PathPattern = []
+  for (let at = 0; at < source.length;) {
+    KEY.lastIndex = INDEX.lastIndex = at
+    const [item, key] = [INDEX.exec(source), KEY.exec(source)]
+    const step = item
+      ? /\d/.test(item[1] ?? '')
+        ? Number(item[1])
+        : ANY_STEP
+      : (key?.[1] ?? key?.[3] ?? (key?.[2] && unquote(key[2])))
+    if (step === undefined)
+      throw new CrdshiftError(
+        `${JSON.stringify(text)} is not a path. Write it like spec.ports[*].name or metadata.labels["example.com/tier"]`,
+      )
+    steps.push(step)
+    at = item ? INDEX.lastIndex : KEY.lastIndex
+  }
+  return steps
+}
+
+/** `anyItem`, for a path that is already text. */
+export function withAnyItem(path: string): string {
+  return anyItem(parsePathPattern(path).map((step) => (step === ANY_STEP ? 0 : step)))
+}
+
 function unquote(quoted: string): string | undefined {
   try {
     return JSON.parse(quoted) as string

@@ -57,3 +57,12 @@ export interface ObjectRef {
 export function formatRef({ name, namespace }: ObjectRef): string {
   return namespace ? `${namespace}/${name}` : name
 }
+
+/** Only the name, and the namespace if there is one. */
+export function refOf({ name, namespace }: ObjectRef): ObjectRef {
+  return namespace ? { namespace, name } : { name }
+}
+
+export function byName(a: ObjectRef, b: ObjectRef): number {
+  return formatRef(a) < formatRef(b) ? -1 : 1
+}

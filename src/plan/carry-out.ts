@@ -1,21 +1,35 @@
+import { resolve } from 'node:path'
 import { Backup } from '../backup/backup.js'
+import { readBackup } from '../backup/read.js'
 import { requirePermissions, type Permission } from '../kube/access.js'
 import type { Client } from '../kube/client.js'
 import { CRDS } from '../kube/resource.js'
-import type { WithPackSet } from '../pack/pack-set.js'
+import { systemReason } from '../manifests/files.js'
+import { Baseline } from '../migration/baseline.js'
+import type { Crd } from '../object/crd.js'
+import { PACK_FILES, sourceOf, type WithPackSet } from '../pack/pack-set.js'
+import { recordAnnotation, recordOf, type Job, type RunRecord } from '../record/record.js'
+import { Consent } from '../report/consent.js'
 import { CrdWriter } from './crd-writer.js'
-import { execute, type Stop } from './execute.js'
-import type { Run } from './run.js'
+import { execute } from './execute.js'
+import { recordFor, type Run } from './run.js'
 import { describeStep, type Plan, type Step } from './step.js'
 import type { PlanEvent, PlanOptions, PlanResult } from './types.js'
 
 /** What `upgrade` or `rescue` would do. */
 export interface Proposal {
+  job: Job
   /** Each runs to its end or its stop, whatever became of the others. */
   plans: Plan[]
-  /** What to tell the user after a stop, given the folder of this run's backup. */
-  ifStopped(backup: string | null): string[]
+  /** The losses that the plan showed and that the user's flags accept. */
+  consent: Consent
+  /** What to tell the user after a stop that left work half done, given the folder of the first backup. */
+  ifStopped(backup: string | undefined): string[]
 }
+
+// These keep a record far below the limit on annotations.
+const MOST_PATHS_RECORDED = 200
+const MOST_BACKUPS_RECORDED = 20
 
 /** Checks the permissions for a proposal, asks, and runs it. */
 export async function* carryOut(
@@ -23,7 +37,7 @@ export async function* carryOut(
   proposal: Proposal,
   options: WithPackSet<PlanOptions>,
 ): AsyncGenerator<PlanEvent, PlanResult> {
-  const { packs, signal, confirm = (): boolean => true, dryRun = false, allowLoss = false } = options
+  const { signal, confirm = (): boolean => true, dryRun = false } = options
   const steps = proposal.plans.flatMap((each) => each.steps)
   const plan = steps.map(describeStep)
   await requirePermissions(client, permissionsFor(steps), signal)
@@ -34,19 +48,82 @@ export async function* carryOut(
   if ((await confirm(plan)) !== true) return { ...result, ok: false }
 
   const backup = new Backup(options.backupDir)
-  const stops: Stop[] = []
   for (const each of proposal.plans) {
-    const writer = new CrdWriter(client, each.crds, signal)
-    const run: Run = { client, writer, packs, backup, allowLoss, signal, migrations: [], todo: [], stranded: new Set() }
+    const run = await startRun(client, proposal, each, backup, options)
     const stop = yield* execute(run, each)
-    if (stop) stops.push(stop)
-    result.migrations.push(...run.migrations)
-    result.todo.push(...run.todo)
+    result.migrations.push(...run.migrations.values())
+    result.todo.push(...run.todo, ...(stop && result.stopped ? [`${stop.message}.`, ...stop.next] : []))
+    if (!stop || result.stopped) continue
+    const first = [...run.records.values()].find(({ backups }) => backups.length > 0)?.backups[0]
+    const state = stop.isUndone ? ['Every CRD is as it was, and no object was changed.'] : proposal.ifStopped(first)
+    result.stopped = { step: stop.step, message: stop.message, next: [...stop.next, ...state] }
   }
-  const [[first, ...others], folder] = [stops, backup.isUsed ? backup.folder : null]
-  const stopped = first ? { ...first, next: proposal.ifStopped(folder) } : null
-  const todo = [...result.todo, ...others.map(({ message }) => `${message}.`)]
-  return { ...result, ok: !first, stopped, todo, backup: folder }
+  return { ...result, ok: !result.stopped, backup: backup.isUsed ? backup.folder : null }
+}
+
+async function startRun(
+  client: Client,
+  { job, consent }: Proposal,
+  plan: Plan,
+  backup: Backup,
+  options: WithPackSet<PlanOptions>,
+): Promise<Run> {
+  const { packs, signal, confirmLoss, allowLoss = false } = options
+  // The command that `status` prints has to work from any folder.
+  const named = packs.named.map((pack) => ({
+    name: pack.name,
+    source: PACK_FILES.has(pack) ? resolve(sourceOf(pack)) : pack.name,
+  }))
+  function recorder(name: string, changes: Partial<RunRecord> | undefined): Record<string, string> {
+    const record = recordFor(run, name)
+    const backups = [...new Set([...record.backups, ...(backup.isUsed ? [backup.folder] : [])])].slice(
+      0,
+      MOST_BACKUPS_RECORDED,
+    )
+    const giveUp = consent.list().slice(0, MOST_PATHS_RECORDED)
+    const needed = job === 'rescue' && !(changes?.converts ?? record.converts) ? [] : named
+    return recordAnnotation(job, Object.assign(record, changes, { packs: needed, allowLoss, giveUp, backups }))
+  }
+  const resumed = plan.crds.filter(({ metadata }) => plan.resumes.includes(metadata.name))
+  const run: Run = {
+    job,
+    client,
+    packs,
+    backup,
+    consent,
+    confirmLoss,
+    signal,
+    writer: new CrdWriter(client, plan.crds, signal, recorder),
+    baseline: new Baseline(),
+    records: new Map(resumed.map((crd) => [crd.metadata.name, recordOf(crd, job)])),
+    migrations: new Map(),
+    todo: new Set(),
+    stranded: new Set(),
+    watches: [],
+  }
+  for (const crd of resumed) await addEarlierBackups(run, crd)
+  return run
+}
+
+/** Values may have been lost while an earlier run had stopped, so the audit goes by its backups too. */
+async function addEarlierBackups(run: Run, crd: Crd): Promise<void> {
+  const { name } = crd.metadata
+  for (const folder of recordFor(run, name).backups) {
+    try {
+      for await (const { object, schema, location } of readBackup(folder, name))
+        run.baseline.add(name, object, schema, location)
+    } catch (error) {
+      run.todo.add(`The audit could not compare with the backup of an earlier run, ${folder}: ${systemReason(error)}`)
+    }
+  }
+}
+
+/** The losses that a run accepts: those given by path, and with `allowLoss` those shown now or accepted by the run it goes on with. */
+export function consentFor(
+  { giveUp = [], allowLoss }: Pick<PlanOptions, 'giveUp' | 'allowLoss'>,
+  shown: Iterable<string>,
+): Consent {
+  return new Consent([...giveUp, ...(allowLoss ? shown : [])])
 }
 
 function permissionsFor(steps: readonly Step[]): Permission[] {
@@ -60,7 +137,7 @@ function permissionsFor(steps: readonly Step[]): Permission[] {
         return [...onObjects('get', 'list', 'patch'), { ...crd, verb: 'patch', subresource: 'status' }]
       if (action === 'convert') return onObjects('update')
       if (action === 'create') return [{ ...crd, verb: 'create' }]
-      return action === 'release' ? [{ ...crd, verb: 'patch' }] : []
+      return action === 'release' || action === 'await-deletion' ? [{ ...crd, verb: 'patch' }] : []
     }),
   )
   return [...new Map(needs.map((need) => [JSON.stringify(need), need])).values()]

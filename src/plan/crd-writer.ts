@@ -2,10 +2,13 @@ import type { Client } from '../kube/client.js'
 import { crdsOf, type Resource } from '../kube/resource.js'
 import { retryingConflicts } from '../kube/retry.js'
 import { waitFor } from '../kube/wait.js'
-import { setStoredVersions } from '../migration/trim.js'
-import { storedVersions, type Crd, type CrdManifest, type CrdSpec } from '../object/crd.js'
+import { isSameSpec, setStoredVersions } from '../migration/trim.js'
+import { storedVersions, usesWebhook, type Crd, type CrdManifest, type CrdSpec } from '../object/crd.js'
+import { getIn, setIn } from '../object/edit.js'
 import { equal, type Json } from '../object/json.js'
-import { RESCUE_ANNOTATION, UPGRADE_ANNOTATION } from '../record/record.js'
+import type { ManagedFieldsEntry } from '../object/types.js'
+import { RECORD_ANNOTATIONS, type Job, type RunRecord } from '../record/record.js'
+import { hostNameOf, isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { Stopped } from './run.js'
 
 const MANAGER = 'crdshift-upgrade'
@@ -15,38 +18,91 @@ export interface CrdChange {
   spec: CrdSpec
   annotations?: Record<string, string>
   labels?: Record<string, string>
+  /** What changes in the run's record with this write. */
+  record?: Partial<RunRecord>
 }
 
-/** Writes CRDs, each only while its versions are as we last saw them. */
+/** Gives the annotation that records the run, for a write to this CRD. */
+type Recorder = (name: string, changes: Partial<RunRecord> | undefined) => Record<string, string>
+
+/** Writes CRDs, each only while it is the one that the plan was made for, or that we last wrote. */
 export class CrdWriter {
   readonly #api: Resource<Crd>
+  readonly #planned: ReadonlyMap<string, Crd>
   readonly #known: Map<string, Crd>
+  readonly #recorder: Recorder | undefined
   readonly #signal: AbortSignal | undefined
 
-  constructor(client: Client, planned: readonly Crd[], signal: AbortSignal | undefined) {
+  constructor(client: Client, planned: readonly Crd[], signal: AbortSignal | undefined, recorder?: Recorder) {
     this.#api = crdsOf(client, { signal })
-    this.#known = new Map(planned.map((crd) => [crd.metadata.name, crd]))
+    this.#planned = new Map(planned.map((crd) => [crd.metadata.name, crd]))
+    this.#known = new Map(this.#planned)
+    this.#recorder = recorder
     this.#signal = signal
   }
 
-  /** The CRD as it is now. Its webhook stanza may have changed, since injectors and webhooks look after that. */
+  /** The CRD as it is now. Its webhook's address and CA may have changed, since injectors and webhooks look after those. */
   async read(name: string): Promise<Crd> {
-    const [crd, known] = [await this.#api.get({ name }), this.#known.get(name)]
-    if (known && (known.metadata.uid !== crd.metadata.uid || !equal(known.spec.versions, crd.spec.versions))) {
-      throw new Stopped(
-        `something else has changed the versions of ${name}. If a GitOps tool manages it, suspend that first`,
-      )
-    }
+    const crd = await this.#api.get({ name })
+    this.verify(crd)
     return crd
   }
 
+  /** Throws if something else has changed what the plan relies on. */
+  verify(crd: Crd): void {
+    const known = this.#known.get(crd.metadata.name)
+    if (!known) return
+    // `serve` comes and goes with a CRD's second version.
+    const isServes = usesWebhook(crd) ? isOurs(registeredIn(crd) ?? {}) : crd.spec.versions.length === 1
+    const sameStrategy = usesWebhook(known) === usesWebhook(crd) || isServes
+    const sameVersions = known.metadata.uid === crd.metadata.uid && equal(known.spec.versions, crd.spec.versions)
+    if (sameVersions && sameStrategy) return
+    const what = sameVersions ? 'conversion strategy' : 'versions'
+    throw new Stopped(
+      `something else has changed the ${what} of ${crd.metadata.name}. If a GitOps tool manages it, suspend that first`,
+    )
+  }
+
+  /** The same for one request of a few bytes, as long as nothing has changed. */
+  async verifyQuickly(name: string): Promise<void> {
+    const [now, known] = [await this.#api.get({ name }, { metadataOnly: true }), this.#known.get(name)]
+    if (known && !isSameSpec(known, now)) await this.read(name)
+  }
+
+  /** The CRD as our last write left it, or as the plan found it. */
+  lastKnown(name: string): Crd | undefined {
+    return this.#known.get(name)
+  }
+
   /** Replaces the whole spec in one write, so that nothing of the old one is left behind. */
-  write(name: string, { spec, annotations, labels }: CrdChange, dryRun: boolean = false): Promise<Crd> {
-    return this.#edit(name, dryRun, ({ metadata, spec: { conversion } }) => [
-      { op: 'replace', path: '/spec', value: { ...spec, conversion: spec.conversion ?? conversion } },
-      { op: 'add', path: '/metadata/annotations', value: { ...metadata.annotations, ...annotations } },
-      { op: 'add', path: '/metadata/labels', value: { ...metadata.labels, ...labels } },
+  write(name: string, { spec, annotations, labels, record }: CrdChange, dryRun: boolean = false): Promise<Crd> {
+    const recorded = dryRun ? undefined : this.#recorder?.(name, record)
+    return this.#edit(name, dryRun, (crd) => {
+      const conversion = spec.conversion
+        ? withCaBundle(spec.conversion, crd, this.#planned.get(name))
+        : crd.spec.conversion
+      return [
+        { op: 'replace', path: '/spec', value: { ...spec, conversion } },
+        {
+          op: 'add',
+          path: '/metadata/annotations',
+          value: { ...crd.metadata.annotations, ...annotations, ...recorded },
+        },
+        { op: 'add', path: '/metadata/labels', value: { ...crd.metadata.labels, ...labels } },
+      ]
+    })
+  }
+
+  /** Makes a CRD exactly what it was, down to who owns its fields. */
+  async restore({ spec, metadata: { name, annotations = {}, labels = {}, managedFields } }: Crd): Promise<void> {
+    await this.#edit(name, false, () => [
+      { op: 'replace', path: '/spec', value: spec },
+      { op: 'add', path: '/metadata/annotations', value: annotations },
+      { op: 'add', path: '/metadata/labels', value: labels },
     ])
+    // That write made us the owner of what it changed. An empty list would be ignored, whereas `[{}]` clears them.
+    const value = managedFields?.length ? managedFields : [{}]
+    await this.#edit(name, false, () => [{ op: 'add', path: '/metadata/managedFields', value }])
   }
 
   /** Adds versions to `storedVersions`, after which the API server itself refuses to remove them. */
@@ -57,26 +113,26 @@ export class CrdWriter {
     })
   }
 
-  async create(manifest: CrdManifest, dryRun: boolean = false): Promise<void> {
-    await this.#api.apply(manifest, { manager: MANAGER, dryRun, metadataOnly: true })
+  async create(manifest: CrdManifest, record?: Partial<RunRecord>, dryRun: boolean = false): Promise<void> {
+    const { name = '', annotations } = manifest.metadata
+    const recorded = setIn(manifest, ['metadata', 'annotations'], { ...annotations, ...this.#recorder?.(name, record) })
+    const created = await this.#api.apply(recorded, { manager: MANAGER, dryRun })
+    if (!dryRun) this.#known.set(name, created)
   }
 
-  /** Leaves the fields that we wrote without an owner, so that whoever applies the CRD next meets no conflict with us. */
-  async release(name: string): Promise<void> {
+  /** Removes a job's record, and leaves the fields that we wrote without an owner, so that the next apply meets no conflict. */
+  async release(name: string, job: Job): Promise<void> {
     // An empty list would be ignored. The server adds an entry of its own as it establishes a new CRD.
-    const others = ({ metadata }: Crd): Json[] =>
-      (metadata.managedFields ?? []).filter(({ manager }) => manager !== MANAGER)
-    const hasOtherEntry = (crd: Crd): boolean => others(crd).length > 0 || !crd.metadata.managedFields
+    const hasOtherEntry = (crd: Crd): boolean => othersEntries(crd).length > 0 || !crd.metadata.managedFields
     await waitFor(() => this.read(name).then(hasOtherEntry), { timeoutMs: 5000, signal: this.#signal })
-    await this.#edit(name, false, (crd) => {
-      const annotations = Object.entries(crd.metadata.annotations ?? {}).filter(
-        ([key]) => key !== UPGRADE_ANNOTATION && key !== RESCUE_ANNOTATION,
-      )
-      return [
-        { op: 'add', path: '/metadata/annotations', value: Object.fromEntries(annotations) },
-        { op: 'add', path: '/metadata/managedFields', value: others(crd) },
-      ]
-    })
+    await this.#edit(name, false, (crd) => [
+      {
+        op: 'add',
+        path: '/metadata/annotations',
+        value: { ...crd.metadata.annotations, [RECORD_ANNOTATIONS[job]]: undefined },
+      },
+      { op: 'add', path: '/metadata/managedFields', value: othersEntries(crd) },
+    ])
   }
 
   #edit(name: string, dryRun: boolean, operations: (crd: Crd) => Json[]): Promise<Crd> {
@@ -96,6 +152,27 @@ export class CrdWriter {
   async #reread(name: string, operations: (crd: Crd) => Json[]): Promise<Crd> {
     const crd = await this.#api.get({ name })
     const tried = await this.#api.patch({ name }, operations(crd), { type: 'json', manager: MANAGER, dryRun: true })
-    return equal(tried.spec.versions, crd.spec.versions) ? crd : this.read(name)
+    const known = this.#known.get(name)
+    // If the write would change nothing, it has landed. One that leaves the spec alone proves nothing of the kind.
+    const hasLanded = equal(tried.spec, crd.spec) && operations(crd).some((each) => getIn(each, ['path']) === '/spec')
+    if (!hasLanded || known?.metadata.uid !== crd.metadata.uid) this.verify(crd)
+    return crd
   }
+}
+
+export function othersEntries({ metadata }: Crd): ManagedFieldsEntry[] {
+  return (metadata.managedFields ?? []).filter(({ manager }) => manager !== MANAGER)
+}
+
+/** A manifest seldom holds the caBundle, which an injector or the webhook itself adds. One for the same host stays. */
+function withCaBundle(
+  conversion: NonNullable<CrdSpec['conversion']>,
+  ...crds: (Crd | undefined)[]
+): CrdSpec['conversion'] {
+  const wanted = conversion.webhook?.clientConfig
+  if (!wanted || wanted.caBundle) return conversion
+  const known = crds
+    .map((crd) => crd && registeredIn(crd))
+    .find((config) => config && hostNameOf(config) === hostNameOf(wanted))
+  return setIn(conversion, ['webhook', 'clientConfig', 'caBundle'], known?.caBundle)
 }

@@ -1,52 +1,60 @@
 import pMap from 'p-map'
-import { ApiError, ignoreGone } from '../kube/errors.js'
-import { crdsOf } from '../kube/resource.js'
-import { repairDependents } from '../references/owners.js'
+import { ApiError } from '../kube/errors.js'
 import { Stopped, type Run } from './run.js'
+import { audit, compareWithBackup, requireValues } from './steps/audit.js'
 import { awaitWebhook } from './steps/await-webhook.js'
 import { backUp } from './steps/back-up.js'
 import { convertStranded } from './steps/convert.js'
 import { migrateAll } from './steps/migrate.js'
-import { reAdd, takeOut } from './steps/removed-versions.js'
+import { prove } from './steps/prove.js'
+import { awaitDeletion, reAdd, takeOut } from './steps/removed-versions.js'
+import { repairOwners } from './steps/repair-owners.js'
 import { describeStep, type Plan, type Step } from './step.js'
 import type { PlanEvent } from './types.js'
+import { undo } from './undo.js'
+import { endWatches } from './watch.js'
 
 export interface Stop {
   step: string
   message: string
+  next: string[]
+  /** Every CRD is as it was before the upgrade. */
+  isUndone: boolean
 }
 
 /** Runs a plan, and stops at the first step that cannot be finished. */
-export async function* execute(run: Run, { crds, steps }: Plan): AsyncGenerator<PlanEvent, Stop | undefined> {
-  for (const step of steps) {
-    yield { type: 'step', step: describeStep(step) }
-    const hadBackup = run.backup.isUsed
-    try {
-      if (step.action === 'migrate') yield* migrateAll(run, step)
-      else await act(run, step)
-    } catch (error) {
-      // A CRD that was only waiting for its objects to be readable has now been deleted.
-      if (crds.some(({ metadata }) => metadata.deletionTimestamp) && (await areGone(run, step.crds))) {
-        run.migrations.length = 0
-        return undefined
+export async function* execute(run: Run, plan: Plan): AsyncGenerator<PlanEvent, Stop | undefined> {
+  try {
+    for (const step of plan.steps) {
+      yield { type: 'step', step: describeStep(step) }
+      const hadBackup = run.backup.isUsed
+      try {
+        yield* act(run, step)
+      } catch (error) {
+        return await stopAt(run, plan, step, error)
+      } finally {
+        if (run.backup.isUsed && !hadBackup) yield { type: 'backed-up', folder: run.backup.folder }
       }
-      if (!(error instanceof Stopped || error instanceof ApiError)) throw error
-      return { step: step.summary, message: error.message }
-    } finally {
-      if (run.backup.isUsed && !hadBackup) yield { type: 'backed-up', folder: run.backup.folder }
     }
+    return undefined
+  } finally {
+    await endWatches(run)
   }
-  return undefined
 }
 
-async function areGone({ client, signal }: Run, names: string[]): Promise<boolean> {
-  const crds = crdsOf(client, { signal })
-  const found = await pMap(names, (name) => crds.get({ name }, { metadataOnly: true }).catch(ignoreGone))
-  return found.every((crd) => !crd)
+async function stopAt(run: Run, plan: Plan, step: Step, error: unknown): Promise<Stop> {
+  run.signal?.throwIfAborted()
+  const isStop = error instanceof Stopped || error instanceof ApiError
+  const isUndone = step.isBeforeSwitch === true && (await undo(run, plan))
+  if (!isStop) throw error
+  // Other clients' writes may have destroyed values since the switch. The user may not run this upgrade again, so say so now.
+  if (run.job === 'upgrade' && !step.isBeforeSwitch)
+    for (const { metadata } of plan.crds) await compareWithBackup(run, metadata.name).catch(() => undefined)
+  return { step: step.summary, message: error.message, next: error instanceof Stopped ? error.next : [], isUndone }
 }
 
-async function act(run: Run, step: Exclude<Step, { action: 'migrate' }>): Promise<unknown> {
-  const { client, writer, packs, signal } = run
+async function* act(run: Run, step: Step): AsyncGenerator<PlanEvent, unknown> {
+  const { writer } = run
   const forEach = (work: (name: string) => Promise<unknown>): Promise<unknown> =>
     pMap(step.crds, work, { concurrency: 1 })
   switch (step.action) {
@@ -55,20 +63,30 @@ async function act(run: Run, step: Exclude<Step, { action: 'migrate' }>): Promis
     case 'back-up-crd':
       return forEach(async (name) => run.backup.saveCrd(await writer.read(name)))
     case 'create':
-      return writer.create(step.manifest)
+      return writer.create(step.manifest, step.record)
     case 'write':
       return forEach((name) => writer.write(name, step))
     case 'await-webhook':
-      return forEach((name) => awaitWebhook(run, step, name))
+      return pMap(step.routes, (route) => awaitWebhook(run, route), { concurrency: 1 })
+    case 'prove':
+      return prove(run, step.routes)
+    case 'migrate':
+      return yield* migrateAll(run, step)
     case 'repair-owners':
-      return run.todo.push(...(await repairDependents(client, step.targets, { packs, signal })).map(({ next }) => next))
+      return repairOwners(run, step.targets)
     case 're-add':
       return forEach((name) => reAdd(run, name, step))
     case 'convert':
       return forEach((name) => convertStranded(run, name))
     case 'take-out':
       return forEach((name) => takeOut(run, name))
+    case 'await-deletion':
+      return forEach((name) => awaitDeletion(run, name))
+    case 'compare':
+      return requireValues(run, step.crds)
+    case 'audit':
+      return audit(run, step)
     case 'release':
-      return forEach((name) => writer.release(name))
+      return forEach((name) => writer.release(name, run.job))
   }
 }

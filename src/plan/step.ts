@@ -1,4 +1,6 @@
-import type { Crd, CrdManifest, CrdSpec } from '../object/crd.js'
+import type { ConversionRoute } from '../check/conversion-route.js'
+import type { Crd, CrdManifest } from '../object/crd.js'
+import type { RunRecord } from '../record/record.js'
 import type { CrdChange } from './crd-writer.js'
 import type { PlanStep } from './types.js'
 
@@ -6,24 +8,33 @@ import type { PlanStep } from './types.js'
 export interface Plan {
   crds: Crd[]
   steps: Step[]
+  /** The CRDs whose recorded run this plan goes on with. */
+  resumes: string[]
 }
 
-/** One thing to do. Each can be done again, so a plan made after a crash needs no record of the plan before it. */
-export type Step = { summary: string; crds: string[] } & Action
+/** One thing to do. Each can be done again, so a plan made after a crash needs no list of what was done. */
+export type Step = {
+  summary: string
+  crds: string[]
+  /** Nothing is stored in a new version yet, so if this step fails, every CRD is put back. */
+  isBeforeSwitch?: boolean
+} & Action
 
 export type Action =
   | { action: 'back-up' | 'back-up-crd' }
-  | { action: 'create'; manifest: CrdManifest }
+  | { action: 'create'; manifest: CrdManifest; record: Partial<RunRecord> }
   /** Writes a spec, and sets annotations and labels. */
   | ({ action: 'write' } & CrdChange)
-  /** If no webhook converts to `version` in time, the CRD goes back to `otherwise`. */
-  | { action: 'await-webhook'; version: string; otherwise: CrdSpec }
+  | { action: 'await-webhook' | 'prove'; routes: ConversionRoute[] }
   | { action: 'migrate'; settleMs: number | undefined; unservedAreGuarded?: boolean }
   | { action: 'repair-owners'; targets: CrdManifest[] }
-  /** Puts back the versions that objects turn out to be stored in. */
-  | { action: 're-add'; version: string | undefined; withPack: boolean }
-  | { action: 'convert' }
-  | { action: 'take-out' }
+  /** Puts back the versions that objects turn out to be stored in. With `holds`, nothing can delete them until they are saved. */
+  | { action: 're-add'; version: string | undefined; withPack: boolean; holds: boolean }
+  | { action: 'convert' | 'take-out' | 'await-deletion' }
+  /** Compares the objects with their backups, while the old version can still show them. */
+  | { action: 'compare' }
+  /** `owners` are the targets whose versions no `ownerReferences` may name unserved. */
+  | { action: 'audit'; targets: CrdManifest[]; owners: CrdManifest[] }
   /** Removes our annotation and our claim on the CRD's fields. */
   | { action: 'release' }
 

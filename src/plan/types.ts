@@ -1,4 +1,5 @@
 import type { MigrationEvent, MigrationResult } from '../migration/events.js'
+import type { ObjectRef } from '../object/types.js'
 import type { Pack } from '../pack/pack.js'
 
 /** The options that `upgrade` and `rescue` share. */
@@ -8,8 +9,12 @@ export interface PlanOptions {
   confirm?: (plan: PlanStep[]) => boolean | Promise<boolean>
   /** Make the plan, and store nothing. */
   dryRun?: boolean
-  /** Give up the values that were reported, after backing them up. */
+  /** Give up the values at the paths that the plan shows, after backing them up. */
   allowLoss?: boolean
+  /** Give up the values at these paths, such as `spec.ports[*].name`. `CRD:PATH` is for one CRD only. */
+  giveUp?: readonly string[]
+  /** Asked about losses that show only after `confirm`, while all can still be undone. Default: stop. */
+  confirmLoss?: (losses: { crd: string; path: string; objects: ObjectRef[] }[]) => boolean | Promise<boolean>
   /** Where this run's backup folder goes. Default: `crdshift-backup`. */
   backupDir?: string
   /** How long after a storage switch a write in the old version may still land. Default: 60,000. */

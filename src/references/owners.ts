@@ -5,7 +5,8 @@ import { ApiError } from '../kube/errors.js'
 import { resourceName, typeOf, type ResourceType } from '../kube/resource.js'
 import { groupOf, isServedBy, preferredVersion, versionOf, type CrdSpec } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
-import { formatRef, type LiveObject, type OwnerReference } from '../object/types.js'
+import { addTo } from '../object/groups.js'
+import { formatRef, refOf, type LiveObject, type ObjectRef, type OwnerReference } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
 import { Editor } from '../write/editor.js'
 import type { KindOptions } from '../write/kind.js'
@@ -53,20 +54,60 @@ export async function* findDependents(
   for await (const found of pMapIterable(types, search, { concurrency: 4 })) yield* found
 }
 
-/** Points every such reference at a served version, and returns a finding for each dependent that was left. */
-export async function repairDependents(client: Client, owners: Owners, options: KindOptions): Promise<Finding[]> {
-  const [editor, left] = [new Editor(client, options), [] as Finding[]]
+export interface StaleReferences {
+  /** By the name of the owner's CRD. */
+  byCrd: Map<string, (ObjectRef & { resource: string; apiVersion: string })[]>
+  unlisted: string[]
+}
+
+/** The references to versions that these CRDs do not serve. */
+export async function findStaleReferences(
+  client: Client,
+  crds: Owners,
+  signal: AbortSignal | undefined,
+): Promise<StaleReferences> {
+  const found: StaleReferences = { byCrd: new Map(), unlisted: [] }
+  for await (const each of crds.length > 0 ? findDependents(client, crds, signal) : []) {
+    if ('unlisted' in each) found.unlisted.push(each.unlisted)
+    else
+      for (const { crd, from } of each.stale)
+        addTo(found.byCrd, crd, { resource: resourceName(each.type), ...refOf(each.object.metadata), apiVersion: from })
+  }
+  return found
+}
+
+export interface Repair {
+  repaired: number
+  /** A finding for each dependent that was left. */
+  left: Finding[]
+  unlisted: string[]
+}
+
+/** Points every such reference at a served version. `beforeEach` can stop it by throwing. */
+export async function repairDependents(
+  client: Client,
+  owners: Owners,
+  { beforeEach, ...options }: KindOptions & { beforeEach: (dependent: Dependent) => Promise<void> },
+): Promise<Repair> {
+  const editor = new Editor(client, options)
+  const repair: Repair = { repaired: 0, left: [], unlisted: [] }
   const repaired = ({ metadata }: LiveObject): OwnerReference[] | undefined =>
     metadata.ownerReferences?.map((each) => ({ ...each, apiVersion: ifStale(each, owners)?.to ?? each.apiVersion }))
   for await (const found of findDependents(client, owners, options.signal)) {
-    if ('unlisted' in found) continue
+    if ('unlisted' in found) {
+      repair.unlisted.push(found.unlisted)
+      continue
+    }
+    await beforeEach(found)
     const { type, object, stale } = found
     const outcome = await editor.edit(type, object, (now) => [[['metadata', 'ownerReferences'], repaired(now)]])
+    if (outcome.state === 'written') repair.repaired += 1
     if (outcome.state !== 'failed') continue
-    const [name, reason] = [`${resourceName(type)} ${formatRef(object.metadata)}`, outcome.finding?.message ?? '']
-    left.push(finding('owner-not-repaired', { object: name, apiVersion: stale[0]?.to ?? '', reason }))
+    const facts = { object: `${resourceName(type)} ${formatRef(object.metadata)}`, apiVersion: stale[0]?.to ?? '' }
+    const hasOtherOwner = (object.metadata.ownerReferences ?? []).length > 1
+    repair.left.push(finding('owner-not-repaired', { ...facts, reason: outcome.finding?.message ?? '', hasOtherOwner }))
   }
-  return left
+  return repair
 }
 
 function ifStale({ apiVersion, kind }: OwnerReference, owners: Owners): StaleReference | undefined {

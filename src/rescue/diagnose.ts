@@ -1,11 +1,15 @@
+import pMap from 'p-map'
+import { Namespaces } from '../check/namespaces.js'
 import type { Client } from '../kube/client.js'
 import { ApiError, explainForbidden, removedVersionIn } from '../kube/errors.js'
+import { allCrds, namedCrds } from '../kube/resolve.js'
 import { typeOf } from '../kube/resource.js'
 import { DEFAULT_SETTLE_MS } from '../migration/options.js'
 import { findWindow } from '../migration/settle.js'
 import { servedVersions, usesWebhook, type Crd } from '../object/crd.js'
 import type { WithPackSet } from '../pack/pack-set.js'
-import { rescueRecord, workInProgress } from '../record/record.js'
+import { recordOf, workInProgress } from '../record/record.js'
+import { findStaleReferences } from '../references/owners.js'
 import { removedEntries } from '../write/managed-fields.js'
 import { judgeWebhook, type WebhookVerdict } from './dead-webhook.js'
 import type { RescueOptions } from './rescue.js'
@@ -19,14 +23,47 @@ export interface Diagnosis {
   removedVersion?: string
   /** How many objects have `managedFields` that name a removed version. */
   staleObjects: number
+  /** How many objects, of any kind, have `ownerReferences` that name a version which this CRD does not serve. */
+  staleReferences: number
   webhook?: WebhookVerdict
+  /** The namespaces that are being deleted, and so may hold objects that go as soon as they can be read. */
+  terminating: string[]
   /** What is left of the settle window. Our own edits of the CRD switch no storage, so they open no new one. */
   settleMs: number
 }
 
-export async function diagnose(client: Client, crd: Crd, options: WithPackSet<RescueOptions>): Promise<Diagnosis> {
+/** Diagnoses the named CRDs, or all. `unlisted` are the resources in which references could not be looked for. */
+export async function diagnoseAll(
+  client: Client,
+  options: WithPackSet<RescueOptions>,
+): Promise<{ diagnoses: Diagnosis[]; unlisted: string[] }> {
+  const { crds: names = [], signal } = options
+  const crds = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
+  const terminating = await new Namespaces(client, signal).terminating()
+  const diagnoses = await pMap(crds, (crd) => diagnose(client, crd, terminating, options), { concurrency: 4 })
+  const { byCrd, unlisted } = await findStaleReferences(
+    client,
+    diagnoses.map(({ crd }) => crd),
+    signal,
+  )
+  for (const diagnosis of diagnoses) diagnosis.staleReferences = byCrd.get(diagnosis.crd.metadata.name)?.length ?? 0
+  return { diagnoses, unlisted }
+}
+
+async function diagnose(
+  client: Client,
+  crd: Crd,
+  terminating: string[],
+  options: WithPackSet<RescueOptions>,
+): Promise<Diagnosis> {
   const { crds: names = [], settleMs = DEFAULT_SETTLE_MS, signal } = options
-  const found: Diagnosis = { crd, staleObjects: 0, settleMs: 0 }
+  const found: Diagnosis = {
+    crd,
+    staleObjects: 0,
+    staleReferences: 0,
+    settleMs: 0,
+    terminating: crd.spec.scope === 'Namespaced' ? terminating : [],
+  }
   const [version] = servedVersions(crd)
   try {
     const resource = version && client.resource(typeOf(crd, version.name), { signal, attempts: 4 })
@@ -36,7 +73,7 @@ export async function diagnose(client: Client, crd: Crd, options: WithPackSet<Re
     if (!(error instanceof ApiError) || error.code === 403) explainForbidden(error)
     Object.assign(found, { listError: error.message, removedVersion: removedVersionIn(error) })
   }
-  if (usesWebhook(crd) && !found.removedVersion && rescueRecord(crd).added.length === 0)
+  if (usesWebhook(crd) && !found.removedVersion && recordOf(crd, 'rescue').added.length === 0)
     found.webhook = await judgeWebhook(client, crd, names.length > 0, signal)
   if (found.removedVersion || found.staleObjects > 0 || found.webhook?.versions || workInProgress(crd) === 'rescue') {
     const window = await findWindow(client, crd, settleMs, signal)

@@ -1,75 +1,128 @@
-import { isServedBy, schemaOf, storageVersion } from '../object/crd.js'
-import { keepsWebhook } from '../plan/steps/removed-versions.js'
+import { hasVersion, isServedBy, schemaOf, storageVersion, storedVersions } from '../object/crd.js'
+import { keepsWebhook, withoutVersions } from '../plan/steps/removed-versions.js'
 import type { Action, Plan, Step } from '../plan/step.js'
-import { rescueAnnotation, rescueRecord, workInProgress } from '../record/record.js'
+import { recordOf, workInProgress } from '../record/record.js'
+import { checkRerun, type Rerun } from '../record/resume.js'
 import { finding, type Finding } from '../report/finding.js'
 import { keepsUnknown } from '../schema/walk.js'
+import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import type { Diagnosis } from './diagnose.js'
 
 export interface RescuePlan extends Plan {
-  /** One with a next step needs a person. */
   problems: Finding[]
+  /** What a person must do, where no step can. */
+  todo: string[]
 }
 
-/** The steps that mend one CRD. `hasConverter` says whether a pack converts its kind. */
-export function planRescue(diagnosis: Diagnosis, hasConverter: boolean): RescuePlan {
-  const { crd, listError, removedVersion, staleObjects, webhook, settleMs } = diagnosis
-  const { name } = crd.metadata
+/** The steps that mend one CRD. */
+export function planRescue(diagnosis: Diagnosis, rerun: Rerun): RescuePlan {
+  const { crd, listError, removedVersion, staleObjects, staleReferences, webhook } = diagnosis
+  const { name, deletionTimestamp } = crd.metadata
   const isUnfinished = workInProgress(crd) === 'rescue'
+  const versions = [...new Set([...recordOf(crd, 'rescue').added, ...(removedVersion ? [removedVersion] : [])])]
+  // A webhook that stays does the converting, and would convert the pack's result a second time.
+  const withPack = rerun.hasConverter && !keepsWebhook(crd)
+  const obstacles = [
+    isUnfinished && checkRerun(crd, 'rescue', rerun),
+    versions.length > 0 &&
+      withPack &&
+      keepsUnknown(schemaOf(crd, storageVersion(crd))) &&
+      finding('keeps-unknown-fields', { crd: name, versions: versions.join(', ') }),
+    removedVersion &&
+      !isUnfinished &&
+      !withPack &&
+      !keepsWebhook(crd) &&
+      isOurs(registeredIn(crd) ?? {}) &&
+      finding('pack-needed', { crd: name }),
+    webhook && !webhook.versions && webhook.problem,
+    listError &&
+      versions.length === 0 &&
+      !webhook &&
+      finding('unreadable', { reason: listError, next: `Look into why ${name} cannot be listed.` }),
+  ].flatMap((each) => each || [])
+  const problems = [
+    isUnfinished && finding('unfinished', {}),
+    staleObjects > 0 && finding('stale-managed-fields', { objects: staleObjects }),
+    removedVersion && finding('removed-version', { version: removedVersion }),
+    webhook?.versions && webhook.problem,
+    staleReferences > 0 && finding('stale-references', { objects: staleReferences }),
+  ].flatMap((each) => each || [])
+
+  const steps = obstacles.length > 0 || problems.length === 0 ? [] : stepsFor(diagnosis, versions, withPack)
+  const frees = steps.some(({ action }) => action === 're-add' || action === 'write')
+  if (frees && (deletionTimestamp || diagnosis.terminating.length > 0))
+    problems.push(
+      finding('deletion-pending', {
+        namespaces: deletionTimestamp ? [] : diagnosis.terminating,
+        savesFirst: savesFirst(diagnosis),
+      }),
+    )
+  const todo = obstacles.map(({ next }) => next)
+  return { crds: [crd], resumes: isUnfinished ? [name] : [], steps, problems: [...problems, ...obstacles], todo }
+}
+
+function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): Step[] {
+  const { crd, removedVersion, staleObjects, staleReferences, webhook, settleMs } = diagnosis
+  const { name, deletionTimestamp } = crd.metadata
   const step = (summary: string, action: Action): Step => ({ ...action, summary, crds: [name] })
   const migrate = (summary: string): Step => step(summary, { action: 'migrate', settleMs })
-  const release = step('hand the CRD back to its manager', { action: 'release' })
+  const backUp = (summary: string): Step => step(summary, { action: 'back-up' })
+  const spec = webhook?.versions
+    ? { ...crd.spec, versions: webhook.versions, conversion: { strategy: 'None' as const } }
+    : { ...withoutVersions(crd.spec, versions), conversion: undefined }
+  const targets = [{ ...crd, spec }]
+  const repair = step('repair ownerReferences that name a version which is not served', {
+    action: 'repair-owners',
+    targets,
+  })
+  const audit = step('audit the result', { action: 'audit', targets, owners: targets })
+  const finish = [audit, step('hand the CRD back to its manager', { action: 'release' })]
+  const awaitDeletion = step('wait while the API server deletes the objects and the CRD', { action: 'await-deletion' })
 
-  const plan: RescuePlan = { crds: [crd], problems: [], steps: [] }
-  const { problems, steps } = plan
-  if (isUnfinished) problems.push(finding('unfinished', {}))
-  if (staleObjects > 0) problems.push(finding('stale-managed-fields', { objects: staleObjects }))
-  if (removedVersion) problems.push(finding('removed-version', { version: removedVersion }))
-  if (webhook) problems.push(webhook.problem)
-
-  const versions = [...new Set([...rescueRecord(crd).added, ...(removedVersion ? [removedVersion] : [])])].join(', ')
-  if (versions) {
-    // A webhook that stays does the converting, and would convert the pack's result a second time.
-    const withPack = hasConverter && !keepsWebhook(crd)
-    if (withPack && keepsUnknown(schemaOf(crd, storageVersion(crd))))
-      return { ...plan, problems: [...problems, finding('keeps-unknown-fields', { crd: name, versions })] }
-    const reAdd = { action: 're-add', version: removedVersion, withPack } as const
-    steps.push(
-      step(`put ${versions} back, list it in storedVersions, and back up the objects`, reAdd),
+  if (versions.length > 0) {
+    const reAdd = step(`put ${versions.join(', ')} back, list it in storedVersions, and back up the objects`, {
+      action: 're-add',
+      version: removedVersion,
+      withPack,
+      holds: savesFirst(diagnosis),
+    })
+    if (deletionTimestamp) return [reAdd, awaitDeletion]
+    return [
+      reAdd,
       ...(withPack ? [step('convert the objects through the pack', { action: 'convert' })] : []),
       migrate('rewrite the objects, move their managedFields, and trim storedVersions'),
-      step(`take ${versions} out again`, { action: 'take-out' }),
-      release,
-    )
-    return plan
+      ...(keepsWebhook(crd) ? [step('compare the objects with the backup', { action: 'compare' })] : []),
+      repair,
+      step(`take ${versions.join(', ')} out again`, { action: 'take-out' }),
+      ...finish,
+    ]
   }
 
-  if (webhook?.versions) {
-    const closing = webhook.versions
-      .filter((each) => !each.served && isServedBy(crd, each.name))
-      .map((each) => each.name)
-    const remove = step(
-      `remove the conversion webhook${closing.length > 0 ? `, and stop serving ${closing.join(', ')}, which only it could convert` : ''}`,
-      {
-        action: 'write',
-        spec: { ...crd.spec, versions: webhook.versions, conversion: { strategy: 'None' } },
-        annotations: rescueAnnotation({ added: [] }),
-      },
-    )
-    const backUp = (summary: string): Step => step(summary, { action: 'back-up' })
-    // If the webhook is dead, objects cannot be listed until it is removed, so they are backed up just after that.
-    if (webhook.mayWork)
-      steps.push(
-        backUp('back up the CRD and its objects'),
-        migrate('rewrite the objects, while the webhook is still there'),
-        remove,
-      )
-    else steps.push(step('back up the CRD', { action: 'back-up-crd' }), remove, backUp('back up the objects'))
-  } else if (listError && !webhook) {
-    problems.push(finding('unreadable', { reason: listError, next: `Look into why ${name} cannot be listed.` }))
+  const rewrite = migrate('rewrite the objects, and move their managedFields')
+  if (!webhook?.versions) {
+    if (deletionTimestamp) return workInProgress(crd) === 'rescue' ? [awaitDeletion] : []
+    if (workInProgress(crd) === 'rescue') return [rewrite, ...finish]
+    return [...(staleObjects > 0 ? [rewrite] : []), ...(staleReferences > 0 ? [repair] : []), audit]
   }
-  const isMarked = isUnfinished || steps.length > 0
-  if (isMarked || staleObjects > 0) steps.push(migrate('rewrite the objects, and move their managedFields'))
-  if (isMarked) steps.push(release)
-  return plan
+  const closing = webhook.versions.filter((each) => !each.served && isServedBy(crd, each.name)).map((each) => each.name)
+  const summary = `remove the conversion webhook${closing.length > 0 ? `, and stop serving ${closing.join(', ')}, which only it could convert` : ''}`
+  const remove = [...(closing.length > 0 ? [repair] : []), step(summary, { action: 'write', spec })]
+  // Under a dead webhook, objects can be read only one at a time. That is worth it only if they are about to be deleted.
+  const isReadable = webhook.mayWork || savesFirst(diagnosis)
+  const saved = isReadable
+    ? [
+        backUp('back up the CRD and its objects'),
+        ...(webhook.mayWork && !deletionTimestamp
+          ? [migrate('rewrite the objects, while the webhook is still there')]
+          : []),
+        ...remove,
+      ]
+    : [step('back up the CRD', { action: 'back-up-crd' }), ...remove, backUp('back up the objects')]
+  return deletionTimestamp ? [...saved, awaitDeletion] : [...saved, rewrite, ...finish]
+}
+
+/** Whether objects are about to be deleted, and can each be saved before that through the version that it is stored in. */
+function savesFirst({ crd, terminating }: Diagnosis): boolean {
+  const isPending = crd.metadata.deletionTimestamp !== undefined || terminating.length > 0
+  return isPending && storedVersions(crd).every((each) => isServedBy(crd, each) || !hasVersion(crd, each))
 }

@@ -1,11 +1,14 @@
-import { pMapIterable } from 'p-map'
 import type { Client } from '../kube/client.js'
-import { allCrds, namedCrds } from '../kube/resolve.js'
 import type { Crd } from '../object/crd.js'
+import { formatRef } from '../object/types.js'
 import type { WithPackSet } from '../pack/pack-set.js'
-import { carryOut } from '../plan/carry-out.js'
+import { carryOut, consentFor } from '../plan/carry-out.js'
+import { previewLosses } from '../plan/preview.js'
 import type { PlanEvent, PlanOptions, PlanResult } from '../plan/types.js'
-import { diagnose } from './diagnose.js'
+import { recordOf } from '../record/record.js'
+import { Findings } from '../report/findings.js'
+import { finding } from '../report/finding.js'
+import { diagnoseAll, type Diagnosis } from './diagnose.js'
 import { planRescue, type RescuePlan } from './plan.js'
 
 export interface RescueOptions extends PlanOptions {
@@ -26,12 +29,23 @@ export async function* runRescue(
   client: Client,
   options: WithPackSet<RescueOptions>,
 ): AsyncGenerator<RescueEvent, void> {
-  const { crds: names = [], packs, signal } = options
-  const candidates = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
+  const { packs, allowLoss = false } = options
+  const given = consentFor(options, [])
   const found: { crd: Crd; plan: RescuePlan }[] = []
-  for await (const diagnosis of pMapIterable(candidates, (crd) => diagnose(client, crd, options), { concurrency: 4 })) {
-    const plan = planRescue(diagnosis, packs.converterOf(diagnosis.crd) !== undefined)
-    if (plan.problems.length > 0) found.push({ crd: diagnosis.crd, plan })
+  const shown: string[] = []
+  const { diagnoses, unlisted } = await diagnoseAll(client, options)
+  for (const diagnosis of diagnoses) {
+    const { crd } = diagnosis
+    const hasConverter = packs.converterOf(crd) !== undefined
+    const plan = planRescue(diagnosis, {
+      packs: packs.named.map(({ name }) => name),
+      hasConverter,
+      allowLoss,
+      consent: given,
+    })
+    if (allowLoss)
+      shown.push(...recordOf(crd, 'rescue').giveUp, ...(await showLosses(client, diagnosis, plan, options)))
+    if (plan.problems.length > 0) found.push({ crd, plan })
   }
   // A conversion that looks another kind up needs that kind mended first.
   const looksUp = (crd: Crd): number => Number(packs.converterOf(crd)?.conversion.lookup !== undefined)
@@ -46,10 +60,33 @@ export async function* runRescue(
   const ifStopped = (): string[] => [
     'A version that was put back stays, so that its objects can be read. Deal with the cause, and run the same command.',
   ]
-  const result = yield* carryOut(client, { plans, ifStopped }, options)
-  const todo = plans.flatMap(({ problems }) => problems.flatMap(({ next }) => next || []))
-  yield {
-    type: 'finished',
-    result: { ...result, ok: result.ok && todo.length === 0, crds, todo: [...todo, ...result.todo] },
-  }
+  const result = yield* carryOut(
+    client,
+    { job: 'rescue', plans, consent: consentFor(options, shown), ifStopped },
+    options,
+  )
+  const obstacles = plans.flatMap((plan) => plan.todo)
+  const unchecked =
+    unlisted.length > 0 && result.plan.length === 0
+      ? [`${finding('unchecked-owners', { resources: unlisted }).message}.`]
+      : []
+  const todo = [...new Set([...obstacles, ...result.todo, ...unchecked])]
+  yield { type: 'finished', result: { ...result, ok: result.ok && obstacles.length === 0, crds, todo } }
+}
+
+/** Adds to the plan's problems what its rewrite would lose, if the objects can be read yet. Returns those paths. */
+async function showLosses(
+  client: Client,
+  { crd, listError }: Diagnosis,
+  plan: RescuePlan,
+  options: WithPackSet<RescueOptions>,
+): Promise<string[]> {
+  const actions = plan.steps.map(({ action }) => action)
+  if (listError || !actions.includes('migrate') || actions.includes('convert')) return []
+  const losses = new Findings()
+  for await (const loss of previewLosses(client, crd.metadata.name, options)) losses.add(loss)
+  return losses.list().map(({ finding: { path }, objects }) => {
+    plan.problems.push(finding('rescue-loss', { field: path ?? '', objects: objects.map(formatRef) }))
+    return `${crd.metadata.name}:${path}`
+  })
 }

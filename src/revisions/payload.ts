@@ -1,6 +1,6 @@
 import { converterFor, convertersOf, type Converter } from '../conversion/converter.js'
 import { detach, remainderPaths } from '../conversion/remainder/annotation.js'
-import { groupOf, versionOf } from '../object/crd.js'
+import { compareVersions, groupOf, versionOf } from '../object/crd.js'
 import { sorted } from '../object/edit.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
 import { isObject, type JsonObject } from '../object/json.js'
@@ -36,10 +36,30 @@ export function convertPayload(family: RevisionFamily, object: KubeObject, versi
   if (versionOf(object.apiVersion) === version) return object
   if (!converters.has(family)) converters.set(family, convertersOf([family]))
   const converter = converterFor(converters.get(family) ?? [], family.group, object.kind)
-  if (!converter) return { ...object, apiVersion: `${family.group}/${version}` }
+  if (!converter) return relabelled(family, object, version)
   const converted = converter.convert(object, version)
   // A remainder that only records which fields were absent is not worth keeping for good.
   return remainderPaths(converted).length > 0 ? converted : detach(converted).bare
+}
+
+/** A kind with no conversion has one shape, but only in the versions that the pack knows. */
+function relabelled(family: RevisionFamily, object: KubeObject, version: string): KubeObject {
+  const named = (converters.get(family) ?? [])
+    .filter(({ conversion }) => conversion.group === family.group)
+    .flatMap(({ versions }) => versions)
+  // A pack that names no other version knows those that came before its own.
+  const isKnown = (each: string): boolean =>
+    each === family.version ||
+    (named.length > 0 ? named.includes(each) : /^v\d+((alpha|beta)\d+)?$/.test(each) && isOlder(each, family.version))
+  const unknown = [versionOf(object.apiVersion), version].find((each) => !isKnown(each))
+  if (unknown) throw new CrdshiftError(`the pack does not know ${object.kind} in ${unknown}`)
+  return { ...object, apiVersion: `${family.group}/${version}` }
+}
+
+/** By release order, in which v2alpha1 follows v1. */
+function isOlder(version: string, than: string): boolean {
+  const [major, other] = [version, than].map((each) => Number.parseInt(each.slice(1)))
+  return major === other ? compareVersions(version, than) > 0 : Number(major) < Number(other)
 }
 
 /** The labels for what a payload holds, and for nothing else. */

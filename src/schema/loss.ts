@@ -3,13 +3,15 @@ import { entries, equal, isEmpty, isObject, own, type Json } from '../object/jso
 import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { parseDuration, parseQuantity } from '../object/units.js'
-import { fieldSchema } from './walk.js'
+import { fieldSchema, keepsUnknown } from './walk.js'
 
 /** A value that is missing or changed. */
 export interface Loss {
   path: Path
   /** The value was the schema's own default, so probably nobody chose it. */
   wasDefault: boolean
+  /** Nothing is at the path any more, as opposed to another value. */
+  isMissing: boolean
 }
 
 export const REMAINDER_ANNOTATION = 'crdshift.dev/remainder'
@@ -22,7 +24,7 @@ export function findLosses(
   bookkeeping: readonly string[] = [],
 ): Loss[] {
   const ignored = [REMAINDER_ANNOTATION, ...bookkeeping]
-  return [...compare(content(before, ignored), content(after, ignored), schema, [])]
+  return [...compare(content(before, ignored), content(after, ignored), { schema, path: [] })]
 }
 
 /** An object without the metadata that changes with every write. */
@@ -41,28 +43,67 @@ function content(object: KubeObject, ignoredAnnotations: string[]): Json {
   }
 }
 
-function* compare(before: Json, after: Json | undefined, schema: Schema | undefined, path: Path): Generator<Loss> {
+/** Where a value is, and what its schema says of it. */
+interface Place {
+  schema: Schema | undefined
+  path: Path
+  /** It is under a map's key, which says something by being there. */
+  isKeyed?: boolean
+  /** It is inside something that keeps unknown fields, where any key may be a map's. */
+  isUnknown?: boolean
+}
+
+function* compare(before: Json, after: Json | undefined, place: Place): Generator<Loss> {
   if (equal(before, after)) return
+  const { schema, path } = place
+  const isMissing = after === undefined
   if (isObject(before) && isObject(after) && !(isEmpty(before) && equal(after, schema?.default))) {
-    for (const [key, value] of entries(before)) {
-      yield* compare(value, own(after, key), fieldSchema(schema, key), [...path, key])
-    }
-  } else if (isEmpty(before)) {
-    if (emptinessMatters(after, schema, path)) yield { path, wasDefault: equal(before, schema?.default) }
+    for (const [key, value] of entries(before)) yield* compare(value, own(after, key), placeOfKey(place, key, value))
+  } else if (saysNothing(before, place)) {
+    if (emptinessMatters(after, place)) yield { path, isMissing, wasDefault: equal(before, schema?.default) }
   } else if (Array.isArray(before) && Array.isArray(after)) {
-    for (const [index, item] of before.entries()) {
-      yield* compare(item, counterpart(item, index, after, schema), schema?.items, [...path, index])
-    }
+    const isUnknown = !schema?.items && (place.isUnknown || keepsUnknown(schema))
+    for (const [index, item] of before.entries())
+      yield* compare(item, counterpart(item, index, after, schema), {
+        schema: schema?.items,
+        path: [...path, index],
+        isUnknown,
+      })
   } else if (!isRespelt(before, after, schema)) {
-    yield { path, wasDefault: isDefault(before, schema) }
+    yield { path, isMissing, wasDefault: isDefault(before, schema) }
   }
 }
 
+function placeOfKey({ schema, path, isUnknown: inUnknown }: Place, key: string, value: Json): Place {
+  // Labels and annotations are maps, whatever the schema says of `metadata`.
+  const isMetadata = key === 'metadata' && (path.length === 0 || schema?.['x-kubernetes-embedded-resource'] === true)
+  const child = isMetadata ? undefined : fieldSchema(schema, key)
+  const isUnknown = !child && (isMetadata || inUnknown === true || keepsUnknown(schema))
+  const isField = isMetadata || own(schema?.properties, key) !== undefined || (path.at(-1) === 'metadata' && inUnknown)
+  // With no schema at all, only its spelling can show that a key is no field's name.
+  const isKeyed = !isField && (child !== undefined || (value !== null && (isUnknown || /\W/.test(key))))
+  return { schema: child, path: [...path, key], isKeyed, isUnknown }
+}
+
+/** Whether a value is empty, and holds no map with a key. */
+function saysNothing(value: Json, place: Place): boolean {
+  if (!isObject(value)) return isEmpty(value)
+  return entries(value).every(([key, child]) => {
+    const inner = placeOfKey(place, key, child)
+    return !inner.isKeyed && saysNothing(child, inner)
+  })
+}
+
+/** The same for a value whose schema is not known. */
+export function holdsNoValue(value: Json): boolean {
+  return saysNothing(value, { schema: undefined, path: [0], isUnknown: true })
+}
+
 /** Empty and absent mean the same, until something takes the empty value's place. */
-function emptinessMatters(after: Json | undefined, schema: Schema | undefined, path: Path): boolean {
+function emptinessMatters(after: Json | undefined, { schema, path, isKeyed = false }: Place): boolean {
   if (after !== undefined) return !isEmpty(after)
-  // A label selects by its presence, and a list item holds a position.
-  return (path[0] === 'metadata' && path.length === 3) || typeof path.at(-1) === 'number' || !isEmpty(schema?.default)
+  // A list item holds a position.
+  return isKeyed || typeof path.at(-1) === 'number' || !isEmpty(schema?.default)
 }
 
 /** Order means nothing in a set or in a list with keys. */

@@ -4,7 +4,7 @@ import { crdsOf } from '../kube/resource.js'
 import type { Crd } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal, stringifyJson } from '../object/json.js'
-import { workInProgress } from '../record/record.js'
+import { recordOf, workInProgress } from '../record/record.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
 import type { Identity } from '../webhook/certificates/identity.js'
@@ -55,7 +55,7 @@ export function keepRegistered(
       endpoint.clientConfig(CONVERSION_PATH, identity.ca),
     ]
     // A rescue removes the webhook in order to read objects exactly as stored, so do not put it back.
-    if (workInProgress(crd) === 'rescue' && !current) return
+    if (workInProgress(crd) === 'rescue' && (!current || recordOf(crd, 'rescue').conversion)) return
     const obstacle = obstacleIn(crd, options)
     if (obstacle) return log.error({ crd: name, error: obstacle }, 'not registering the conversion webhook')
     if (crd.spec.versions.length === 1) {

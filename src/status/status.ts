@@ -1,4 +1,4 @@
-import pMap, { pMapIterable } from 'p-map'
+import pMap from 'p-map'
 import type { Client } from '../kube/client.js'
 import { ApiError, hasStatus, ignoreGone, listFailure } from '../kube/errors.js'
 import { allCrds, namedCrds } from '../kube/resolve.js'
@@ -12,9 +12,12 @@ import {
   usesWebhook,
   versionOf,
   type Crd,
+  type CrdSpec,
 } from '../object/crd.js'
-import type { LiveObject } from '../object/types.js'
+import type { LiveObject, ObjectRef } from '../object/types.js'
 import { workInProgress } from '../record/record.js'
+import { resumeCommand } from '../record/resume.js'
+import { findStaleReferences } from '../references/owners.js'
 import { oldEntries } from '../write/managed-fields.js'
 import { chooseVersions } from '../write/versions.js'
 
@@ -28,6 +31,8 @@ export interface CrdStatus {
   versions: VersionStatus[]
   /** Field managers whose entries name an old version. */
   oldWriters: { manager: string; version: string; objects: number; lastWrite: string | null }[]
+  /** Objects of any kind whose `ownerReferences` name a version that this CRD does not serve. */
+  staleReferences: (ObjectRef & { resource: string; apiVersion: string })[]
   /** What to do, in order: commands, or sentences where no command will do. */
   next: string[]
 }
@@ -50,6 +55,8 @@ export interface ClusterStatus {
   /** How many CRDs were looked at. */
   checked: number
   crds: CrdStatus[]
+  /** The resources that could not be listed, and so were not searched for `ownerReferences`. */
+  unchecked: string[]
 }
 
 /**
@@ -60,15 +67,35 @@ export interface ClusterStatus {
  */
 export async function status(client: Client, { crds: names = [], signal }: StatusOptions = {}): Promise<ClusterStatus> {
   const crds = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
-  const report: ClusterStatus = { checked: 0, crds: [] }
-  for await (const found of pMapIterable(crds, (crd) => inspect(client, crd, signal), {
+  // Only the names of its versions are kept of each CRD, since one can take a megabyte.
+  const slim = ({ spec }: Crd): { spec: CrdSpec } => ({
+    spec: { ...spec, versions: spec.versions.map(({ name, served, storage }) => ({ name, served, storage })) },
+  })
+  const inspected = await pMap(crds, async (crd) => ({ owner: slim(crd), found: await inspect(client, crd, signal) }), {
     concurrency: 4,
-    backpressure: 64,
-  })) {
-    report.checked += 1
-    if (names.length > 0 || found.needsAttention) report.crds.push(found)
+  })
+  const { byCrd, unlisted } = await findStaleReferences(
+    client,
+    inspected.map(({ owner }) => owner),
+    signal,
+  )
+  const all = inspected.map(({ found }): CrdStatus => {
+    const staleReferences = byCrd.get(found.name) ?? []
+    if (staleReferences.length === 0) return found
+    // An unfinished run repairs them itself.
+    const isCovered = found.next.some((step) => /^crdshift (rescue|upgrade) /.test(step))
+    return {
+      ...found,
+      needsAttention: true,
+      staleReferences,
+      next: isCovered ? found.next : [...found.next, `crdshift rescue ${found.name}`],
+    }
+  })
+  return {
+    checked: all.length,
+    crds: all.filter(({ needsAttention }) => needsAttention || names.length > 0),
+    unchecked: unlisted,
   }
-  return report
 }
 
 interface Totals {
@@ -107,6 +134,7 @@ async function inspect(client: Client, crd: Crd, signal: AbortSignal | undefined
       error: reading instanceof ApiError ? reading.message : null,
     })),
     oldWriters,
+    staleReferences: [],
     next,
   }
 }
@@ -143,12 +171,8 @@ function countIn(totals: Totals, object: LiveObject, crd: Crd): void {
 function nextSteps(crd: Crd, errors: ApiError[], oldWriters: CrdStatus['oldWriters']): string[] {
   const { name } = crd.metadata
   const unfinished = workInProgress(crd)
-  if (unfinished)
-    return [
-      unfinished === 'rescue'
-        ? `crdshift rescue ${name}`
-        : 'An upgrade is unfinished. Run the same "crdshift upgrade" again.',
-    ]
+  if (unfinished === 'rescue') return [resumeCommand(crd, unfinished)]
+  if (unfinished) return ['An upgrade is unfinished. This goes on with it:', resumeCommand(crd, unfinished)]
   const repairs = [
     ...new Set(errors.filter((error) => error.code !== 403).map((error) => listFailure(error, name).next)),
   ]

@@ -18,7 +18,7 @@ const rename = new Converter({
 function plan(live: Crd | undefined, target: Crd, upToDate: string[] = []) {
   const route = live && chooseConversion(live, target, undefined, RUNNING)
   const checked = { name: target.metadata.name, target, route, objects: 1, findings: new Findings() }
-  return planUpgrade([checked], new Set(upToDate), 0).steps.map((step) =>
+  return planUpgrade([checked], new Set(upToDate), { settleMs: 0, files: [] }).steps.map((step) =>
     step.action === 'write'
       ? step.spec.versions.map(({ name, storage, served }) => name + (storage ? '*' : served ? '' : '-')).join(' ')
       : step.action,
@@ -75,24 +75,38 @@ test.each([
 test('releases that share no version meet at a bridge, and references move before the old version is unserved', () => {
   expect(plan(crdIn({ versions: { v1: ['a'] } }), crdIn({ versions: { v2: ['a'] } }))).toEqual([
     'back-up',
+    'prove',
     'v1 v2*',
     'migrate',
     'repair-owners',
     'v1- v2*',
+    'repair-owners',
     'migrate',
     'v2*',
+    'audit',
     'release',
   ])
 })
 
 test("the target's webhook has to answer before storage is switched", () => {
   const steps = plan(crdIn({ versions: { v1: ['a'] } }), crdIn({ versions: { v1: ['a'], v2: ['b'] }, webhook }))
-  expect(steps).toEqual(['back-up', 'v1* v2', 'await-webhook', 'v1 v2*', 'migrate', 'v1 v2*', 'release'])
+  expect(steps).toEqual([
+    'back-up',
+    'v1* v2',
+    'await-webhook',
+    'prove',
+    'v1 v2*',
+    'migrate',
+    'compare',
+    'v1 v2*',
+    'audit',
+    'release',
+  ])
 })
 
 test('a change within one version rewrites no object, a new CRD is created, and an equal one needs nothing', () => {
   const crd = crdIn({ versions: { v1: ['a'] } })
-  expect(plan(crd, crdIn({ versions: { v1: ['a', 'b'] } }))).toEqual(['back-up', 'v1*', 'release'])
-  expect(plan(undefined, crd)).toEqual(['create', 'release'])
+  expect(plan(crd, crdIn({ versions: { v1: ['a', 'b'] } }))).toEqual(['back-up', 'v1*', 'audit', 'release'])
+  expect(plan(undefined, crd)).toEqual(['create', 'audit', 'release'])
   expect(plan(crd, crd, [crd.metadata.name])).toEqual([])
 })

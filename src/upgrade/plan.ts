@@ -1,147 +1,202 @@
 import type { CheckedCrd } from '../check/check.js'
-import { needsMigration, removedVersions, stopsServing, type ConversionRoute } from '../check/conversion-route.js'
-import { usesWebhook, type Crd, type CrdManifest, type CrdSpec } from '../object/crd.js'
-import { equal } from '../object/json.js'
+import {
+  needsMigration,
+  removedVersions,
+  stopsServing,
+  storageSchema,
+  type ConversionRoute,
+} from '../check/conversion-route.js'
+import { bridgeSpec, finalSpec, preparedSpec, unservingSpec } from '../check/specs.js'
+import {
+  hasVersion,
+  isServedBy,
+  schemaOf,
+  storageVersion,
+  storedVersions,
+  usesWebhook,
+  type CrdManifest,
+  type CrdVersion,
+} from '../object/crd.js'
+import type { CrdChange } from '../plan/crd-writer.js'
 import type { Action, Plan, Step } from '../plan/step.js'
-import { upgradeAnnotation, workInProgress } from '../record/record.js'
-import { bridgeSpec, finalSpec, preparedSpec, unservingSpec } from './specs.js'
+import { beforeOf } from '../plan/undo.js'
+import { recordOf, workInProgress, type RunRecord } from '../record/record.js'
+import { isResumedBy } from '../record/resume.js'
+import { holdsEverything } from '../schema/compare.js'
+import { withHelmRelease } from './helm.js'
 
-const nameOf = ({ live }: ConversionRoute): string => live.metadata.name
+const nameOf = ({ target }: { target: CrdManifest }): string => target.metadata.name ?? ''
+
+export interface UpgradeSettings {
+  settleMs: number | undefined
+  /** Where the target is, for the run's record. */
+  files: string[]
+}
 
 /**
  * The steps from the cluster's CRDs to the bundle's. All CRDs take each stage together, so that one wait serves them all
  * and none reaches the new release while another is stuck. `upToDate` names the CRDs that already equal their target.
  */
-export function planUpgrade(checked: CheckedCrd[], upToDate: ReadonlySet<string>, settleMs: number | undefined): Plan {
+export function planUpgrade(
+  checked: CheckedCrd[],
+  upToDate: ReadonlySet<string>,
+  { settleMs, files }: UpgradeSettings,
+): Plan {
   const all = checked.flatMap(({ route }) => route ?? [])
-  const fresh = checked.filter(({ route }) => !route).map(({ target }) => target)
+  const fresh = checked.filter(({ route }) => !route)
   const moving = checked.flatMap(({ route, findings }) =>
     route && (needsMigration(route) || findings.has('managed-fields')) ? [route] : [],
   )
   const changing = all.filter(
     (route) => moving.includes(route) || !upToDate.has(nameOf(route)) || workInProgress(route.live),
   )
-  const removing = moving.filter((route) => removedVersions(route).length > 0)
-  // The webhook that is about to go may be the only thing that can read the oldest objects, whatever
-  // `storedVersions` says.
+  const preparing = changing.filter(
+    (route) => route.via === 'target' || (moving.includes(route) && newlyServed(route).length > 0),
+  )
+  const awaiting = preparing.filter(
+    (route) =>
+      route.via === 'target' || route.via === 'serve' || (route.via === 'live' && !isServedBy(route.live, route.to)),
+  )
+  // The first backup could not read a version that was not served.
+  const revealing = preparing.filter((route) =>
+    newlyServed(route).some((name) => storedVersions(route.live).includes(name)),
+  )
+  const proving = changing.filter((route) => moving.includes(route) || route.via === 'target' || narrows(route))
+  // The webhook that is about to go may be the only thing that can read the oldest objects, whatever `storedVersions` says.
   const losingWebhook = moving.filter(
     ({ live, via, webhookIsDead }) =>
       via === 'none' && usesWebhook(live) && !webhookIsDead && live.spec.versions.length > 1,
   )
-  const unserving = changing.filter(stopsServing)
+  const removing = moving.filter((route) => removedVersions(route).length > 0)
+  // After a kill the version may be unserved already, with references still to repair.
+  const unserving = changing.filter((route) => stopsServing(route) || workInProgress(route.live))
 
-  const together = (routes: ConversionRoute[], summary: string, action: Action): Step[] =>
+  const together = (routes: { target: CrdManifest }[], summary: string, action: Action): Step[] =>
     routes.length > 0 ? [{ ...action, summary, crds: routes.map(nameOf) }] : []
-  const steps = [
+  const write = (route: ConversionRoute, summary: string, change: CrdChange): Step => ({
+    ...change,
+    action: 'write',
+    summary,
+    crds: [nameOf(route)],
+    record: { ...recordOfRoute(route, files), ...change.record },
+  })
+  const repair = (routes: ConversionRoute[], summary: string): Step[] =>
+    together(routes, summary, { action: 'repair-owners', targets: routes.map(({ target }) => target) })
+
+  const beforeSwitch = [
     ...together(changing, 'back up the CRDs and their objects', { action: 'back-up' }),
-    ...moving.flatMap(prepareSteps),
+    ...preparing.map((route) => write(route, prepareSummary(route), prepareChange(route))),
+    ...together(awaiting, 'wait until the conversion webhook answers', { action: 'await-webhook', routes: awaiting }),
+    ...together(revealing, 'back up the objects as they are stored', { action: 'back-up' }),
+    ...together(proving, 'prove that the new version holds every object', { action: 'prove', routes: proving }),
+  ]
+  const targets = [
+    ...changing.map((route) => ({ ...route.target, spec: finalSpec(route) })),
+    ...fresh.map(({ target }) => target),
+  ]
+  const steps = [
+    ...beforeSwitch.map((step) => ({ ...step, isBeforeSwitch: true })),
     ...together(losingWebhook, 'rewrite the objects in the present storage version', { action: 'migrate', settleMs }),
-    ...moving.map((route) => write(route, bridgeSpec(route), bridgeSummary(route))),
+    ...moving.map((route) => write(route, bridgeSummary(route), { spec: bridgeSpec(route) })),
     ...together(moving, 'rewrite the objects, move their managedFields, and trim storedVersions', {
       action: 'migrate',
       settleMs,
     }),
-    ...together(unserving, 'repair ownerReferences that name a version which is going', {
-      action: 'repair-owners',
-      targets: unserving.map(({ target }) => target),
-    }),
-    ...removing.map((route) => write(route, unservingSpec(route), `stop serving ${removedVersions(route).join(', ')}`)),
+    ...together(
+      moving.filter(({ via }) => via !== 'none'),
+      'compare the objects with the backup',
+      { action: 'compare' },
+    ),
+    ...repair(unserving, 'repair ownerReferences that name a version which is going'),
+    ...removing.map((route) =>
+      write(route, `stop serving ${removedVersions(route).join(', ')}`, { spec: unservingSpec(route) }),
+    ),
+    // An old controller goes on making dependents until that moment.
+    ...repair(removing, 'repair ownerReferences that were made meanwhile'),
     // Unserving a version is no storage switch, so there is nothing to wait for.
     ...together(removing, 'verify every object once more', {
       action: 'migrate',
       settleMs: 0,
       unservedAreGuarded: true,
     }),
-    ...changing.map(applyTarget),
-    ...fresh.map((target): Step => ({
-      action: 'create',
-      summary: 'create the CRD',
-      crds: [target.metadata.name ?? ''],
-      manifest: withHelmRelease(target, all),
-    })),
-    ...[...changing.map(nameOf), ...fresh.map(({ metadata }) => metadata.name ?? '')].map((name): Step => ({
-      action: 'release',
-      summary: 'hand the CRD back to its manager',
-      crds: [name],
-    })),
+    ...changing.map((route) =>
+      write(route, applySummary(route), { ...metadataOf(route.target), spec: finalSpec(route) }),
+    ),
+    ...fresh.flatMap((crd) =>
+      together([crd], 'create the CRD', {
+        action: 'create',
+        manifest: withHelmRelease(crd.target, all),
+        record: { files, to: storageVersion(crd.target).name },
+      }),
+    ),
+    ...together([...changing, ...fresh], 'audit the result', {
+      action: 'audit',
+      targets,
+      owners: unserving.map(({ target }) => target),
+    }),
+    ...[...changing, ...fresh].flatMap((crd) =>
+      together([crd], 'hand the CRD back to its manager', { action: 'release' }),
+    ),
   ]
-  return { crds: all.map(({ live }) => live), steps }
+  const resumes = all.filter(({ live, target }) => isResumedBy(live, target)).map(nameOf)
+  return { crds: all.map(({ live }) => live), steps, resumes }
 }
 
-function write(route: ConversionRoute, spec: CrdSpec, summary: string): Step & { action: 'write' } {
-  return { action: 'write', summary, crds: [nameOf(route)], spec, annotations: upgradeAnnotation(route.target) }
+/** What every write records. `before` is dropped, unless the write itself gives it. */
+function recordOfRoute({ live, target, to, via }: ConversionRoute, files: string[]): Partial<RunRecord> {
+  const earlier = isResumedBy(live, target) ? recordOf(live, 'upgrade') : undefined
+  const from = earlier ? earlier.from : storageVersion(live).name
+  return { files, from, to, converts: via !== 'none' || Boolean(earlier?.converts), before: undefined }
 }
 
-function prepareSteps(route: ConversionRoute): Step[] {
-  const { live, to, via } = route
-  const spec = preparedSpec(route)
-  const opened = spec.versions.filter(
-    (version) =>
-      !equal(
-        version,
-        live.spec.versions.find(({ name }) => name === version.name),
-      ),
-  )
-  const isNewToWebhook = via === 'target' || via === 'serve' || opened.some(({ name }) => name === to && via === 'live')
-  if (opened.length === 0 && !isNewToWebhook) return []
-  const summary =
-    opened.length > 0 ? `add or serve ${opened.map(({ name }) => name).join(', ')}` : 'name the conversion webhook'
-  const crds = [nameOf(route)]
-  const awaiting: Step = {
-    action: 'await-webhook',
-    summary: `wait until a webhook converts to ${to}`,
-    crds,
-    version: to,
-    otherwise: live.spec,
-  }
-  // The first backup could not read a version that was not served.
-  const backUp: Step = { action: 'back-up', summary: 'back up the objects as they are stored', crds }
-  const revealsObjects = live.spec.versions.some(
-    ({ name, served }) => !served && opened.some((version) => version.name === name),
-  )
+/** Whether the storage version stays, but may hold less. */
+function narrows(route: ConversionRoute): boolean {
+  return !holdsEverything(schemaOf(route.live, storageVersion(route.live)), storageSchema(route))
+}
+
+function newlyServed(route: ConversionRoute): string[] {
+  const isNew = ({ name, served }: CrdVersion): boolean =>
+    !hasVersion(route.live, name) || served !== isServedBy(route.live, name)
+  return preparedSpec(route)
+    .versions.filter(isNew)
+    .map(({ name }) => name)
+}
+
+function prepareChange(route: ConversionRoute): CrdChange {
+  const { live, target, via } = route
   // A CA injector finds the CRD by the target's annotations or labels.
-  const first = via === 'target' ? withMetadata(write(route, spec, summary), route.target) : write(route, spec, summary)
-  return [first, ...(isNewToWebhook ? [awaiting] : []), ...(revealsObjects ? [backUp] : [])]
+  const metadata = via === 'target' ? metadataOf(target) : {}
+  const before = workInProgress(live)
+    ? isResumedBy(live, target)
+      ? recordOf(live, 'upgrade').before
+      : undefined
+    : beforeOf(live, metadata)
+  return { ...metadata, spec: preparedSpec(route), record: { before } }
+}
+
+function metadataOf({ metadata: { labels, annotations } }: CrdManifest): Pick<CrdChange, 'labels' | 'annotations'> {
+  return { labels, annotations }
+}
+
+function prepareSummary(route: ConversionRoute): string {
+  const added = newlyServed(route)
+  const parts = [
+    added.length > 0 && `add or serve ${added.join(', ')}`,
+    route.via === 'target' && 'name the new conversion webhook',
+  ]
+  return parts.filter(Boolean).join(', and ')
 }
 
 function bridgeSummary(route: ConversionRoute): string {
-  const versions = bridgeSpec(route)
-    .versions.map(({ name }) => name)
-    .join(', ')
-  return `make a bridge of ${versions} that stores ${route.to}${route.via === 'none' && usesWebhook(route.live) ? ', with no webhook' : ''}`
+  const versions = bridgeSpec(route).versions.map(({ name }) => name)
+  return `make a bridge of ${versions.join(', ')} that stores ${route.to}${route.via === 'none' && usesWebhook(route.live) ? ', with no webhook' : ''}`
 }
 
-function applyTarget(route: ConversionRoute): Step {
-  const { live, target, via } = route
-  const spec = finalSpec(route)
+function applySummary(route: ConversionRoute): string {
+  const { live, via } = route
   const dropsWebhook =
-    spec.conversion?.strategy === 'None' && (via !== 'none' || (usesWebhook(live) && !needsMigration(route)))
+    finalSpec(route).conversion?.strategy === 'None' &&
+    (via !== 'none' || (usesWebhook(live) && !needsMigration(route)))
   const removed = [...removedVersions(route), ...(dropsWebhook ? ['the webhook'] : [])]
-  const step = write(
-    route,
-    spec,
-    `apply the new CRD${removed.length > 0 ? `, which removes ${removed.join(' and ')}` : ''}`,
-  )
-  return withMetadata(step, target)
-}
-
-function withMetadata(step: Step & { action: 'write' }, { metadata }: CrdManifest): Step {
-  return { ...step, labels: metadata.labels, annotations: { ...metadata.annotations, ...step.annotations } }
-}
-
-const HELM_ANNOTATIONS = ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace']
-
-/** Helm refuses to manage an object that it did not create, unless it carries the release's name as its siblings do. */
-function withHelmRelease(target: CrdManifest, siblings: ConversionRoute[]): CrdManifest {
-  const releaseOf = ({ metadata }: Crd): string[] => HELM_ANNOTATIONS.map((key) => metadata.annotations?.[key] ?? '')
-  const [release = [], ...others] = siblings.map(({ live }) => releaseOf(live))
-  const isHelms = release.length > 0 && release.every(Boolean) && others.every((other) => equal(other, release))
-  const { name, labels, annotations } = target.metadata
-  const helm = isHelms ? Object.fromEntries(HELM_ANNOTATIONS.map((key, index) => [key, release[index] ?? ''])) : {}
-  const metadata = {
-    name,
-    labels: { ...(isHelms && { 'app.kubernetes.io/managed-by': 'Helm' }), ...labels },
-    annotations: { ...helm, ...annotations, ...upgradeAnnotation(target) },
-  }
-  return { apiVersion: target.apiVersion, kind: target.kind, metadata, spec: target.spec }
+  return `apply the new CRD${removed.length > 0 ? `, which removes ${removed.join(' and ')}` : ''}`
 }

@@ -1,17 +1,25 @@
-import { join } from 'node:path'
-import { checkCrds, type CheckOptions, type CheckProgress } from '../check/check.js'
+import { join, resolve } from 'node:path'
+import { checkCrds, type CheckedCrd, type CheckOptions, type CheckProgress } from '../check/check.js'
 import { reportOf, type CheckReport } from '../check/report.js'
 import type { Client } from '../kube/client.js'
+import { storageVersion } from '../object/crd.js'
 import { shellWord } from '../object/text.js'
 import type { WithPackSet } from '../pack/pack-set.js'
-import { carryOut, type Proposal } from '../plan/carry-out.js'
+import { carryOut, consentFor } from '../plan/carry-out.js'
+import { previewLosses } from '../plan/preview.js'
 import type { PlanEvent, PlanOptions, PlanResult } from '../plan/types.js'
-import { workInProgress } from '../record/record.js'
+import { recordOf, workInProgress } from '../record/record.js'
+import { checkRerun, isResumedBy, resumeCommand } from '../record/resume.js'
+import type { Consent } from '../report/consent.js'
+import { finding } from '../report/finding.js'
 import { todoFor } from '../report/todo.js'
 import { tryCrds } from './dry-run.js'
 import { planUpgrade } from './plan.js'
 
-export interface UpgradeOptions extends PlanOptions, Pick<CheckOptions, 'crds'> {}
+export interface UpgradeOptions extends PlanOptions, Pick<CheckOptions, 'crds'> {
+  /** @internal Where `crds` were read from, for the run's record. */
+  files?: readonly string[]
+}
 
 /** Later releases may add types. */
 export type UpgradeEvent =
@@ -28,25 +36,69 @@ export async function* runUpgrade(
   client: Client,
   options: WithPackSet<UpgradeOptions>,
 ): AsyncGenerator<UpgradeEvent, void> {
+  const given = consentFor(options, [])
   const checked = yield* checkCrds(client, options)
+  const accepted = await checkResumed(client, checked, given, options)
   const upToDate =
     reportOf(checked).upgrade === 'blocked' ? new Set<string>() : await tryCrds(client, checked, options.signal)
   const report = reportOf(checked)
-  const isBlocked = report.upgrade === 'blocked' || (report.upgrade === 'needs-allow-loss' && !options.allowLoss)
+  const shown = report.crds.flatMap(({ name, findings }) =>
+    findings.filter(({ upgrade }) => upgrade === 'needs-allow-loss').map(({ path }) => `${name}:${path}`),
+  )
+  const consent = consentFor(options, [...accepted, ...shown])
+  const isBlocked = report.upgrade === 'blocked' || !shown.every((entry) => consent.includes(entry))
   yield { type: 'checked', report, isBlocked }
 
-  const isResumed = checked.some(({ route }) => route && workInProgress(route.live))
-  const proposal: Proposal = {
-    plans: isBlocked ? [] : [planUpgrade(checked, upToDate, options.settleMs)],
-    ifStopped: (backup) => [
-      'Every object is still readable. To go on, deal with the cause and run the same command.',
-      `To go back: crdshift upgrade -f ${isResumed || !backup ? 'OLD_CRDS' : shellWord(join(backup, 'crds.yaml'))}`,
-    ],
-  }
-  const result = yield* carryOut(client, proposal, options)
+  const paths = options.files ?? [options.crds].flat().filter((source) => typeof source === 'string')
+  const files = paths.map((path) => (path === '-' ? path : resolve(path)))
+  const plans = isBlocked ? [] : [planUpgrade(checked, upToDate, { settleMs: options.settleMs, files })]
+  // A run that was recorded in format 1 did not say where its backup is.
+  const hasFirstBackup = checked.every(
+    ({ route }) => !route || !workInProgress(route.live) || recordOf(route.live, 'upgrade').backups.length > 0,
+  )
+  const ifStopped = (backup: string | undefined): string[] => [
+    'To go on, deal with the cause and run the same command.',
+    `To go back: crdshift upgrade -f ${backup && hasFirstBackup ? shellWord(join(backup, 'crds.yaml')) : 'OLD_CRDS'}`,
+  ]
+  const result = yield* carryOut(client, { job: 'upgrade', plans, consent, ifStopped }, options)
   if (result.ok && result.plan.length > 0 && !result.dryRun) {
     const todo = checked.flatMap(({ name, findings }) => findings.list().flatMap((group) => todoFor(name, group)))
     result.todo.unshift(...new Set(todo))
   }
   yield { type: 'finished', result: { ...result, ok: result.ok && !isBlocked, check: report } }
+}
+
+/** Holds this run to the record of an unfinished one. Returns the losses which that one had accepted. */
+async function checkResumed(
+  client: Client,
+  checked: CheckedCrd[],
+  consent: Consent,
+  options: WithPackSet<UpgradeOptions>,
+): Promise<string[]> {
+  const { packs, allowLoss = false } = options
+  const rerun = { packs: packs.named.map(({ name }) => name), hasConverter: true, allowLoss, consent }
+  const accepted: string[] = []
+  for (const { name, route, findings } of checked) {
+    if (!route || workInProgress(route.live) !== 'upgrade') continue
+    const { live, target, to, via } = route
+    const { from, giveUp } = recordOf(live, 'upgrade')
+    if (!isResumedBy(live, target)) {
+      if (from !== undefined && from !== to)
+        findings.add(
+          finding('rerun-differs', {
+            job: 'upgrade',
+            lacking: ['another target'],
+            command: resumeCommand(live, 'upgrade'),
+          }),
+        )
+      continue
+    }
+    const difference = checkRerun(live, 'upgrade', rerun)
+    if (difference) findings.add(difference)
+    accepted.push(...giveUp)
+    // Without this, the plan could not show what a webhook loses on the way back, and so `allowLoss` could not accept it.
+    if (allowLoss && via === 'live' && storageVersion(live).name === to)
+      for await (const loss of previewLosses(client, name, options)) findings.add(loss)
+  }
+  return accepted
 }

@@ -1,4 +1,5 @@
-import { ignoreStatus } from '../kube/errors.js'
+import { isTooLargeView, pathsWaitingFor } from '../conversion/remainder/annotation.js'
+import { ignoreStatus, isConversionFailure } from '../kube/errors.js'
 import { schemaOf, usesWebhook, versionOf, type CrdVersion } from '../object/crd.js'
 import { anyItem, formatPaths } from '../object/path.js'
 import type { LiveObject } from '../object/types.js'
@@ -42,9 +43,13 @@ export async function viewAt(kind: Kind, version: CrdVersion, object: LiveObject
  * What storing the object would lose, as seen from an old version. The reply to a dry run has been through the real
  * storage encoding and back, so whatever it lacks, any write loses.
  */
-export async function lossInStorage(kind: Kind, version: CrdVersion, object: LiveObject): Promise<Comparison> {
+export async function lossInStorage(kind: Kind, version: CrdVersion, object: LiveObject): Promise<Comparison[]> {
   const { crd, storage } = kind
-  const view = await viewAt(kind, version, object)
+  const view = await viewAt(kind, version, object).catch((error: unknown) => {
+    if (!isConversionFailure(error)) throw error
+  })
+  // An object can always be read whole in the version that it is stored in, so this one is stored in another.
+  if (!view || isTooLargeView(view)) return []
   const patch = { metadata: { resourceVersion: object.metadata.resourceVersion } }
   const dryRun = (subresource?: 'status'): Promise<LiveObject> =>
     kind.at(version).patch(object.metadata, patch, { dryRun: true, subresource })
@@ -54,7 +59,7 @@ export async function lossInStorage(kind: Kind, version: CrdVersion, object: Liv
     if (!usesWebhook(crd)) return prune(view, schemaOf(crd, storage))
     return (version.subresources?.status && (await dryRun('status').catch(ignoreRefusal))) ?? Promise.reject(error)
   })
-  return { view, losses: findLosses(view, after, schemaOf(crd, version), kind.bookkeeping) }
+  return [{ view, losses: findLosses(view, after, schemaOf(crd, version), kind.bookkeeping) }]
 }
 
 /**
@@ -83,6 +88,13 @@ export function hiddenValues({ crd, storage, hidden, isCrdForbidden }: Kind, obj
       return finding('hidden-values', { version: version.name, paths, command: servePatch(crd, [version]) })
   }
   return undefined
+}
+
+/** With no webhook, a write would store the object as it is, and what its remainder holds would never come back. */
+export function valuesInRemainder({ crd, storage }: Kind, object: LiveObject): Finding | undefined {
+  // With one version there is nothing to relabel.
+  const paths = usesWebhook(crd) || crd.spec.versions.length === 1 ? [] : pathsWaitingFor(object, storage.name)
+  return paths.length > 0 ? finding('in-remainder', { version: storage.name, paths: formatPaths(paths) }) : undefined
 }
 
 /**

@@ -1,4 +1,4 @@
-import { ApiError, hasStatus, isGone } from '../kube/errors.js'
+import { ApiError, hasStatus, isGone, missingNamespaceIn } from '../kube/errors.js'
 import type { LiveObject } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
 import { isSecret, type Kind } from './kind.js'
@@ -34,6 +34,8 @@ export function failed(object: LiveObject, reason: Finding): Outcome {
 export function outcomeOf(error: unknown, kind: Kind, object: LiveObject): Outcome {
   if (isGone(error)) return { state: 'gone', object }
   if (hasChanged(error)) return { state: 'conflict', object }
+  const namespace = missingNamespaceIn(error)
+  if (namespace) return failed(object, finding('no-namespace', { namespace }))
   if (error instanceof ApiError) return failed(object, refusal(error, kind))
   throw error
 }

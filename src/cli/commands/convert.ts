@@ -3,7 +3,7 @@ import { convert } from '../../library/convert.js'
 import { builtInPacks, loadPacks } from '../../library/load-packs.js'
 import { resultOf } from '../../library/result.js'
 import { EXIT } from '../exit.js'
-import { outputFlag, repeated } from '../flags.js'
+import { giveUpFlag, outputFlag, repeated } from '../flags.js'
 import { show } from '../render/convert.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
@@ -17,11 +17,12 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .addOption(new Option('--diff', 'print the changes as a patch').conflicts('check'))
     .option('--check', 'change nothing, and exit 1 if a file needs converting')
     .option('--allow-loss', 'convert in spite of the reported losses and open decisions')
+    .addOption(giveUpFlag)
     .addOption(outputFlag)
     .action(async ({ filename: paths, to, allowLoss, ...flags }) => {
       const packs = await (flags.pack ? loadPacks(flags.pack) : builtInPacks())
-      const { crds, inPlace } = flags
-      const { ok, sources } = await resultOf(convert({ paths, to, packs, crds, allowLoss, inPlace, signal }))
+      const { crds, inPlace, giveUp } = flags
+      const { ok, sources } = await resultOf(convert({ paths, to, packs, crds, allowLoss, giveUp, inPlace, signal }))
 
       const mode = inPlace ? 'in-place' : flags.diff ? 'diff' : flags.check ? 'check' : 'print'
       const groups = packs.flatMap(({ conversions = [] }) => conversions.map(({ group }) => group))

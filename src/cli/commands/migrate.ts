@@ -5,10 +5,12 @@ import { loadPacks } from '../../library/load-packs.js'
 import { DEFAULT_CONCURRENCY } from '../../migration/options.js'
 import { versionOf } from '../../object/crd.js'
 import { CrdshiftError } from '../../object/errors.js'
+import type { KubeObject } from '../../object/types.js'
 import { EXIT } from '../exit.js'
 import {
   clusterOf,
   describeCluster,
+  giveUpFlag,
   outputFlag,
   positiveNumber,
   repeated,
@@ -28,6 +30,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .option('--pack <name|file>', 'a pack whose steps carry field ownership across renames (repeatable)', repeated)
     .option('--dry-run', 'check every object, store nothing')
     .option('--allow-loss', 'back up the objects that would lose values, then rewrite them')
+    .addOption(giveUpFlag)
     .option('--backup-dir <dir>', 'where backups go', 'crdshift-backup')
     .addOption(settleFlag)
     .option(
@@ -50,14 +53,16 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
       const dryRun = flags.dryRun ?? false
       log(describeCluster(client))
       const backup = new Backup(flags.backupDir)
+      const save = (resource: string, object: KubeObject): Promise<string | undefined> =>
+        backup.save(`${resource}.${versionOf(object.apiVersion)}`, object)
+      const paths = flags.allowLoss ? undefined : (flags.giveUp ?? [])
       const events = migrate(client, {
         resources: flags.all ? 'all' : resources,
         settleMs: flags.settle,
         concurrency: flags.concurrency,
         qps: flags.qps,
-        allowLoss: flags.allowLoss && {
-          backup: (resource, object) => backup.save(`${resource}.${versionOf(object.apiVersion)}`, object),
-        },
+        allowLoss: { paths, backup: async (resource, object) => void (await save(resource, object)) },
+        saveLost: save,
         packs,
         dryRun,
         signal,

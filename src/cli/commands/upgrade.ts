@@ -12,7 +12,11 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .requiredOption('-f, --filename <path>', 'the CRDs to arrive at: a file, a folder or - (repeatable)', repeated)
 
   return withClusterFlags(withPlanFlags(command)).action(async (flags) => {
-    const options = { crds: await readCrds(flags.filename), ...(await planOptions(flags, signal)) }
+    const options = {
+      crds: await readCrds(flags.filename),
+      files: flags.filename,
+      ...(await planOptions(flags, signal)),
+    }
     await withClient(flags, (client) => followPlan(client, upgrade(client, options), flags))
   })
 }

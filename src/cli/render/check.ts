@@ -18,9 +18,15 @@ export function renderFindings({ crds }: CheckReport, isUpgrading: boolean = fal
   ]
 }
 
-export function renderVerdict({ safeToApply, upgrade }: CheckReport): Line[] {
+export function renderVerdict({ safeToApply, upgrade, crds }: CheckReport): Line[] {
+  const isUnproved = crds.some(({ findings }) => findings.some(({ code }) => code === 'unpredictable'))
   const verdicts = {
-    safe: { text: 'crdshift upgrade: can do it safely.', style: 'green' },
+    safe: isUnproved
+      ? ({
+          text: 'crdshift upgrade: can try it. It proves what cannot be seen from here, and stops if that fails.',
+          style: 'yellow',
+        } as const)
+      : ({ text: 'crdshift upgrade: can do it safely.', style: 'green' } as const),
     'needs-allow-loss': { text: 'crdshift upgrade: would lose values, so it needs --allow-loss.', style: 'red' },
     blocked: { text: 'crdshift upgrade: is blocked until each "blocker" above is dealt with.', style: 'red' },
   } as const

@@ -87,5 +87,5 @@ function* report(results: ConvertedFile[], { mode, to, allowLoss, groups }: View
   if (groups && objects === 0 && held.length === 0)
     yield `It looked only for objects of ${groups.join(', ')}. --pack chooses other groups.`
   if (!allowLoss && held.some(({ findings }) => findings.some(({ type }) => type === 'loss' || type === 'decision')))
-    yield 'Settle these in the files and run again, or accept them with --allow-loss.'
+    yield 'Settle these in the files and run again, or accept one path with --give-up PATH, or all with --allow-loss.'
 }

@@ -1,3 +1,5 @@
+import { count, firstOf } from '../../object/text.js'
+import { formatRef, type ObjectRef } from '../../object/types.js'
 import type { PlanResult, PlanStep } from '../../plan/types.js'
 import type { RescueResult } from '../../rescue/rescue.js'
 import type { Line } from '../output.js'
@@ -28,6 +30,17 @@ export function renderProblems(crds: RescueResult['crds']): Line[] {
     ...problems.map(({ message }) => `  ${message}`),
     '',
   ])
+}
+
+export function renderLateLosses(losses: { crd: string; path: string; objects: ObjectRef[] }[]): Line[] {
+  return [
+    { text: 'The new version would also lose these values, which the plan did not show:', style: 'red' },
+    ...losses.map(
+      ({ crd, path, objects }) =>
+        `  ${crd}: ${path} in ${count(objects.length, 'object')}: ${firstOf(objects.map(formatRef), 3)}`,
+    ),
+    'Yes gives them up, after backing them up. No puts every CRD back.',
+  ]
 }
 
 /** The end of a run that took no step. */

@@ -1,4 +1,7 @@
-import { count } from '../../object/text.js'
+import { groupBy } from '../../object/groups.js'
+import { count, firstOf } from '../../object/text.js'
+import { formatRef } from '../../object/types.js'
+import { finding } from '../../report/finding.js'
 import type { PackStatus } from '../../status/packs.js'
 import type { ClusterStatus, CrdStatus, VersionStatus } from '../../status/status.js'
 import type { Line } from '../output.js'
@@ -6,7 +9,15 @@ import { describeTotals } from './revisions.js'
 import { renderSuccession } from './succession.js'
 import { table } from './table.js'
 
-export function renderStatus({ checked, crds }: ClusterStatus): Line[] {
+export function renderStatus(report: ClusterStatus): Line[] {
+  const { message } = finding('unchecked-owners', { resources: report.unchecked })
+  return [
+    ...renderCrds(report),
+    ...(report.unchecked.length > 0 ? [{ text: `${message}.`, style: 'dim' } as const] : []),
+  ]
+}
+
+function renderCrds({ checked, crds }: ClusterStatus): Line[] {
   if (crds.length === 0) return [{ text: `No CRD needs attention (${checked} checked).`, style: 'green' }]
   const rest =
     checked > crds.length ? ['', `${crds.length} of ${count(checked, 'CRD')} shown; the rest need no attention.`] : []
@@ -49,6 +60,16 @@ function renderCrd(crd: CrdStatus): Line[] {
       crd.oldWriters.map(
         ({ manager, version, objects, lastWrite }) =>
           `${manager} (${version}, ${count(objects, 'object')}, last ${lastWrite ?? 'unknown'})`,
+      ),
+    ),
+    ...labelled(
+      'Dependents:',
+      [...groupBy(crd.staleReferences, ({ apiVersion }) => apiVersion)].map(
+        ([apiVersion, objects]) =>
+          `${count(objects.length, 'object')} name ${apiVersion}, which is not served: ${firstOf(
+            objects.map((each) => `${each.resource} ${formatRef(each)}`),
+            3,
+          )}`,
       ),
     ),
     ...labelled('Next:', crd.next.length > 0 ? crd.next : ['nothing to do']),

@@ -42,6 +42,18 @@ export function remainderPaths(object: KubeObject): Path[] {
   return [...(pruned ? [pruned] : []), ...versions.values()].flatMap((patch) => heldPaths(patch))
 }
 
+/** Where an object's remainder holds values that only a conversion to this version would bring back. */
+export function pathsWaitingFor(object: KubeObject, version: string): Path[] {
+  const text = getIn(object, PATH)
+  const patch = typeof text === 'string' ? parse(text).versions.get(version) : undefined
+  return patch ? heldPaths(patch) : []
+}
+
+/** Whether this is a view that could not hold its remainder. The object is then stored in another version. */
+export function isTooLargeView(object: KubeObject): boolean {
+  return getIn(object, PATH) === TOO_LARGE
+}
+
 function parse(text: string): Remainder {
   const isUsable = (patch: Json | undefined): patch is FieldsPatch => isPatch(patch) && 'fields' in patch
   try {

@@ -1,7 +1,8 @@
 import type { Schema } from '../../object/crd.js'
 import { getIn, setIn } from '../../object/edit.js'
-import { entries, equal, isEmpty, isObject, own, type Json, type JsonObject } from '../../object/json.js'
+import { entries, equal, isObject, own, type Json, type JsonObject } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
+import { holdsNoValue } from '../../schema/loss.js'
 import { fieldSchema, isEnvelope } from '../../schema/walk.js'
 import { align, fingerprint, identityKeys } from './align.js'
 
@@ -137,7 +138,7 @@ function arrange(list: Json[], layout: (number | [Json])[], now: Map<number, num
 /** The paths at which a patch holds values that are not empty. */
 export function heldPaths(patch: Patch, path: Path = []): Path[] {
   if ('unset' in patch) return []
-  if ('set' in patch) return isEmpty(patch.set) ? [] : [path]
+  if ('set' in patch) return holdsNoValue(patch.set) ? [] : [path]
   if ('fields' in patch) return Object.entries(patch.fields).flatMap(([key, child]) => heldPaths(child, [...path, key]))
   const edited = Object.entries(patch.edits ?? {}).flatMap(([index, child]) =>
     heldPaths(child, [...path, Number(index)]),

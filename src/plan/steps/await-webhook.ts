@@ -1,32 +1,40 @@
-import { conversionWorks, untilServed } from '../../check/probe.js'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { ConversionRoute } from '../../check/conversion-route.js'
+import { probeConversion, untilServed } from '../../check/probe.js'
+import { isUnreachable } from '../../kube/errors.js'
 import { typeOf } from '../../kube/resource.js'
 import { waitFor } from '../../kube/wait.js'
-import { isServedBy, usesWebhook } from '../../object/crd.js'
+import { isServedBy, servedVersions, storageVersion, usesWebhook } from '../../object/crd.js'
+import { finding } from '../../report/finding.js'
+import { INSTALL_ORDER } from '../../report/sentences/crds.js'
 import { Stopped, type Run } from '../run.js'
-import type { Step } from '../step.js'
 
 const WEBHOOK_WAIT_MS = 45_000
 
-/** Waits until a webhook converts to a new version, and serves that version. Failing that, it puts the CRD back. */
-export async function awaitWebhook(
-  { client, writer, signal }: Run,
-  step: Step & { action: 'await-webhook' },
-  name: string,
-): Promise<void> {
-  async function converts(): Promise<boolean> {
+/** Waits until a webhook answers for the versions that a CRD was just given, and serves the new storage version. */
+export async function awaitWebhook({ client, writer, signal }: Run, { live, to, via }: ConversionRoute): Promise<void> {
+  const { name } = live.metadata
+  let reason = 'none is registered'
+  async function answers(): Promise<boolean> {
     let crd = await writer.read(name)
     if (!usesWebhook(crd)) return false
-    if (!isServedBy(crd, step.version)) {
-      const versions = crd.spec.versions.map((each) => ({ ...each, served: each.served || each.name === step.version }))
+    if (!isServedBy(crd, to) && via === 'serve') {
+      const versions = crd.spec.versions.map((each) => ({ ...each, served: each.served || each.name === to }))
       crd = await writer.write(name, { spec: { ...crd.spec, versions, conversion: undefined } })
     }
-    await untilServed(client.resource(typeOf(crd, step.version), { signal, attempts: 1 }), signal)
-    return (await conversionWorks(client, crd, signal)) !== false
+    for (const version of servedVersions(crd))
+      await untilServed(client.resource(typeOf(crd, version.name), { signal, attempts: 1 }), signal)
+    // A webhook that answers but refuses an object is the next step's business, which names that object.
+    const failure = await probeConversion(client, crd, signal)
+    if (isUnreachable(failure)) reason = failure.message
+    return !isUnreachable(failure)
   }
-  if (await waitFor(converts, { timeoutMs: WEBHOOK_WAIT_MS, intervalMs: 500, signal })) return
-  await writer.write(name, { spec: step.otherwise })
-  await writer.release(name)
-  throw new Stopped(
-    `no webhook converted ${name} to ${step.version}, so that CRD is back as it was. Start the project's webhook, or "crdshift serve --pack PACK --take-over"`,
-  )
+  // Nothing shows when the API server has let go of the CRD's earlier webhook. It takes milliseconds.
+  if (via === 'target' && usesWebhook(live)) await sleep(1000, undefined, { signal })
+  if (await waitFor(answers, { timeoutMs: WEBHOOK_WAIT_MS, intervalMs: 500, signal })) return
+  const next =
+    via === 'target'
+      ? INSTALL_ORDER
+      : finding('no-converter', { from: storageVersion(live).name, to, webhookIsDead: true }).next
+  throw new Stopped(`no webhook converted ${name}: ${reason}`, [next])
 }

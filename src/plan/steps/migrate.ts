@@ -1,35 +1,60 @@
+import type { MigrationResult } from '../../migration/events.js'
 import { runMigration } from '../../migration/migrate.js'
 import { versionOf } from '../../object/crd.js'
+import { withAnyItem } from '../../object/path.js'
+import { shellWord } from '../../object/text.js'
 import type { KubeObject } from '../../object/types.js'
 import { Stopped, type Run } from '../run.js'
 import type { Step } from '../step.js'
 import type { PlanEvent } from '../types.js'
 
 export async function* migrateAll(run: Run, step: Step & { action: 'migrate' }): AsyncGenerator<PlanEvent> {
-  const { client, backup, signal, migrations } = run
+  const { client, writer, consent, baseline, signal, migrations } = run
   const { crds: resources, settleMs, unservedAreGuarded } = step
-  for (const name of resources) await run.writer.read(name)
-  // An object may be saved through several versions. In one file, restoring the last view would undo the others.
-  const save = (resource: string, object: KubeObject): Promise<void> =>
-    backup.save(`${resource}.${versionOf(object.apiVersion)}.given-up`, object)
-  // A built-in pack describes its project's renames, whoever's webhook performs them.
-  const [packs, allowLoss] = [run.packs.allNamed(), run.allowLoss ? { backup: save } : undefined]
-  const unfinished: string[] = []
-  for await (const event of runMigration(client, {
+  const events = runMigration(client, {
     resources,
-    packs,
-    allowLoss,
+    // A built-in pack describes its project's renames, whoever's webhook performs them.
+    packs: run.packs.allNamed(),
+    allowLoss: {
+      paths: consent.list(),
+      backup: async (resource, view) => void (await saveGivenUp(run, resource, view)),
+    },
+    plan: { verify: (crd) => writer.verify(crd), baseline },
     settleMs,
     unservedAreGuarded,
     signal,
-  })) {
+  })
+  const unfinished: MigrationResult[] = []
+  for await (const event of events) {
     yield { type: 'migration', event }
     if (event.type !== 'finished') continue
     const { result } = event
-    const earlier = migrations.findIndex(({ resource }) => resource === result.resource)
-    if (earlier === -1) migrations.push(result)
-    else if (!result.ok || result.acceptedLosses.length > 0) migrations[earlier] = result
-    if (!result.ok) unfinished.push(result.resource)
+    const earlier = migrations.get(result.resource)
+    const acceptedLosses = [...(earlier?.acceptedLosses ?? []), ...result.acceptedLosses]
+    // A later pass that has nothing to add would only hide the counts of the first.
+    migrations.set(result.resource, {
+      ...(earlier && result.ok && earlier.objects.rewritten > 0 ? earlier : result),
+      acceptedLosses,
+    })
+    if (!result.ok) unfinished.push(result)
   }
-  if (unfinished.length > 0) throw new Stopped(`not every object of ${unfinished.join(', ')} could be rewritten`)
+  if (unfinished.length > 0)
+    throw new Stopped(
+      `not every object of ${unfinished.map(({ resource }) => resource).join(', ')} could be rewritten`,
+      giveUpAdvice(unfinished),
+    )
+}
+
+/** An object may be saved through several versions. In one file, restoring the last view would undo the others. */
+export function saveGivenUp({ backup }: Run, resource: string, view: KubeObject): Promise<string | undefined> {
+  return backup.save(`${resource}.${versionOf(view.apiVersion)}.given-up`, view)
+}
+
+/** The flags that would accept the losses in these results. */
+export function giveUpAdvice(results: MigrationResult[]): string[] {
+  const paths = results.flatMap(({ failures }) =>
+    failures.flatMap((failure) => (failure.cause === 'loss' ? failure.paths : [])),
+  )
+  const flags = [...new Set(paths.map(withAnyItem))].slice(0, 20).map((path) => `--give-up ${shellWord(path)}`)
+  return flags.length > 0 ? [`To give those values up, add: ${flags.join(' ')}`] : []
 }

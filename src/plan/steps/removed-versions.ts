@@ -1,16 +1,15 @@
-import { hasStatus, removedVersionIn } from '../../kube/errors.js'
-import { typeOf } from '../../kube/resource.js'
+import { hasStatus, ignoreGone, removedVersionIn } from '../../kube/errors.js'
+import { pagesAcross, resourcesOf } from '../../kube/list-across.js'
+import { crdsOf } from '../../kube/resource.js'
 import { waitFor } from '../../kube/wait.js'
-import { hasVersion, storageVersion, usesWebhook, type Crd, type CrdVersion } from '../../object/crd.js'
+import { hasVersion, storageVersion, versionOf, type Crd, type CrdSpec, type CrdVersion } from '../../object/crd.js'
 import type { LiveObject } from '../../object/types.js'
-import { rescueAnnotation, rescueRecord } from '../../record/record.js'
-import type { Run } from '../run.js'
+import { recordOf, STORED_AS } from '../../record/record.js'
+import { Stopped, type Run } from '../run.js'
 import type { Step } from '../step.js'
+import { saveObjects } from './back-up.js'
 
 // Objects that are stored in a version which their CRD no longer has.
-
-/** Defaults come from the schema of the version that an object is stored in, so a default shows which version that is. */
-export const STORED_AS = 'crdshiftStoredAs'
 
 /** With no schema of its own and no status subresource, it shows all that is stored, and takes a whole object in one write. */
 function schemalessVersion(name: string, marksStoredVersion: boolean): CrdVersion {
@@ -23,60 +22,88 @@ function schemalessVersion(name: string, marksStoredVersion: boolean): CrdVersio
   }
 }
 
+/**
+ * A webhook that does not exist. Under it an object can be read in the version that it is stored in, but not deleted,
+ * since that takes a conversion.
+ */
+const HOLD: CrdSpec['conversion'] = {
+  strategy: 'Webhook',
+  webhook: {
+    conversionReviewVersions: ['v1'],
+    clientConfig: { service: { namespace: 'default', name: 'crdshift-rescue-hold' } },
+  },
+}
+
 /** A CRD with one version never calls its webhook, which is then probably gone. With several, the webhook is still needed. */
 export function keepsWebhook(crd: Crd): boolean {
-  return usesWebhook(crd) && crd.spec.versions.filter(({ name }) => !rescueRecord(crd).added.includes(name)).length > 1
+  const { added, conversion = crd.spec.conversion } = recordOf(crd, 'rescue')
+  return conversion?.strategy === 'Webhook' && crd.spec.versions.filter(({ name }) => !added.includes(name)).length > 1
 }
 
 /** Puts a removed version back, and backs up what it shows. That can reveal another. */
 export async function reAdd(run: Run, name: string, step: Step & { action: 're-add' }): Promise<void> {
   const { writer } = run
   let crd = await writer.read(name)
+  let { added, conversion: original = crd.spec.conversion } = recordOf(crd, 'rescue')
+  if (step.version === undefined && added.every((version) => !hasVersion(crd, version))) return
+  await run.backup.saveCrd({ ...crd, spec: { ...withoutVersions(crd.spec, added), conversion: original } })
+  const keeps = keepsWebhook(crd)
+
+  const putBack = async (holds: boolean): Promise<Crd> => {
+    const { versions } = withoutVersions(crd.spec, added)
+    const conversion = holds ? HOLD : keeps ? original : ({ strategy: 'None' } as const)
+    return writer.write(name, {
+      spec: {
+        ...crd.spec,
+        versions: [...versions, ...added.map((each) => schemalessVersion(each, step.withPack))],
+        conversion,
+      },
+      record: { added, conversion: keeps && !holds ? undefined : original, converts: keeps || step.withPack },
+    })
+  }
   let missing = step.version
   do {
-    const { added, conversion } = rescueRecord(crd)
-    const wanted = [...added, ...(missing && !added.includes(missing) ? [missing] : [])]
-    const own = crd.spec.versions.filter((version) => !wanted.includes(version.name))
-    const dropsWebhook = !keepsWebhook(crd)
-    const record = { added: wanted, conversion: conversion ?? (dropsWebhook ? crd.spec.conversion : undefined) }
-    const versions = [...own, ...wanted.map((version) => schemalessVersion(version, step.withPack))]
-    if (missing === undefined && added.every((version) => !hasVersion(crd, version))) return
-    crd = await writer.write(name, {
-      spec: { ...crd.spec, versions, conversion: dropsWebhook ? { strategy: 'None' } : undefined },
-      annotations: rescueAnnotation(record),
-    })
-    await writer.listAsStored(name, wanted)
-    missing = await backUpThrough(run, crd, wanted, step.withPack)
+    added = [...new Set([...added, ...(missing ? [missing] : [])])]
+    crd = await putBack(step.holds)
+    await writer.listAsStored(name, added)
+    missing = await backUpThrough(run, crd, added, step)
   } while (missing)
+  if (step.holds) await putBack(false)
 }
 
 /** Returns a further removed version, if the objects turn out to have one. Other clients can write again, so this hurries. */
 async function backUpThrough(
-  { client, backup, stranded, signal }: Run,
+  run: Run,
   crd: Crd,
   added: string[],
-  marksStoredVersion: boolean,
+  { withPack, holds }: Step & { action: 're-add' },
 ): Promise<string | undefined> {
-  const resource = client.resource(typeOf(crd, added.at(-1) ?? ''), { signal })
-  async function* objects(): AsyncGenerator<LiveObject> {
-    for await (const object of resource.list({ limit: 250 })) {
-      const { [STORED_AS]: version = marksStoredVersion ? storageVersion(crd).name : resource.type.version, ...rest } =
-        object
-      if (STORED_AS in object) stranded.add(object.metadata.uid)
-      yield { ...rest, apiVersion: `${crd.spec.group}/${version as string}` } as LiveObject
-    }
+  const { client, stranded, signal } = run
+  const through = added.at(-1) ?? ''
+  const asStored = ({ [STORED_AS]: version, ...object }: LiveObject): LiveObject => {
+    if (typeof version === 'string') stranded.add(object.metadata.uid)
+    const stored =
+      typeof version === 'string'
+        ? version
+        : withPack && !holds
+          ? storageVersion(crd).name
+          : versionOf(object.apiVersion)
+    return { ...object, apiVersion: `${crd.spec.group}/${stored}` } as LiveObject
   }
   let failure: unknown
-  const save = (): Promise<{ next?: string } | undefined> =>
-    backup.saveAll(`${crd.metadata.name}.${resource.type.version}`, objects()).then(
-      () => ({}),
-      (error: unknown) => {
-        const next = removedVersionIn((failure = error))
-        if (next && !added.includes(next)) return { next }
-        // The server has not taken up the new version yet.
-        return next || hasStatus(error, 404) ? undefined : Promise.reject(error as Error)
-      },
-    )
+  async function save(): Promise<{ next?: string } | undefined> {
+    try {
+      for await (const { objects } of pagesAcross(resourcesOf(client, crd, through, { signal })))
+        await saveObjects(run, crd, through, objects.map(asStored))
+      return {}
+    } catch (error) {
+      const next = removedVersionIn((failure = error))
+      if (next && !added.includes(next)) return { next }
+      // The server has not taken up the new version yet.
+      if (next || hasStatus(error, 404)) return undefined
+      throw error
+    }
+  }
   const saved = await waitFor(save, { timeoutMs: 15_000, intervalMs: 50, signal })
   if (!saved) throw failure
   return saved.next
@@ -85,8 +112,20 @@ async function backUpThrough(
 /** Puts the CRD back as it was. The API server refuses if objects may still be stored in what we added. */
 export async function takeOut({ writer }: Run, name: string): Promise<void> {
   const crd = await writer.read(name)
-  const { added, conversion } = rescueRecord(crd)
-  await writer.write(name, {
-    spec: { ...crd.spec, versions: crd.spec.versions.filter((version) => !added.includes(version.name)), conversion },
-  })
+  const { added, conversion } = recordOf(crd, 'rescue')
+  await writer.write(name, { spec: { ...withoutVersions(crd.spec, added), conversion } })
+}
+
+export function withoutVersions(spec: CrdSpec, names: string[]): CrdSpec {
+  return { ...spec, versions: spec.versions.filter(({ name }) => !names.includes(name)) }
+}
+
+/** Waits for the API server to finish deleting a CRD, now that it can read the objects. */
+export async function awaitDeletion({ client, signal }: Run, name: string): Promise<void> {
+  const isDeleted = async (): Promise<boolean> =>
+    !(await crdsOf(client, { signal }).get({ name }, { metadataOnly: true }).catch(ignoreGone))
+  if (await waitFor(isDeleted, { timeoutMs: 60_000, intervalMs: 250, signal })) return
+  throw new Stopped(`${name} is still being deleted`, [
+    `Its objects can be read again. See whether finalizers hold them: kubectl get ${name} -A`,
+  ])
 }

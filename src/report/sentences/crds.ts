@@ -1,9 +1,12 @@
 import { stringifyJson, type Json } from '../../object/json.js'
-import { firstOf } from '../../object/text.js'
+import { count, firstOf } from '../../object/text.js'
 import { BLOCKS, INFO, UNPREDICTABLE, WARNING, type Sentences } from './sentences.js'
 
 type Version = { version: string }
 type Hop = { from: string; to: string }
+
+export const INSTALL_ORDER =
+  'Install the new controller and its webhook first, without its CRDs. Then run "crdshift upgrade", and only then let your installer apply the CRDs.'
 
 /** What comparing a CRD with its successor shows. */
 export const CRD_SENTENCES = {
@@ -45,9 +48,9 @@ export const CRD_SENTENCES = {
   'unpredictable-webhook': ({ from, to, isReadable }: Hop & { isReadable: boolean }): Sentences => ({
     ...UNPREDICTABLE,
     message: isReadable
-      ? `what the webhook loses between ${from} and ${to} cannot be seen by reading`
+      ? `what the webhook loses on the way back from ${to} to ${from} cannot be seen by reading`
       : `how a webhook will convert ${from} to ${to} cannot be predicted`,
-    next: 'Pass --pack if there is one. "crdshift upgrade" checks each object before it rewrites it.',
+    next: 'Pass --pack if there is one. "crdshift upgrade" reads every object through the webhook before it stores anything.',
   }),
   'stored-but-unserved': ({ version }: Version): Sentences => ({
     ...UNPREDICTABLE,
@@ -75,6 +78,27 @@ export const CRD_SENTENCES = {
     ...WARNING,
     message: `the default changes from ${before === undefined ? 'none' : stringifyJson(before)} to ${after === undefined ? 'none' : stringifyJson(after)}`,
     next: `Set it in manifests that ${before === undefined ? 'should not get that value' : 'rely on the old default'}.`,
+  }),
+  'rerun-differs': ({ job, lacking, command }: { job: string; lacking: string[]; command: string }): Sentences => ({
+    ...BLOCKS,
+    reportedAs: job === 'upgrade' ? 'busy' : 'unfinished',
+    message: `an unfinished ${job} was started with ${lacking.join(' and ')}, unlike this run`,
+    next: command,
+  }),
+  'no-webhook-service': ({ service, isNeeded }: { service: string; isNeeded: boolean }): Sentences => ({
+    ...(isNeeded ? BLOCKS : WARNING),
+    message: `the new CRD's conversion webhook is behind the Service ${service}, which does not exist`,
+    next: INSTALL_ORDER,
+  }),
+  'unchecked-service': ({ service }: { service: string }): Sentences => ({
+    ...UNPREDICTABLE,
+    message: `the Service ${service} of the new CRD's conversion webhook was not looked for, as that is forbidden`,
+    next: 'Make sure that it exists. "crdshift upgrade" tries the webhook before it stores anything.',
+  }),
+  'too-large': ({ bytes }: { bytes: number }): Sentences => ({
+    ...BLOCKS,
+    message: `the old and the new version together take ${count(bytes, 'byte')} even without descriptions, which is more than etcd accepts`,
+    next: 'Remove the versions that are not in storedVersions from the present CRD first, or go through a release in between.',
   }),
   unreadable: ({ reason, next }: { reason: string; next: string }): Sentences => ({
     ...BLOCKS,

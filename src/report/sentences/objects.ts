@@ -4,12 +4,44 @@ import { BLOCKS, INFO, UNPREDICTABLE, WARNING, type Sentences, type Severity } f
 
 type Version = { version: string }
 
+const GIVE_UP =
+  'Move or remove the values, or have "crdshift upgrade" back them up and give them up: one path with --give-up PATH, or all that are shown with --allow-loss.'
+
 /** What would become of an object, or of what refers to it, under a new CRD. */
 export const OBJECT_SENTENCES = {
   loss: ({ version }: Version): Sentences => ({
     upgrade: 'needs-allow-loss',
     message: `the value would be lost, as ${version} has no place for it`,
-    next: 'Move or remove the values, or give them up with "crdshift upgrade --allow-loss", which backs them up.',
+    next: GIVE_UP,
+  }),
+  'webhook-loss': ({ version }: Version): Sentences => ({
+    reportedAs: 'loss',
+    upgrade: 'needs-allow-loss',
+    message: `the value would be lost, as the webhook drops it on the way to ${version}`,
+    next: GIVE_UP,
+  }),
+  'webhook-changes': ({ version }: Version): Sentences => ({
+    ...UNPREDICTABLE,
+    message: `${version} does not show this value, but the webhook may have turned it into another`,
+    next: '"crdshift upgrade" converts each object there and back before it rewrites it.',
+  }),
+  'webhook-fails': ({ version, reason }: Version & { reason: string }): Sentences => ({
+    ...BLOCKS,
+    reportedAs: 'unconvertible',
+    message: `it cannot be read in ${version}: ${reason}`,
+    next: `Fix the object, or the webhook. Once ${version} is stored, the object could be neither changed nor deleted.`,
+  }),
+  'remainder-needs-converter': ({ version }: Version): Sentences => ({
+    ...BLOCKS,
+    reportedAs: 'no-converter',
+    message: `the value is in the remainder annotation, from which only a conversion to ${version} brings it back`,
+    next: 'Start "crdshift serve --pack PACK --take-over" with the pack that wrote it.',
+  }),
+  'outlived-namespace': ({ namespace }: { namespace: string }): Sentences => ({
+    ...BLOCKS,
+    reportedAs: 'no-namespace',
+    message: `the namespace ${namespace} is gone, so the objects that are left in it refuse every write`,
+    next: `kubectl create namespace ${namespace}`,
   }),
   'loss-on-apply': ({ version }: Version): Sentences => ({
     reportedAs: 'loss',
@@ -76,7 +108,12 @@ export const OBJECT_SENTENCES = {
     message: `ownerReferences were not checked in ${firstOf(resources, 3)}, which could not be listed`,
     next: 'Grant list on them, if they may have such owners.',
   }),
-  'owner-not-repaired': (facts: { object: string; apiVersion: string; reason: string }): Sentences => ({
+  'owner-not-repaired': (facts: {
+    object: string
+    apiVersion: string
+    reason: string
+    hasOtherOwner: boolean
+  }): Sentences => ({
     message: `the ownerReferences of ${facts.object} could not be repaired: ${facts.reason}`,
     next: `Set the ownerReferences of ${facts.object} to ${facts.apiVersion}. They could not be changed: ${facts.reason}`,
   }),

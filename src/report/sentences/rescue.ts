@@ -1,4 +1,4 @@
-import { count } from '../../object/text.js'
+import { count, firstOf } from '../../object/text.js'
 import type { Sentences } from './sentences.js'
 
 type Named = { crd: string }
@@ -9,7 +9,7 @@ const deadWebhook = (next: string): Sentences => ({
   next,
 })
 
-/** What is wrong with a CRD that needs a rescue. One with a next step is one that `rescue` cannot mend. */
+/** What is wrong with a CRD that needs a rescue. */
 export const RESCUE_SENTENCES = {
   unfinished: (): Sentences => ({ message: 'an earlier rescue did not finish' }),
   'stale-managed-fields': ({ objects }: { objects: number }): Sentences => ({
@@ -24,6 +24,33 @@ export const RESCUE_SENTENCES = {
     message: 'its old and new objects cannot be told apart',
     next: `${crd} keeps unknown top-level fields, so its old and new objects cannot be told apart. Put ${versions} back by hand, run "crdshift serve" with the pack, and migrate.`,
   }),
+  'pack-needed': ({ crd }: Named): Sentences => ({
+    reportedAs: 'removed-version',
+    message: 'its webhook is "crdshift serve", so its objects need converting',
+    next: `crdshift rescue ${crd} --pack PACK`,
+  }),
+  'stale-references': ({ objects }: { objects: number }): Sentences => ({
+    reportedAs: 'owner-references',
+    message: `the ownerReferences of ${count(objects, 'object')} name a version that is not served`,
+  }),
+  'deletion-pending': ({ namespaces, savesFirst }: { namespaces: string[]; savesFirst: boolean }): Sentences => {
+    const doomed =
+      namespaces.length > 0
+        ? `any objects in ${firstOf(namespaces, 3)}, which is being deleted,`
+        : 'the CRD is being deleted, so ALL its objects'
+    const backup = savesFirst
+      ? 'They are backed up first'
+      : 'The backup may miss some, since a stored version is not served'
+    return { message: `${doomed} will be deleted as soon as they can be read. ${backup}` }
+  },
+  'rescue-loss': ({ field, objects }: { field: string; objects: string[] }): Sentences => ({
+    reportedAs: 'loss',
+    message: `${field} will be given up in ${count(objects.length, 'object')}: ${firstOf(objects, 3)}`,
+  }),
+  'serve-is-down': ({ crd }: Named): Sentences =>
+    deadWebhook(
+      `Start "crdshift serve" again: objects of ${crd} need its pack. If it is gone for good and they are all migrated, run "crdshift rescue ${crd}".`,
+    ),
   'dead-webhook': (): Sentences => deadWebhook(''),
   'unused-webhook': (): Sentences => ({
     reportedAs: 'dead-webhook',

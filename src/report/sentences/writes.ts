@@ -5,7 +5,7 @@ type Paths = { paths: string[] }
 
 /** What to do about an object that was left, by the cause that JSON gives. */
 export const NEXT_BY_CAUSE = {
-  loss: 'Move or remove those values, or give them up with --allow-loss, which writes a backup first.',
+  loss: 'Move or remove those values, or give them up with --give-up PATH, which writes a backup first.',
   refused: 'Fix the object, or the rule that refuses it.',
   unchecked: 'Do as the message says, so that the object can be checked.',
   ownership: 'Fix that before you remove the old version, or server-side apply will fail on the object.',
@@ -18,6 +18,18 @@ function left(cause: keyof typeof NEXT_BY_CAUSE, message: string): Sentences {
 /** Why an object, or a whole resource, was not written. */
 export const WRITE_SENTENCES = {
   'would-lose': ({ paths }: Paths): Sentences => left('loss', `the rewrite would lose ${paths.join(', ')}`),
+  lost: ({ paths, location }: Paths & { location: string | undefined }): Sentences =>
+    left('loss', `it has lost ${paths.join(', ')}${location ? `. The object as it was is at ${location}` : ''}`),
+  'no-namespace': ({ namespace }: { namespace: string }): Sentences => ({
+    reportedAs: 'refused',
+    message: `it has outlived its namespace, so every write is refused. Create that again: kubectl create namespace ${namespace}`,
+    next: 'Create the namespace again. You can then also delete the object.',
+  }),
+  'in-remainder': ({ version, paths }: Paths & { version: string }): Sentences =>
+    left(
+      'unchecked',
+      `its remainder annotation holds ${paths.join(', ')} for ${version}, which only its pack can bring back. Start "crdshift serve" with that pack`,
+    ),
   refused: ({ reason }: Reason & { fields: string[] }): Sentences => left('refused', reason),
   'secret-refused': ({ by, status }: { by: string; status: number }): Sentences =>
     left('refused', `${by} refused it with HTTP ${status}. The reason is withheld, as it may quote the Secret`),
@@ -54,6 +66,10 @@ export const WRITE_SENTENCES = {
   'crd-keeps-changing': (): Sentences => ({
     message: "the CRD's spec keeps changing",
     next: 'Find what writes it, and run again when that has stopped.',
+  }),
+  'rescue-unfinished': ({ command }: { command: string }): Sentences => ({
+    message: 'an unfinished rescue has objects that its pack has not converted yet',
+    next: command,
   }),
   'crd-deleted': (): Sentences => ({
     message: 'the CRD was deleted during the run',

@@ -1,6 +1,6 @@
 import type { Resource } from '../../kube/resource.js'
 import { usesWebhook, type Crd, type CrdSpec, type WebhookClientConfig } from '../../object/crd.js'
-import type { JsonObject } from '../../object/json.js'
+import { equal, type Json, type JsonObject } from '../../object/json.js'
 
 /** A registration is crdshift's if its path ends like this. */
 export const CONVERSION_PATH = '/crdshift/convert'
@@ -43,4 +43,24 @@ export async function unregister(crds: Resource<Crd>, crd: Crd): Promise<void> {
   const { resourceVersion } = crd.metadata
   const spec = { conversion: { strategy: 'None', webhook: null } }
   await crds.patch(crd.metadata, { metadata: { resourceVersion }, spec }, { metadataOnly: true })
+}
+
+/** The name that a webhook's certificate must carry. */
+export function hostNameOf({ url, service }: WebhookClientConfig): string {
+  return url && URL.canParse(url) ? new URL(url).hostname : `${service?.name}.${service?.namespace}.svc`
+}
+
+/** Whether a CRD already calls the webhook that a manifest names. A manifest with no caBundle takes any. */
+export function isSameWebhook(crd: { spec: CrdSpec }, manifest: { spec: CrdSpec }): boolean {
+  const describe = (each: { spec: CrdSpec }): Json => {
+    const { url, service, caBundle } = registeredIn(each) ?? {}
+    const reviews = each.spec.conversion?.webhook?.conversionReviewVersions
+    return {
+      url,
+      service: service && { port: 443, ...service },
+      reviews,
+      caBundle: registeredIn(manifest)?.caBundle && caBundle,
+    }
+  }
+  return equal(describe(crd), describe(manifest))
 }

@@ -1,0 +1,79 @@
+import type { Client } from '../kube/client.js'
+import { ApiError } from '../kube/errors.js'
+import { pagesAcross, resourcesOf } from '../kube/list-across.js'
+import { crdsOf } from '../kube/resource.js'
+import { schemaOf, storedVersions, usesWebhook, versionOf, type Crd } from '../object/crd.js'
+import { equal } from '../object/json.js'
+import type { KubeObject, LiveObject } from '../object/types.js'
+import { Consent } from '../report/consent.js'
+import { finding } from '../report/finding.js'
+import { prune } from '../schema/prune.js'
+import type { WriteVersions } from '../write/versions.js'
+import type { WriteOptions } from '../write/write.js'
+import { auditValues } from './audit.js'
+import { Baseline } from './baseline.js'
+import type { MigrationResult } from './events.js'
+import type { MigrationSettings } from './options.js'
+
+// A migration that runs by itself has no backup to compare with, so it takes its own baseline.
+
+/** Reads the values that the storage version may not hold, before the wait gives other clients time to destroy them. */
+export async function takeBaseline(
+  client: Client,
+  { crd, storage, guarded }: WriteVersions,
+  { dryRun, signal }: MigrationSettings,
+): Promise<Baseline> {
+  const baseline = new Baseline()
+  for (const version of dryRun ? [] : guarded) {
+    const schema = schemaOf(crd, version)
+    const isAtRisk = (view: LiveObject): boolean =>
+      versionOf(view.apiVersion) === version.name &&
+      (usesWebhook(crd) || !equal(view, prune(view, schemaOf(crd, storage))))
+    try {
+      for await (const { objects } of pagesAcross(resourcesOf(client, crd, version.name, { signal })))
+        for (const view of objects.filter(isAtRisk)) baseline.add(crd.metadata.name, view, schema)
+    } catch (error) {
+      // The migration's own list meets the same error, and reports it.
+      if (!(error instanceof ApiError)) throw error
+    }
+  }
+  return baseline
+}
+
+/** Reads the CRD and the values afresh. */
+export async function auditMigration(
+  client: Client,
+  migrated: Crd,
+  baseline: Baseline,
+  result: MigrationResult,
+  options: MigrationSettings,
+): Promise<MigrationResult> {
+  const { packs, saveLost, signal } = options
+  const { name } = migrated.metadata
+  const [crd, consent] = [await crdsOf(client, { signal }).get({ name }), consentOf(name, options)]
+  const save = (view: KubeObject, isAccepted: boolean): Promise<string | void> =>
+    (isAccepted ? consent?.backup(view) : saveLost?.(name, view)) ?? Promise.resolve()
+  const accepts = (path: string): boolean => consent?.accepts(path) ?? false
+  const bookkeeping = packs.bookkeepingOf(crd)
+  const audited = await auditValues(
+    { client, crd, baseline, bookkeeping, converts: usesWebhook(crd), accepts, save, signal },
+    result,
+  )
+  if (
+    !result.ok ||
+    (crd.metadata.uid === migrated.metadata.uid && equal(storedVersions(crd), result.storedVersions?.after))
+  )
+    return audited
+  const { message, next } = finding('crd-keeps-changing', {})
+  return { ...audited, ok: false, blocker: { message, next } }
+}
+
+export function consentOf(resource: string, { allowLoss }: MigrationSettings): WriteOptions['consent'] {
+  const consent = allowLoss?.paths && new Consent(allowLoss.paths)
+  return (
+    allowLoss && {
+      accepts: (path) => consent?.covers(resource, path) ?? true,
+      backup: (view) => allowLoss.backup(resource, view),
+    }
+  )
+}

@@ -1,0 +1,134 @@
+import type { Client } from '../kube/client.js'
+import { pagesAcross, resourcesOf } from '../kube/list-across.js'
+import {
+  schemaOf,
+  servedVersions,
+  storageVersion,
+  usesWebhook,
+  versionOf,
+  type Crd,
+  type Schema,
+} from '../object/crd.js'
+import { addTo, groupBy } from '../object/groups.js'
+import { formatPath } from '../object/path.js'
+import { byName, formatRef, refOf, type KubeObject, type LiveObject } from '../object/types.js'
+import { finding, type Finding } from '../report/finding.js'
+import { holdsEverything } from '../schema/compare.js'
+import { findLosses } from '../schema/loss.js'
+import { ownedOutside } from '../write/managed-fields.js'
+import type { Baseline, Snapshot } from './baseline.js'
+import type { MigrationResult, ObjectFailure } from './events.js'
+import { asFailure } from './tally.js'
+import { isUnexplained } from './unexplained.js'
+
+export interface ValueAudit {
+  client: Client
+  crd: Crd
+  baseline: Baseline
+  bookkeeping: readonly string[]
+  /** Whether objects have changed their shape since the baseline. */
+  converts: boolean
+  /** With no webhook to read through, what a snapshot in an old version should have become. */
+  convert?: (object: KubeObject) => Promise<KubeObject>
+  accepts(path: string): boolean
+  saveGivenUp(view: KubeObject): Promise<unknown>
+  /** Saves a view that no backup has yet, and returns where. */
+  saveLost?: (view: KubeObject) => Promise<string | undefined>
+  signal: AbortSignal | undefined
+}
+
+/**
+ * Reads every object afresh and compares it with the baseline. It trusts no write and no prediction, so it also finds
+ * what other clients' writes have destroyed. Returns the result with those losses added.
+ */
+export async function auditValues(audit: ValueAudit, result: MigrationResult): Promise<MigrationResult> {
+  const { client, crd, baseline, signal } = audit
+  const snapshots = baseline.of(crd.metadata.name)
+  const through = new Map<Schema, string | undefined>()
+  for (const { schema, version } of [...snapshots.values()].flat())
+    if (!through.has(schema)) through.set(schema, versionToCompare(audit, version, schema))
+
+  const tally = new LossTally(result)
+  for (const version of new Set([...through.values()].filter((each) => each !== undefined))) {
+    for await (const { objects } of pagesAcross(resourcesOf(client, crd, version, { signal }))) {
+      for (const now of objects.filter(({ apiVersion }) => versionOf(apiVersion) === version)) {
+        const comparable =
+          snapshots.get(now.metadata.uid)?.filter(({ schema }) => through.get(schema) === version) ?? []
+        // The latest state first, since that is the one to restore from.
+        for (const snapshot of comparable.toReversed()) await compare(audit, snapshot, now, tally)
+      }
+    }
+  }
+  return tally.result()
+}
+
+/** The version whose view should still hold a snapshot's values at their paths. Undefined if none does any longer. */
+function versionToCompare({ crd, converts, convert }: ValueAudit, name: string, schema: Schema): string | undefined {
+  const [main] = servedVersions(crd)
+  const same = servedVersions(crd).find((version) => version.name === name)
+  const isTruthful = usesWebhook(crd) || !converts
+  if (same && (same === main || (isTruthful && holdsEverything(schema, schemaOf(crd, same))))) return name
+  return converts && !convert ? undefined : main?.name
+}
+
+async function compare(audit: ValueAudit, snapshot: Snapshot, now: LiveObject, tally: LossTally): Promise<void> {
+  const view = snapshot.view()
+  const convert = view.apiVersion === now.apiVersion ? undefined : audit.convert
+  const expected = { ...(convert ? await convert(view) : view), apiVersion: now.apiVersion }
+  // Ownership that was never moved to the new shape shows that the object was stored without being converted.
+  const isUnconverted = (): boolean =>
+    (now.metadata.managedFields ?? []).some(
+      (entry) => ownedOutside(entry, schemaOf(audit.crd, storageVersion(audit.crd))).length > 0,
+    )
+  const losses = findLosses(expected, now, convert ? {} : snapshot.schema, audit.bookkeeping).filter(
+    (loss) => !loss.wasDefault && (loss.isMissing || !convert) && !tally.has(now, formatPath(loss.path)),
+  )
+  const [accepted, unaccepted]: [string[], string[]] = [[], []]
+  for (const loss of losses) {
+    const path = formatPath(loss.path)
+    const isLost = isUnexplained(loss, snapshot, expected, now) || (convert !== undefined && isUnconverted())
+    if (audit.accepts(path) && (isLost || loss.isMissing)) accepted.push(path)
+    else if (isLost) unaccepted.push(path)
+  }
+  if (accepted.length > 0) {
+    await audit.saveGivenUp(view)
+    tally.accept(now, accepted)
+  }
+  if (unaccepted.length > 0) {
+    const location = snapshot.location ?? (await audit.saveLost?.(view))
+    tally.fail(now, finding('lost', { paths: unaccepted, location }))
+  }
+}
+
+/** Adds losses to a result, each path of each object once. */
+class LossTally {
+  readonly #result: MigrationResult
+  readonly #accepted: Map<string, MigrationResult['acceptedLosses'][number]>
+  readonly #failures: Map<string, ObjectFailure[]>
+
+  constructor(result: MigrationResult) {
+    this.#result = result
+    this.#accepted = new Map(result.acceptedLosses.map((loss) => [formatRef(loss), loss]))
+    this.#failures = groupBy(result.failures, formatRef)
+  }
+
+  has({ metadata }: LiveObject, path: string): boolean {
+    const key = formatRef(metadata)
+    const lost = this.#failures.get(key)?.filter(({ stored }) => stored) ?? []
+    return [this.#accepted.get(key), ...lost].some((each) => each?.paths.includes(path))
+  }
+
+  accept({ metadata }: LiveObject, paths: string[]): void {
+    const earlier = this.#accepted.get(formatRef(metadata))?.paths ?? []
+    this.#accepted.set(formatRef(metadata), { ...refOf(metadata), paths: [...earlier, ...paths] })
+  }
+
+  fail({ metadata }: LiveObject, lost: Finding): void {
+    addTo(this.#failures, formatRef(metadata), asFailure(refOf(metadata), lost, true))
+  }
+
+  result(): MigrationResult {
+    const [failures, acceptedLosses] = [[...this.#failures.values()].flat(), [...this.#accepted.values()].sort(byName)]
+    return { ...this.#result, ok: this.#result.ok && failures.length === 0, failures, acceptedLosses }
+  }
+}

@@ -1,0 +1,56 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib'
+import { versionOf, type Schema } from '../object/crd.js'
+import { setIn } from '../object/edit.js'
+import { addTo } from '../object/groups.js'
+import { parseJson, stringifyJson } from '../object/json.js'
+import type { LiveObject } from '../object/types.js'
+
+/** One state of an object, as one version showed it. */
+export interface Snapshot {
+  version: string
+  /** The schema through which it was read. */
+  schema: Schema
+  /** Our own writes move these on, so while they match the object's, nobody else has written. */
+  resourceVersion: string
+  generation: number | undefined
+  /** Where it is in a backup, as `file:line`. */
+  location: string | undefined
+  view(): LiveObject
+}
+
+/** What objects held before a run could change them, for the audit to compare with. It is kept compressed. */
+export class Baseline {
+  /** By CRD, and then by uid. */
+  readonly #snapshots = new Map<string, Map<string, Snapshot[]>>()
+
+  add(crd: string, object: LiveObject, schema: Schema, location?: string): void {
+    const { uid, resourceVersion, generation } = object.metadata
+    const json = stringifyJson(setIn(object, ['metadata', 'managedFields'], undefined))
+    // zlib's result is a slice of a larger buffer, which it would keep alive.
+    const bytes = Uint8Array.from(deflateRawSync(json, { level: 1 }))
+    const view = (): LiveObject => parseJson(inflateRawSync(bytes).toString()) as LiveObject
+    const ofCrd = this.#snapshots.get(crd) ?? new Map<string, Snapshot[]>()
+    this.#snapshots.set(crd, ofCrd)
+    addTo(ofCrd, uid, { version: versionOf(object.apiVersion), schema, resourceVersion, generation, location, view })
+  }
+
+  /** A CRD's snapshots by uid, the oldest first. */
+  of(crd: string): ReadonlyMap<string, readonly Snapshot[]> {
+    return this.#snapshots.get(crd) ?? new Map()
+  }
+
+  /** Whether it already has this very state of the object. */
+  has(crd: string, { apiVersion, metadata }: LiveObject): boolean {
+    return (this.of(crd).get(metadata.uid) ?? []).some(
+      (each) => each.version === versionOf(apiVersion) && each.resourceVersion === metadata.resourceVersion,
+    )
+  }
+
+  /** Takes note of a write of ours, so that what it changed is not taken for someone else's edit. */
+  noteWrite(crd: string, { metadata: before }: LiveObject, { metadata: after }: LiveObject): void {
+    for (const snapshot of this.of(crd).get(before.uid) ?? []) {
+      if (snapshot.resourceVersion === before.resourceVersion) snapshot.resourceVersion = after.resourceVersion
+      if (snapshot.generation === before.generation) snapshot.generation = after.generation
+    }
+  }
+}

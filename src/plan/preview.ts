@@ -1,0 +1,24 @@
+import type { Client } from '../kube/client.js'
+import { runMigration } from '../migration/migrate.js'
+import { withAnyItem } from '../object/path.js'
+import type { WithPackSet } from '../pack/pack-set.js'
+import { finding, type Finding } from '../report/finding.js'
+import type { PlanOptions } from './types.js'
+
+/**
+ * What rewriting a CRD's objects would lose, by server-side dry runs. That is exact, and possible once the new version is
+ * the storage version, as it is when a run has stopped half way.
+ */
+export async function* previewLosses(
+  client: Client,
+  name: string,
+  { packs, signal }: WithPackSet<PlanOptions>,
+): AsyncGenerator<Finding> {
+  for await (const event of runMigration(client, { resources: [name], packs, signal, dryRun: true, settleMs: 0 })) {
+    if (event.type !== 'finished') continue
+    const { failures, storageVersion: version } = event.result
+    for (const { cause, paths, namespace, name: object } of failures)
+      for (const path of cause === 'loss' ? paths : [])
+        yield finding('loss', { version: version ?? '' }, { namespace, name: object, path: withAnyItem(path) })
+  }
+}

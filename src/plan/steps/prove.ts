@@ -1,0 +1,76 @@
+import { storageSchema, type ConversionRoute } from '../../check/conversion-route.js'
+import { Namespaces } from '../../check/namespaces.js'
+import { checkObjects } from '../../check/objects.js'
+import { noneIsStoredIn } from '../../check/probe.js'
+import { Lookups } from '../../kube/lookups.js'
+import { oldStoredVersions, schemaOf, storedVersions } from '../../object/crd.js'
+import { firstOf, shellWord } from '../../object/text.js'
+import { formatRef } from '../../object/types.js'
+import { Findings, type FindingGroup } from '../../report/findings.js'
+import { finding } from '../../report/finding.js'
+import { holdsEverything } from '../../schema/compare.js'
+import { Stopped, type Run } from '../run.js'
+import { watchUntilSwitch } from '../watch.js'
+
+/**
+ * The last look while everything can still be undone. It reads every object as the new version will hold it, and stops
+ * at one that cannot be read, or that would lose a value which the user has not accepted.
+ */
+export async function prove(run: Run, routes: ConversionRoute[]): Promise<void> {
+  const { client, packs, consent, signal } = run
+  const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
+  const found: (FindingGroup & { crd: string })[] = []
+  for (const planned of routes) {
+    const live = await run.writer.read(planned.live.metadata.name)
+    // The webhook is in place now, so the server's own answers replace any prediction.
+    const route: ConversionRoute = {
+      ...planned,
+      live,
+      converter: undefined,
+      via: planned.via === 'none' ? 'none' : 'live',
+    }
+    await watchUntilSwitch(run, route)
+    const findings = new Findings()
+    await checkObjects({ client, route, packs, lookups, namespaces, findings, signal, isProof: true })
+    if (planned.via === 'none' && planned.webhookIsDead) await requireNoneHidden(run, route)
+    found.push(...findings.list().map((group) => ({ ...group, crd: live.metadata.name })))
+  }
+
+  const blockers = found.filter(({ finding: { upgrade } }) => upgrade === 'blocked')
+  if (blockers.length > 0)
+    throw new Stopped(describe(blockers), [...new Set(blockers.map(({ finding: { next } }) => next))])
+
+  const losses = found.filter(
+    ({ crd, finding: { upgrade, path } }) => upgrade === 'needs-allow-loss' && !consent.covers(crd, path ?? ''),
+  )
+  if (losses.length === 0) return
+  const asked = losses.map(({ crd, finding: { path }, objects }) => ({ crd, path: path ?? '', objects }))
+  if ((await run.confirmLoss?.(asked)) === true)
+    return void asked.forEach(({ crd, path }) => consent.add(`${crd}:${path}`))
+  const flags = [...new Set(asked.map(({ path }) => `--give-up ${shellWord(path)}`))].join(' ')
+  throw new Stopped(describe(losses), [`Move or remove those values, or give them up with: ${flags}`])
+}
+
+function describe(groups: (FindingGroup & { crd: string })[]): string {
+  const lines = groups.map(({ crd, finding: { path, message }, objects }) =>
+    [`${crd} ${firstOf(objects.map(formatRef), 5)}`.trim(), path, message].filter(Boolean).join(': '),
+  )
+  return lines.join('; ')
+}
+
+/** A dead webhook is about to be removed. An object that `storedVersions` does not admit to would then be relabelled. */
+async function requireNoneHidden({ client, signal }: Run, route: ConversionRoute): Promise<void> {
+  const { live } = route
+  const unlike = live.spec.versions.filter(
+    (version) =>
+      !storedVersions(live).includes(version.name) && !holdsEverything(schemaOf(live, version), storageSchema(route)),
+  )
+  if (unlike.length === 0 || oldStoredVersions(live).length > 0 || (await noneIsStoredIn(client, live, unlike, signal)))
+    return
+  const { message, next } = finding('no-converter', {
+    from: unlike.map(({ name }) => name).join(' and '),
+    to: route.to,
+    webhookIsDead: true,
+  })
+  throw new Stopped(`${live.metadata.name}: ${message}`, [next])
+}

@@ -1,0 +1,40 @@
+import pMap from 'p-map'
+import { isServedBy, type CrdManifest } from '../../object/crd.js'
+import { count } from '../../object/text.js'
+import { repairDependents, type Dependent } from '../../references/owners.js'
+import { finding } from '../../report/finding.js'
+import { Stopped, type Run } from '../run.js'
+
+/** Moves `ownerReferences` off the versions that these targets do not serve. Returns how many dependents it changed. */
+export async function repairOwners(
+  { client, writer, packs, signal, todo }: Run,
+  targets: CrdManifest[],
+): Promise<number> {
+  // A reference must name a version that is served both now and afterwards.
+  const owners = await pMap(
+    targets,
+    async ({ metadata, spec }) => {
+      const now = await writer.read(metadata.name ?? '')
+      return {
+        spec: {
+          ...spec,
+          versions: spec.versions.map((each) => ({ ...each, served: each.served && isServedBy(now, each.name) })),
+        },
+      }
+    },
+    { concurrency: 4 },
+  )
+  const beforeEach = async ({ stale }: Dependent): Promise<void> => {
+    for (const crd of new Set(stale.map((each) => each.crd))) await writer.verifyQuickly(crd)
+  }
+  const { repaired, left, unlisted } = await repairDependents(client, owners, { packs, signal, beforeEach })
+  for (const { next } of left) todo.add(next)
+  if (unlisted.length > 0) todo.add(`${finding('unchecked-owners', { resources: unlisted }).message}.`)
+  // The garbage collector deletes such a dependent when its other owner goes, although this one is still there.
+  const endangered = left.filter((each) => each.code === 'owner-not-repaired' && each.facts.hasOtherOwner)
+  if (endangered.length > 0)
+    throw new Stopped(
+      `${count(endangered.length, 'dependent')} with several owners could not be repaired, and could be garbage collected`,
+    )
+  return repaired
+}
