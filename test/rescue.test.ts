@@ -122,6 +122,15 @@ describe('objects stored in a removed version', () => {
 
     expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('default/a: another client wrote it')])
     expect(readFileSync(join(json.backup, `${w.name}.v1.yaml`), 'utf8')).toContain('size: 3')
+
+    // The value is still gone, so no rerun is done until it is back.
+    expect((await rescue(w.name, '--pack', pack)).json).toMatchObject({
+      ok: false,
+      migrations: [
+        { failures: [{ name: 'a', paths: ['spec.replicas'], message: expect.stringContaining(json.backup) }] },
+      ],
+    })
+    await w.at('v2').patch(w.ref('a'), { spec: { replicas: 3 } })
     expect((await rescue(w.name, '--pack', pack)).code).toBe(0)
   })
 

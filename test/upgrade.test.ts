@@ -74,7 +74,8 @@ test('nothing is written by check, by a dry run, without --yes, or if any CRD in
 })
 
 test('a loss that shows only after the switch stops at the bridge, from which there is a way back', async () => {
-  const { conversion } = await conversionWebhook((widget, to) => to === 'v2' && delete widget.spec?.note)
+  // The new version shows the value, so only the way back from it can show the loss.
+  const { conversion } = await conversionWebhook((widget, to) => to === 'v1' && delete widget.spec?.note)
   const w = widgets(cluster, { conversion })
   await w.store('v1')
   await w.apply('v1', 'noted', { note: 'keep me' })

@@ -7,6 +7,7 @@ import {
   type CrdVersion,
   type Schema,
 } from '../object/crd.js'
+import { setIn } from '../object/edit.js'
 import { stringifyJson } from '../object/json.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { needsMigration, type ConversionRoute } from './conversion-route.js'
@@ -97,10 +98,10 @@ function fitted(route: ConversionRoute, spec: CrdSpec): CrdSpec {
   return { ...spec, versions }
 }
 
-function withoutDescriptions({ description: _, ...schema }: Schema & { description?: string }): Schema {
+function withoutDescriptions(schema: Schema): Schema {
   const { properties, items, additionalProperties: values } = schema
   return {
-    ...schema,
+    ...setIn(schema, ['description'], undefined),
     properties:
       properties &&
       Object.fromEntries(Object.entries(properties).map(([key, each]) => [key, withoutDescriptions(each)])),

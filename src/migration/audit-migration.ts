@@ -4,13 +4,13 @@ import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import { crdsOf } from '../kube/resource.js'
 import { schemaOf, storedVersions, usesWebhook, versionOf, type Crd } from '../object/crd.js'
 import { equal } from '../object/json.js'
-import type { KubeObject, LiveObject } from '../object/types.js'
+import type { LiveObject } from '../object/types.js'
 import { Consent } from '../report/consent.js'
 import { finding } from '../report/finding.js'
 import { prune } from '../schema/prune.js'
 import type { WriteVersions } from '../write/versions.js'
 import type { WriteOptions } from '../write/write.js'
-import { auditValues } from './audit.js'
+import { auditValues, type ValueAudit } from './audit.js'
 import { Baseline } from './baseline.js'
 import type { MigrationResult } from './events.js'
 import type { MigrationSettings } from './options.js'
@@ -51,14 +51,18 @@ export async function auditMigration(
   const { packs, saveLost, signal } = options
   const { name } = migrated.metadata
   const [crd, consent] = [await crdsOf(client, { signal }).get({ name }), consentOf(name, options)]
-  const save = (view: KubeObject, isAccepted: boolean): Promise<string | void> =>
-    (isAccepted ? consent?.backup(view) : saveLost?.(name, view)) ?? Promise.resolve()
-  const accepts = (path: string): boolean => consent?.accepts(path) ?? false
-  const bookkeeping = packs.bookkeepingOf(crd)
-  const audited = await auditValues(
-    { client, crd, baseline, bookkeeping, converts: usesWebhook(crd), accepts, save, signal },
-    result,
-  )
+  const audit: ValueAudit = {
+    client,
+    crd,
+    baseline,
+    signal,
+    bookkeeping: packs.bookkeepingOf(crd),
+    converts: usesWebhook(crd),
+    accepts: (path) => consent?.accepts(path) ?? false,
+    saveGivenUp: async (view) => consent?.backup(view),
+    saveLost: saveLost?.bind(undefined, name),
+  }
+  const audited = await auditValues(audit, result)
   if (
     !result.ok ||
     (crd.metadata.uid === migrated.metadata.uid && equal(storedVersions(crd), result.storedVersions?.after))

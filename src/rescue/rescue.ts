@@ -67,7 +67,7 @@ export async function* runRescue(
   )
   const obstacles = plans.flatMap((plan) => plan.todo)
   const unchecked =
-    unlisted.length > 0 && result.plan.length === 0
+    unlisted.length > 0 && plans.length === 0
       ? [`${finding('unchecked-owners', { resources: unlisted }).message}.`]
       : []
   const todo = [...new Set([...obstacles, ...result.todo, ...unchecked])]

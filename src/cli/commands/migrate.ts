@@ -61,7 +61,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         settleMs: flags.settle,
         concurrency: flags.concurrency,
         qps: flags.qps,
-        allowLoss: { paths, backup: async (resource, object) => void (await save(resource, object)) },
+        allowLoss: { paths, backup: save },
         saveLost: save,
         packs,
         dryRun,

@@ -114,7 +114,7 @@ export async function compareWithBackup(run: Run, name: string): Promise<void> {
       signal,
       bookkeeping: packs.bookkeepingOf(crd),
       accepts: (path) => consent.covers(name, path),
-      save: (view) => saveGivenUp(run, name, view),
+      saveGivenUp: (view) => saveGivenUp(run, name, view),
     },
     earlier ?? new Tally(false).result(name),
   )

@@ -17,7 +17,7 @@ export async function* migrateAll(run: Run, step: Step & { action: 'migrate' }):
     packs: run.packs.allNamed(),
     allowLoss: {
       paths: consent.list(),
-      backup: async (resource, view) => void (await saveGivenUp(run, resource, view)),
+      backup: (resource, view) => saveGivenUp(run, resource, view),
     },
     plan: { verify: (crd) => writer.verify(crd), baseline },
     settleMs,

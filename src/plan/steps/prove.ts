@@ -45,10 +45,11 @@ export async function prove(run: Run, routes: ConversionRoute[]): Promise<void> 
   )
   if (losses.length === 0) return
   const asked = losses.map(({ crd, finding: { path }, objects }) => ({ crd, path: path ?? '', objects }))
-  if ((await run.confirmLoss?.(asked)) === true)
-    return void asked.forEach(({ crd, path }) => consent.add(`${crd}:${path}`))
-  const flags = [...new Set(asked.map(({ path }) => `--give-up ${shellWord(path)}`))].join(' ')
-  throw new Stopped(describe(losses), [`Move or remove those values, or give them up with: ${flags}`])
+  if ((await run.confirmLoss?.(asked)) !== true) {
+    const flags = [...new Set(asked.map(({ path }) => `--give-up ${shellWord(path)}`))].join(' ')
+    throw new Stopped(describe(losses), [`Move or remove those values, or give them up with: ${flags}`])
+  }
+  for (const { crd, path } of asked) consent.add(`${crd}:${path}`)
 }
 
 function describe(groups: (FindingGroup & { crd: string })[]): string {
