@@ -175,6 +175,26 @@ test("kubevirt: a VM's revisions are upgraded, whether they hold a wrapped spec 
     },
   })
   expect(await cluster.sandbox.stored('virtualmachines.kubevirt.io')).toMatchObject([pins(instanceType, preferred)])
+
+  // A version that the pack does not know may have any shape.
+  const data = { apiVersion: `${GROUP}/v2`, ...preference }
+  const future = await revisions.create({
+    apiVersion: 'apps/v1',
+    kind: 'ControllerRevision',
+    metadata: { namespace, name: 'future' },
+    data,
+  })
+  expect((await cluster.cli(['revisions', 'upgrade', '-A', '--pack=kubevirt', '-o', 'json'])).json).toMatchObject({
+    ok: false,
+    results: [
+      {
+        name: 'future',
+        outcome: 'failed',
+        reason: expect.stringContaining('does not know VirtualMachinePreference in v2'),
+      },
+    ],
+  })
+  expect((await revisions.page({ namespace })).items).toEqual(expect.arrayContaining([...items, future]))
 })
 
 test('kaito: a Workspace gets a Machine, later a NodeClaim, and their nodes, and releases both when it goes', async () => {

@@ -121,7 +121,9 @@ export class Client {
    * Opens a watch and yields its lines, parsed. It is tried once: its caller knows where to go on from.
    * @internal
    */
-  async *stream<T>(request: Request & { signal: AbortSignal; timeoutMs: number }): AsyncGenerator<T> {
+  async *stream<T>(
+    request: Request & { signal: AbortSignal; timeoutMs: number; onOpen?: () => void },
+  ): AsyncGenerator<T> {
     const ended = new AbortController()
     const end = (): void => ended.abort()
     const sources = [request.signal, this.#closed.signal]
@@ -134,6 +136,7 @@ export class Client {
       const response = await this.#transport.send(toExchange(request, ended.signal), credential)
       if (response.statusCode === 401) this.#credentials.reject(credential)
       if (response.statusCode !== 200) throw new ApiError(response.statusCode ?? 0, await readText(response))
+      request.onOpen?.()
       let partial = ''
       for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
         const lines = chunk.split('\n')

@@ -203,8 +203,11 @@ export class Resource<T extends LiveObject = LiveObject> {
    * Changes after a resourceVersion, for some minutes. Throws a 410 if the server no longer remembers that far back.
    * @internal
    */
-  async *watch(resourceVersion: string, options: ListOptions & { signal: AbortSignal }): AsyncGenerator<WatchEvent<T>> {
-    const { namespace, labelSelector, fieldSelector, signal } = options
+  async *watch(
+    resourceVersion: string,
+    options: ListOptions & { signal: AbortSignal; onOpen?: () => void },
+  ): AsyncGenerator<WatchEvent<T>> {
+    const { namespace, labelSelector, fieldSelector, signal, onOpen } = options
     // Spread out, so that watches which began together do not all come back together.
     const timeoutSeconds = 240 + Math.floor(Math.random() * 120)
     const events = this.#client.stream<WatchEvent<T> | { type: 'ERROR'; object: { code: number } }>({
@@ -219,6 +222,7 @@ export class Resource<T extends LiveObject = LiveObject> {
       },
       accept: acceptFor(options, 'PartialObjectMetadata'),
       timeoutMs: (timeoutSeconds + 15) * 1000,
+      onOpen,
       signal,
     })
     for await (const event of events) {

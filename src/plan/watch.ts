@@ -2,7 +2,7 @@ import { storageSchema, type ConversionRoute } from '../check/conversion-route.j
 import { hasStatus } from '../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import { waitFor } from '../kube/wait.js'
-import { schemaOf, servedVersions, versionOf } from '../object/crd.js'
+import { schemaOf, servedVersions, versionOf, type CrdVersion } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import { equal } from '../object/json.js'
 import { startsWith } from '../object/path.js'
@@ -26,59 +26,75 @@ export async function watchUntilSwitch(run: Run, route: ConversionRoute): Promis
     (via === 'none' ? holdsEverything(schemaOf(crd, version), storageSchema(route)) : version.name === to)
   )
     return
-  const schema = schemaOf(crd, version)
-
-  function holdsNewValueAtRisk(view: LiveObject): boolean {
-    const saved = run.baseline
-      .of(name)
-      .get(view.metadata.uid)
-      ?.findLast((each) => each.version === version?.name)
-    if (saved?.resourceVersion === view.metadata.resourceVersion) return false
-    const atRisk = via === 'none' ? findLosses(view, prune(view, storageSchema(route)), schema) : [{ path: [] }]
-    const news = saved ? findLosses(view, saved.view(), schema) : [{ path: [] }]
-    return atRisk.some((risk) => news.some(({ path }) => startsWith(path, risk.path) || startsWith(risk.path, path)))
-  }
-  const save = (views: LiveObject[]): Promise<void> =>
-    saveObjects(run, crd, `${version.name}.later`, views.filter(holdsNewValueAtRisk))
 
   const stop = new AbortController()
   const { signal } = stop
   const resources = resourcesOf(run.client, crd, version.name, { signal: run.signal })
-  /** Returns the resourceVersion from which a watch misses nothing. */
-  async function catchUp(): Promise<string> {
-    let first: string | undefined
+  const state = { from: '', isReady: false, isForbidden: false }
+  const hasSwitched = (): boolean => !equal(run.writer.lastKnown(name)?.spec.versions, crd.spec.versions)
+  const save = (views: LiveObject[]): Promise<void> =>
+    saveObjects(
+      run,
+      crd,
+      `${version.name}.later`,
+      views.filter((view) => holdsNewValueAtRisk(run, route, version, view)),
+    )
+
+  async function list(): Promise<void> {
+    state.from = ''
     for await (const { objects, resourceVersion } of pagesAcross(resources)) {
-      first ??= resourceVersion
-      await save(objects.filter(({ apiVersion }) => versionOf(apiVersion) === version?.name))
+      state.from ||= resourceVersion
+      await save(objects)
     }
-    return first ?? ''
   }
-  async function follow(from: string): Promise<void> {
-    for await (const { type, object } of resources[0]?.watch(from, { signal }) ?? [])
+  async function watch(): Promise<void> {
+    const onOpen = (): boolean => (state.isReady = true)
+    for await (const { type, object } of resources[0]?.watch(state.from, { signal, onOpen }) ?? [])
       if (type === 'ADDED' || type === 'MODIFIED') await save([object])
   }
-  const hasSwitched = (): boolean => !equal(run.writer.lastKnown(name)?.spec.versions, crd.spec.versions)
-
-  let from = await catchUp()
-  // A watch that is refused or cut leaves a gap, which the next list closes as far as any list can.
+  /** A watch that is refused or cut leaves a gap, which the next list closes as far as any list can. */
   async function round(): Promise<boolean> {
-    const isLast = await follow(from).then(hasSwitched, async (error: unknown) => {
-      if (hasStatus(error, 403))
-        await waitFor(() => Promise.resolve(hasSwitched()), { timeoutMs: Infinity, intervalMs: 20, signal })
-      return hasSwitched()
-    })
-    signal.throwIfAborted()
-    from = await catchUp()
+    if (!state.isForbidden)
+      state.isForbidden = await watch().then(
+        () => false,
+        (error: unknown) => hasStatus(error, 403),
+      )
+    state.isReady ||= state.isForbidden
+    const isLast = hasSwitched()
+    if (!signal.aborted && (isLast || !state.isForbidden)) await list()
     return isLast
   }
-  const watching = waitFor(round, { timeoutMs: Infinity, intervalMs: 200, signal }).catch((error: unknown) => {
-    if (!signal.aborted)
+
+  await list()
+  const watching = waitFor(round, { timeoutMs: Infinity, signal }).catch((error: unknown) => {
+    // A 404 means that the run has gone on, and no longer serves this version.
+    if (!signal.aborted && !hasStatus(error, 404))
       run.todo.add(`Values that were written to ${name} during the switch were not audited: ${messageOf(error)}`)
   })
   run.watches.push(async () => {
     stop.abort()
     await watching
   })
+  // The server refuses a watch while it rebuilds its cache, as it does after each change to the CRD.
+  await waitFor(() => Promise.resolve(state.isReady), { timeoutMs: 5000, intervalMs: 10, signal: run.signal })
+}
+
+function holdsNewValueAtRisk(
+  { baseline }: Run,
+  route: ConversionRoute,
+  version: CrdVersion,
+  view: LiveObject,
+): boolean {
+  const saved = baseline
+    .of(route.live.metadata.name)
+    .get(view.metadata.uid)
+    ?.findLast((each) => each.version === version.name)
+  if (versionOf(view.apiVersion) !== version.name || saved?.resourceVersion === view.metadata.resourceVersion)
+    return false
+  const [schema, everything] = [schemaOf(route.live, version), [{ path: [] }]]
+  const atRisk = route.via === 'none' ? findLosses(view, prune(view, storageSchema(route)), schema) : everything
+  const changed = saved ? findLosses(view, saved.view(), schema) : everything
+  return atRisk.some((risk) => changed.some(({ path }) => startsWith(path, risk.path) || startsWith(risk.path, path)))
 }
 
 export async function endWatches({ watches }: Run): Promise<void> {

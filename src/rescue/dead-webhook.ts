@@ -1,7 +1,17 @@
 import { noneIsStoredIn, probeConversion } from '../check/probe.js'
+import { pathsWaitingFor } from '../conversion/remainder/annotation.js'
 import type { Client } from '../kube/client.js'
 import { ApiError } from '../kube/errors.js'
-import { schemaOf, servedVersions, storageVersion, storedVersions, type Crd, type CrdVersion } from '../object/crd.js'
+import { metadataPages, resourcesOf } from '../kube/list-across.js'
+import {
+  isOldVersion,
+  schemaOf,
+  servedVersions,
+  storageVersion,
+  storedVersions,
+  type Crd,
+  type CrdVersion,
+} from '../object/crd.js'
 import { finding, type Finding } from '../report/finding.js'
 import { holdsEverything, isSameSchema } from '../schema/compare.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
@@ -38,6 +48,7 @@ export async function judgeWebhook(
   // Our own webhook may keep values in the remainder, whatever the schemas say.
   const isServes = isOurs(registeredIn(crd) ?? {})
   if (isServes && !isNamed) return { problem: finding('serve-is-down', { crd: name }) }
+  if (await hasWaitingValues(client, crd, signal)) return { problem: finding('serve-is-down', { crd: name }) }
   const unlike = crd.spec.versions.filter((version) => (isServes ? version !== storage : !isAlike(version)))
   const isUnprovable =
     !storage.served || unlike.some((version) => !version.served && storedVersions(crd).includes(version.name))
@@ -51,4 +62,19 @@ export async function judgeWebhook(
     unlike.includes(version) ? { ...version, served: false, schema: storage.schema } : version,
   )
   return { problem: finding(mayWork ? 'unused-webhook' : 'dead-webhook', {}), versions, mayWork }
+}
+
+/** Whether some remainder holds values for a version that is not on its way out. Only the pack can show those. */
+async function hasWaitingValues(client: Client, crd: Crd, signal: AbortSignal | undefined): Promise<boolean> {
+  const [first] = servedVersions(crd)
+  if (!first) return false
+  const current = crd.spec.versions.filter(({ name }) => !isOldVersion(crd, name))
+  try {
+    for await (const { items } of metadataPages(resourcesOf(client, crd, first.name, { signal, attempts: 4 })))
+      if (items.some((object) => current.some(({ name }) => pathsWaitingFor(object, name).length > 0))) return true
+  } catch (error) {
+    // The guard refuses to relabel such an object, should one turn up later.
+    if (!(error instanceof ApiError)) throw error
+  }
+  return false
 }

@@ -23,6 +23,7 @@ class Finished {
   ) {}
 
   get json() {
+    if (!this.stdout) throw new Error(`no JSON, exit ${this.code}: ${this.stderr}`)
     return parseJson(this.stdout) as ReturnType<typeof JSON.parse>
   }
 }

@@ -28,9 +28,11 @@ async function listen(server: http.Server) {
   return { port: (server.address() as AddressInfo).port, close }
 }
 
+type Identity = Awaited<ReturnType<typeof selfSigned>>
+
 /** A webhook that answers each review's `request` with a `response`. */
-async function reviewServer(respond: (request: Loose) => Loose) {
-  const identity = await selfSigned()
+async function reviewServer(respond: (request: Loose) => Loose, given?: Identity) {
+  const identity = given ?? (await selfSigned())
   const answer = async (request: http.IncomingMessage) => {
     const { request: asked, ...envelope } = parseJson(await text(request)) as Loose
     return stringifyJson({ ...envelope, response: { uid: asked.uid, ...(await respond(asked)) } })
@@ -50,12 +52,12 @@ async function reviewServer(respond: (request: Loose) => Loose) {
 }
 
 /** Someone else's conversion webhook. `edit` changes an object in place on its way to a version. */
-export async function conversionWebhook(edit: (object: Loose, to: string) => void) {
+export async function conversionWebhook(edit: (object: Loose, to: string) => void, identity?: Identity) {
   const { clientConfig, close } = await reviewServer(({ objects, desiredAPIVersion }) => {
     for (const object of objects)
       edit(Object.assign(object, { apiVersion: desiredAPIVersion }), desiredAPIVersion.split('/')[1])
     return { result: { status: 'Success' }, convertedObjects: objects }
-  })
+  }, identity)
   return { close, conversion: { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } } }
 }
 
