@@ -62,7 +62,8 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         concurrency: flags.concurrency,
         qps: flags.qps,
         allowLoss: { paths, backup: save },
-        saveLost: save,
+        // The value is gone either way, and a full disk must not keep that from being reported.
+        saveLost: (resource, object) => save(resource, object).catch(() => undefined),
         packs,
         dryRun,
         signal,
