@@ -3,7 +3,7 @@ import { KeyObject, webcrypto } from 'node:crypto'
 import * as x509 from '@peculiar/x509'
 
 /** A self-signed certificate for 127.0.0.1, good as a server's, as a client's, and as its own authority. */
-export async function selfSigned(subject = 'CN=test', hostName = 'test.invalid') {
+export async function selfSigned(subject = 'CN=test', hostName?: string) {
   const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' }
   const keys = await webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify'])
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
@@ -15,7 +15,7 @@ export async function selfSigned(subject = 'CN=test', hostName = 'test.invalid')
       new x509.BasicConstraintsExtension(true),
       new x509.SubjectAlternativeNameExtension([
         { type: 'ip', value: '127.0.0.1' },
-        { type: 'dns', value: hostName },
+        ...(hostName ? [{ type: 'dns' as const, value: hostName }] : []),
       ]),
     ],
   })
