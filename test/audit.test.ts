@@ -115,9 +115,10 @@ describe('a loss that nothing predicted', () => {
       () => ({ allowed: true, patchType: 'JSONPatch', patch }),
     )
 
-    const { code, json } = await upgradeTo(cluster, [w.crd('v2')])
-
-    expect([code, json.migrations[0].failures]).toMatchObject([1, [{ name: 'w0', paths: ['spec.note'] }]])
+    for (let run = 0; run < 2; run++) {
+      const { code, json } = await upgradeTo(cluster, [w.crd('v2')])
+      expect([code, json.migrations[0].failures]).toMatchObject([1, [{ name: 'w0', paths: ['spec.note'] }]])
+    }
   })
 })
 

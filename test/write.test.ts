@@ -68,10 +68,10 @@ describe('repairing ownerReferences', () => {
     await cluster.applyCrd(storing(w.shelfCrd, 'v1'))
     const before = await w.shelf()
 
-    const { json } = await w.upgrade()
+    const { code, json } = await w.upgrade()
 
     expect(json.todo).toContainEqual(expect.stringMatching(/default\/top.*would lose spec\.label/))
-    expect(await w.shelf()).toEqual(before)
+    expect([code, await w.shelf()]).toEqual([1, before])
   })
 
   test("keeps what another client writes in between, and leaves a later object of the dependent's name", async () => {

@@ -18,13 +18,11 @@ export async function* readBackup(
   const files = (await readdir(folder)).sort()
   const saved = (await readCrds(join(folder, 'crds.yaml'))).find(({ metadata }) => metadata.name === crd)
   const schemas = new Map(saved ? schemasOf(saved) : [])
-  const isOurs = (file: string): boolean =>
-    file.startsWith(`${crd}.`) && /^[a-z0-9-]+(\.later)?\.yaml$/.test(file.slice(crd.length + 1))
-  // `CRD.VERSION.yaml` is older than `CRD.VERSION.later.yaml`, and sorts after it.
-  for (const file of files
-    .filter(isOurs)
-    .toReversed()
-    .map((name) => join(folder, name))) {
+  const partOf = (file: string): string | undefined =>
+    file.startsWith(`${crd}.`) ? /^[a-z0-9-]+(\.\w+|)\.yaml$/.exec(file.slice(crd.length + 1))?.[1] : undefined
+  // The audit prefers what comes last.
+  const inOrder = ['.lost', '', '.later'].flatMap((part) => files.filter((file) => partOf(file) === part))
+  for (const file of inOrder.map((name) => join(folder, name))) {
     for await (const { text, line } of documentsIn(file)) {
       const [, uid, resourceVersion, generation] = IDENTITY.exec(text) ?? []
       if (!uid || !resourceVersion) continue

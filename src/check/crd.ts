@@ -12,6 +12,8 @@ import { anyItem } from '../object/path.js'
 import { workInProgress } from '../record/record.js'
 import { finding, type Finding } from '../report/finding.js'
 import { differences, type Difference } from '../schema/compare.js'
+import { registeredIn } from '../webhook/conversion/registration.js'
+import { describeClientConfig } from '../webhook/endpoint.js'
 import { needsMigration, removedVersions, storageSchema, type ConversionRoute } from './conversion-route.js'
 import { bridgeSpec, crdBytes, MOST_CRD_BYTES, preparedSpec } from './specs.js'
 
@@ -44,7 +46,8 @@ function* conversionFindings(route: ConversionRoute, changes: Difference[]): Gen
     .filter((version) => version !== to)
     .join(' and ')
   if (via === 'missing') yield finding('no-converter', { from: from || 'its versions', to, webhookIsDead })
-  else if (from && via !== 'none') {
+  if (via === 'target') yield finding('untried-webhook', { address: describeClientConfig(registeredIn(target) ?? {}) })
+  if (from && via !== 'none' && via !== 'missing') {
     if (!converter)
       yield finding('unpredictable-webhook', { from, to, isReadable: via === 'live' && isServedBy(live, to) })
     const shapesDiffer = changes.some(({ change }) => change === 'removed' || change === 'type')

@@ -72,6 +72,11 @@ export function ignoreStatus(...codes: number[]): (error: unknown) => undefined 
   }
 }
 
+/** RBAC said no, as opposed to an admission webhook, which can answer 403 too. */
+export function lacksPermission(error: unknown): boolean {
+  return hasStatus(error, 403) && /is forbidden: User ".*" cannot /.test(error.message)
+}
+
 /** For `.catch`: a 403 becomes advice on RBAC. */
 export function explainForbidden(error: unknown): never {
   if (!hasStatus(error, 403)) throw error

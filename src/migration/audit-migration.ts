@@ -1,12 +1,12 @@
 import type { Client } from '../kube/client.js'
-import { ApiError } from '../kube/errors.js'
+import { ApiError, listFailure } from '../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import { crdsOf } from '../kube/resource.js'
 import { schemaOf, storedVersions, usesWebhook, versionOf, type Crd } from '../object/crd.js'
 import { equal } from '../object/json.js'
 import type { LiveObject } from '../object/types.js'
 import { Consent } from '../report/consent.js'
-import { finding } from '../report/finding.js'
+import { finding, type Finding } from '../report/finding.js'
 import { prune } from '../schema/prune.js'
 import type { WriteVersions } from '../write/versions.js'
 import type { WriteOptions } from '../write/write.js'
@@ -62,14 +62,18 @@ export async function auditMigration(
     saveGivenUp: async (view) => consent?.backup(view),
     saveLost: saveLost?.bind(undefined, name),
   }
-  const audited = await auditValues(audit, result)
-  if (
-    !result.ok ||
-    (crd.metadata.uid === migrated.metadata.uid && equal(storedVersions(crd), result.storedVersions?.after))
-  )
-    return audited
-  const { message, next } = finding('crd-keeps-changing', {})
-  return { ...audited, ok: false, blocker: { message, next } }
+  const blocked = (base: MigrationResult, { message, next }: Finding): MigrationResult => ({
+    ...base,
+    ok: false,
+    blocker: { message, next },
+  })
+  const audited = await auditValues(audit, result).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error
+    return blocked(result, listFailure(error, name))
+  })
+  const isAsLeft =
+    crd.metadata.uid === migrated.metadata.uid && equal(storedVersions(crd), result.storedVersions?.after)
+  return result.ok && !isAsLeft ? blocked(audited, finding('crd-keeps-changing', {})) : audited
 }
 
 export function consentOf(resource: string, { allowLoss }: MigrationSettings): WriteOptions['consent'] {

@@ -1,14 +1,7 @@
 import type { Client } from '../kube/client.js'
+import { isUnreachable } from '../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../kube/list-across.js'
-import {
-  schemaOf,
-  servedVersions,
-  storageVersion,
-  usesWebhook,
-  versionOf,
-  type Crd,
-  type Schema,
-} from '../object/crd.js'
+import { schemaOf, servedVersions, storageVersion, usesWebhook, type Crd, type Schema } from '../object/crd.js'
 import { addTo, groupBy } from '../object/groups.js'
 import { formatPath } from '../object/path.js'
 import { byName, formatRef, refOf, type KubeObject, type LiveObject } from '../object/types.js'
@@ -32,7 +25,7 @@ export interface ValueAudit {
   convert?: (object: KubeObject) => Promise<KubeObject>
   accepts(path: string): boolean
   saveGivenUp(view: KubeObject): Promise<unknown>
-  /** Saves a view that no backup has yet, and returns where. */
+  /** Saves a view whose value nobody gave up, and returns where. */
   saveLost?: (view: KubeObject) => Promise<string | undefined>
   signal: AbortSignal | undefined
 }
@@ -50,12 +43,15 @@ export async function auditValues(audit: ValueAudit, result: MigrationResult): P
 
   const tally = new LossTally(result)
   for (const version of new Set([...through.values()].filter((each) => each !== undefined))) {
-    for await (const { objects } of pagesAcross(resourcesOf(client, crd, version, { signal }))) {
-      for (const now of objects.filter(({ apiVersion }) => versionOf(apiVersion) === version)) {
+    for await (const { objects, error } of pagesAcross(resourcesOf(client, crd, version, { signal }))) {
+      for (const now of objects) {
         const comparable =
           snapshots.get(now.metadata.uid)?.filter(({ schema }) => through.get(schema) === version) ?? []
+        // An object that was readable and no longer is cannot pass, unless someone has edited it into that state.
+        const isUnedited = comparable.some(({ generation }) => generation === now.metadata.generation)
+        if (error && (isUnedited || isUnreachable(error))) throw error
         // The latest state first, since that is the one to restore from.
-        for (const snapshot of comparable.toReversed()) await compare(audit, snapshot, now, tally)
+        for (const snapshot of error ? [] : comparable.toReversed()) await compare(audit, snapshot, now, tally)
       }
     }
   }
@@ -95,7 +91,10 @@ async function compare(audit: ValueAudit, snapshot: Snapshot, now: LiveObject, t
     tally.accept(now, accepted)
   }
   if (unaccepted.length > 0) {
-    const location = snapshot.location ?? (await audit.saveLost?.(view))
+    // As saved, the view has the object's present resourceVersion, so that a later audit blames nobody else either.
+    const { resourceVersion, generation } = now.metadata
+    const saved = await audit.saveLost?.({ ...view, metadata: { ...view.metadata, resourceVersion, generation } })
+    const location = snapshot.location ?? saved
     tally.fail(now, finding('lost', { paths: unaccepted, location }))
   }
 }

@@ -53,12 +53,20 @@ export async function* carryOut(
     const stop = yield* execute(run, each)
     result.migrations.push(...run.migrations.values())
     result.todo.push(...run.todo, ...(stop && result.stopped ? [`${stop.message}.`, ...stop.next] : []))
+    result.todo.push(...run.unrepaired.map(({ next }) => next))
+    // An upgrade's role need not be allowed to repair them. Otherwise a reference that is left means that the job is not done.
+    if (
+      run.unrepaired.some(
+        (left) => run.job === 'rescue' || (left.code === 'owner-not-repaired' && !left.facts.isForbidden),
+      )
+    )
+      result.ok = false
     if (!stop || result.stopped) continue
     const first = [...run.records.values()].find(({ backups }) => backups.length > 0)?.backups[0]
     const state = stop.isUndone ? ['Every CRD is as it was, and no object was changed.'] : proposal.ifStopped(first)
     result.stopped = { step: stop.step, message: stop.message, next: [...stop.next, ...state] }
   }
-  return { ...result, ok: !result.stopped, backup: backup.isUsed ? backup.folder : null }
+  return { ...result, ok: result.ok && !result.stopped, backup: backup.isUsed ? backup.folder : null }
 }
 
 async function startRun(
@@ -98,6 +106,7 @@ async function startRun(
     records: new Map(resumed.map((crd) => [crd.metadata.name, recordOf(crd, job)])),
     migrations: new Map(),
     todo: new Set(),
+    unrepaired: [],
     stranded: new Set(),
     watches: [],
   }

@@ -6,6 +6,7 @@ import { CrdshiftError } from '../object/errors.js'
 import type { PackSet } from '../pack/pack-set.js'
 import { emptyRecord, type Job, type RunRecord } from '../record/record.js'
 import type { Consent } from '../report/consent.js'
+import type { Finding } from '../report/finding.js'
 import type { CrdWriter } from './crd-writer.js'
 import type { PlanOptions } from './types.js'
 
@@ -27,6 +28,8 @@ export interface Run {
   migrations: Map<string, MigrationResult>
   /** What is left for a person. */
   todo: Set<string>
+  /** What the latest search for `ownerReferences` could not repair. */
+  unrepaired: Finding[]
   /** The uids of the objects that were in a removed version when they were backed up. */
   stranded: Set<string>
   /** Each ends a watch that follows objects until the switch. */

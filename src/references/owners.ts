@@ -104,8 +104,12 @@ export async function repairDependents(
     if (outcome.state === 'written') repair.repaired += 1
     if (outcome.state !== 'failed') continue
     const facts = { object: `${resourceName(type)} ${formatRef(object.metadata)}`, apiVersion: stale[0]?.to ?? '' }
+    const isForbidden =
+      outcome.finding !== undefined && 'isForbidden' in outcome.finding.facts && outcome.finding.facts.isForbidden
     const hasOtherOwner = (object.metadata.ownerReferences ?? []).length > 1
-    repair.left.push(finding('owner-not-repaired', { ...facts, reason: outcome.finding?.message ?? '', hasOtherOwner }))
+    repair.left.push(
+      finding('owner-not-repaired', { ...facts, reason: outcome.finding?.message ?? '', hasOtherOwner, isForbidden }),
+    )
   }
   return repair
 }

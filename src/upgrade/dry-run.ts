@@ -2,7 +2,7 @@ import type { CheckedCrd } from '../check/check.js'
 import { needsMigration, type ConversionRoute } from '../check/conversion-route.js'
 import { bridgeSpec, finalSpec, preparedSpec } from '../check/specs.js'
 import type { Client } from '../kube/client.js'
-import { hasStatus } from '../kube/errors.js'
+import { hasStatus, lacksPermission } from '../kube/errors.js'
 import { hasVersion, KEEP_EVERYTHING, type Crd, type CrdSpec } from '../object/crd.js'
 import { equal, type Json } from '../object/json.js'
 import { CrdWriter } from '../plan/crd-writer.js'
@@ -34,7 +34,7 @@ export async function tryCrds(
   for (const crd of checked) {
     await tryCrd(crd).catch((error: unknown) => {
       // A missing permission is named later, with all the others.
-      if (hasStatus(error, 403) && error.message.includes('cannot')) return
+      if (lacksPermission(error)) return
       if (!hasStatus(error, 400, 403, 422)) throw error
       crd.findings.add(finding('crd-refused', { reason: error.message }))
     })

@@ -67,6 +67,9 @@ export function planUpgrade(
     ({ live, via, webhookIsDead }) =>
       via === 'none' && usesWebhook(live) && !webhookIsDead && live.spec.versions.length > 1,
   )
+  const bridgeUnserves = moving.filter((route) =>
+    bridgeSpec(route).versions.some(({ name, served }) => !served && isServedBy(route.live, name)),
+  )
   const removing = moving.filter((route) => removedVersions(route).length > 0)
   // After a kill the version may be unserved already, with references still to repair.
   const unserving = changing.filter((route) => stopsServing(route) || workInProgress(route.live))
@@ -97,6 +100,10 @@ export function planUpgrade(
   const steps = [
     ...beforeSwitch.map((step) => ({ ...step, isBeforeSwitch: true })),
     ...together(losingWebhook, 'rewrite the objects in the present storage version', { action: 'migrate', settleMs }),
+    ...together(bridgeUnserves, 'repair ownerReferences that name a version which the bridge cannot serve', {
+      action: 'repair-owners',
+      targets: bridgeUnserves.map((route) => ({ ...route.target, spec: bridgeSpec(route) })),
+    }),
     ...moving.map((route) => write(route, bridgeSummary(route), { spec: bridgeSpec(route) })),
     ...together(moving, 'rewrite the objects, move their managedFields, and trim storedVersions', {
       action: 'migrate',

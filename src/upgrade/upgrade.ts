@@ -61,7 +61,7 @@ export async function* runUpgrade(
     `To go back: crdshift upgrade -f ${backup && hasFirstBackup ? shellWord(join(backup, 'crds.yaml')) : 'OLD_CRDS'}`,
   ]
   const result = yield* carryOut(client, { job: 'upgrade', plans, consent, ifStopped }, options)
-  if (result.ok && result.plan.length > 0 && !result.dryRun) {
+  if (!result.stopped && (result.ok || result.todo.length > 0) && result.plan.length > 0 && !result.dryRun) {
     const todo = checked.flatMap(({ name, findings }) => findings.list().flatMap((group) => todoFor(name, group)))
     result.todo.unshift(...new Set(todo))
   }

@@ -1,4 +1,4 @@
-import { ApiError, hasStatus, isGone, missingNamespaceIn } from '../kube/errors.js'
+import { ApiError, hasStatus, isGone, lacksPermission, missingNamespaceIn } from '../kube/errors.js'
 import type { LiveObject } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
 import { isSecret, type Kind } from './kind.js'
@@ -40,11 +40,12 @@ export function outcomeOf(error: unknown, kind: Kind, object: LiveObject): Outco
   throw error
 }
 
-export function refusal({ message, code, status }: ApiError, kind: Kind): Finding {
+export function refusal(error: ApiError, kind: Kind): Finding {
+  const [{ message, code, status }, isForbidden] = [error, lacksPermission(error)]
   const fields = (status.details?.causes ?? []).flatMap(({ field }) => field ?? [])
-  if (!isSecret(kind)) return finding('refused', { reason: message, fields })
+  if (!isSecret(kind)) return finding('refused', { reason: message, fields, isForbidden })
   const by = /admission webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'/.exec(message)?.[0] ?? 'the server'
-  return finding('secret-refused', { by, status: code })
+  return finding('secret-refused', { by, status: code, isForbidden })
 }
 
 /** Thrown when two reads of one object differ in their resourceVersion. */

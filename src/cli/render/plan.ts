@@ -48,7 +48,7 @@ export function renderUnchanged({ ok, plan, todo }: PlanResult): Line[] {
   return [...todo.map((each) => `Next: ${each}`), ok && plan.length === 0 ? 'Nothing to do.' : 'Nothing was changed.']
 }
 
-export function renderResult({ stopped, migrations, todo, backup }: PlanResult): Line[] {
+export function renderResult({ ok, stopped, migrations, todo, backup }: PlanResult): Line[] {
   return [
     ...migrations.flatMap((result) => renderDetails(result, false)),
     ...(backup ? ['', `The backup is in ${backup}`] : []),
@@ -58,6 +58,10 @@ export function renderResult({ stopped, migrations, todo, backup }: PlanResult):
     '',
     ...(stopped
       ? [{ text: `Stopped at "${stopped.step}": ${stopped.message}.`, style: 'red' } as const, ...stopped.next]
-      : [{ text: 'Done.', style: 'green' } as const]),
+      : [
+          ok
+            ? ({ text: 'Done.', style: 'green' } as const)
+            : ({ text: 'Every step has run, but what is left above needs you.', style: 'red' } as const),
+        ]),
   ]
 }

@@ -10,6 +10,7 @@ import {
   storageVersion,
   storedVersions,
   usesWebhook,
+  versionOf,
   type Crd,
   type CrdManifest,
 } from '../../object/crd.js'
@@ -115,6 +116,7 @@ export async function compareWithBackup(run: Run, name: string): Promise<void> {
       bookkeeping: packs.bookkeepingOf(crd),
       accepts: (path) => consent.covers(name, path),
       saveGivenUp: (view) => saveGivenUp(run, name, view),
+      saveLost: (view) => run.backup.save(`${name}.${versionOf(view.apiVersion)}.lost`, view),
     },
     earlier ?? new Tally(false).result(name),
   )

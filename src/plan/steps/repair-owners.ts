@@ -6,10 +6,8 @@ import { finding } from '../../report/finding.js'
 import { Stopped, type Run } from '../run.js'
 
 /** Moves `ownerReferences` off the versions that these targets do not serve. Returns how many dependents it changed. */
-export async function repairOwners(
-  { client, writer, packs, signal, todo }: Run,
-  targets: CrdManifest[],
-): Promise<number> {
+export async function repairOwners(run: Run, targets: CrdManifest[]): Promise<number> {
+  const { client, writer, packs, signal, todo } = run
   // A reference must name a version that is served both now and afterwards.
   const owners = await pMap(
     targets,
@@ -28,7 +26,7 @@ export async function repairOwners(
     for (const crd of new Set(stale.map((each) => each.crd))) await writer.verifyQuickly(crd)
   }
   const { repaired, left, unlisted } = await repairDependents(client, owners, { packs, signal, beforeEach })
-  for (const { next } of left) todo.add(next)
+  run.unrepaired = left
   if (unlisted.length > 0) todo.add(`${finding('unchecked-owners', { resources: unlisted }).message}.`)
   // The garbage collector deletes such a dependent when its other owner goes, although this one is still there.
   const endangered = left.filter((each) => each.code === 'owner-not-repaired' && each.facts.hasOtherOwner)

@@ -90,6 +90,11 @@ export const CRD_SENTENCES = {
     message: `the new CRD's conversion webhook is behind the Service ${service}, which does not exist`,
     next: INSTALL_ORDER,
   }),
+  'untried-webhook': ({ address }: { address: string }): Sentences => ({
+    ...UNPREDICTABLE,
+    message: `the new CRD's conversion webhook, at ${address}, cannot be tried until the CRD names it`,
+    next: INSTALL_ORDER,
+  }),
   'unchecked-service': ({ service }: { service: string }): Sentences => ({
     ...UNPREDICTABLE,
     message: `the Service ${service} of the new CRD's conversion webhook was not looked for, as that is forbidden`,

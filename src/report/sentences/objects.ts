@@ -113,6 +113,7 @@ export const OBJECT_SENTENCES = {
     apiVersion: string
     reason: string
     hasOtherOwner: boolean
+    isForbidden: boolean
   }): Sentences => ({
     message: `the ownerReferences of ${facts.object} could not be repaired: ${facts.reason}`,
     next: `Set the ownerReferences of ${facts.object} to ${facts.apiVersion}. They could not be changed: ${facts.reason}`,

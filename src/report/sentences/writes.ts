@@ -30,8 +30,8 @@ export const WRITE_SENTENCES = {
       'unchecked',
       `its remainder annotation holds ${paths.join(', ')} for ${version}, which only its pack can bring back. Start "crdshift serve" with that pack`,
     ),
-  refused: ({ reason }: Reason & { fields: string[] }): Sentences => left('refused', reason),
-  'secret-refused': ({ by, status }: { by: string; status: number }): Sentences =>
+  refused: ({ reason }: Reason & { fields: string[]; isForbidden: boolean }): Sentences => left('refused', reason),
+  'secret-refused': ({ by, status }: { by: string; status: number; isForbidden: boolean }): Sentences =>
     left('refused', `${by} refused it with HTTP ${status}. The reason is withheld, as it may quote the Secret`),
   'keeps-changing': (): Sentences => left('refused', 'other clients keep changing it'),
   'hidden-values': ({ version, command }: Paths & { version: string; command: string }): Sentences =>
