@@ -25,7 +25,13 @@ const LAYERS = [
 const rowOf = (folder) => LAYERS.findIndex((row) => row.includes(folder))
 
 // These change no object of a user's: only CRDs, crdshift's own registrations, and the demo's sandbox.
-const MAY_PATCH = ['src/migration/trim.ts', 'src/plan/crd-writer.ts', 'src/serve/admission/sweep.ts', 'src/cli/demo/**']
+const MAY_PATCH = [
+  'src/check/apply.ts',
+  'src/migration/trim.ts',
+  'src/migration/crd-writer.ts',
+  'src/serve/admission/sweep.ts',
+  'src/cli/demo/**',
+]
 
 const PURE = { group: ['node:*', 'node:*/*', '!node:{crypto,net,vm}'], message: 'This layer is pure.' }
 

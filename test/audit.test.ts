@@ -300,15 +300,56 @@ describe('dependents', () => {
   })
 })
 
-test('a new CRD that is never established is not done', async () => {
-  const w = await storedAsV1(cluster, {}, {})
+test('a new CRD whose kind is taken while the run is under way is not done', async () => {
+  const w = widgets(cluster)
   const { spec } = w.crd('v1') as Loose
-  const rival = {
+  const late = {
     ...w.crd('v1'),
     metadata: { name: `gadgets.${w.group}` },
     spec: { ...spec, names: { plural: 'gadgets', kind: 'Widget' } },
   }
-  const { code, json } = await upgradeTo(cluster, [rival])
+  const rival = await interposing(
+    cluster,
+    ({ url }) => url.includes('accessreviews'),
+    () => w.store('v1'),
+  )
+  const { code, json } = await upgradeTo(cluster, [late], rival)
   expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('is not established')])
-  await crdsOf(cluster.client).delete({ name: rival.metadata.name })
+  await crdsOf(cluster.client).delete({ name: late.metadata.name })
+})
+
+describe("a value that a lossy webhook changes under another client's unrelated write", () => {
+  const HOSTS = object({ hosts: { type: 'array', items: text } })
+
+  test('is caught although that write raises the generation, and is mentioned on the way back', async () => {
+    const { conversion } = await conversionWebhook((widget, to) => to === 'v1' && widget.spec?.hosts?.splice(1))
+    // Without a status subresource, a status write raises the generation.
+    const w = await storedAsV1(cluster, { specs: { v1: HOSTS, v2: HOSTS }, conversion }, { a: { hosts: ['x', 'y'] } })
+    const { time = '' } = (await w.at('v1').get(w.ref('a'))).metadata.managedFields?.[0] ?? {}
+    await until(() => Date.now() > Date.parse(time) + 1000)
+    const controller = await interposing(cluster, firstListAfterSwitch(), () =>
+      w.at('v1').patch(w.ref('a'), { status: { phase: 'Ready' } }, { manager: 'controller' }),
+    )
+
+    const { code, json } = await upgradeTo(cluster, [w.crd('v2')], controller)
+
+    expect([code, json.migrations[0].failures]).toMatchObject([1, [{ name: 'a', paths: ['spec.hosts[1]'] }]])
+    expect((await upgradeTo(cluster, [w.crd('v1')])).json.todo).toContainEqual(expect.stringContaining('.lost.yaml'))
+  })
+})
+
+test('rescue saves a value before a controller that keeps retrying can destroy it', async () => {
+  const w = await widgets(cluster, { specs: { v1: PLAIN, v2: NARROW }, status: true }).switched(noted(1))
+  await cluster.trimByHand(w.name, ['v2'])
+  await w.removeOld()
+  const { kubeconfig } = await gateway(cluster, async ({ url }) => {
+    const retry = () =>
+      w.at('v2').patch(w.ref('w0'), { status: { phase: 'Ready' } }, { subresource: 'status', attempts: 1 })
+    if (url.includes('/widgets?')) await retry().catch(() => undefined)
+  })
+
+  const { code, json } = await cluster.cli(['rescue', w.name, ...planFlags(), '--kubeconfig', kubeconfig])
+
+  expect([code, json.migrations[0].failures]).toMatchObject([1, [{ name: 'w0', paths: ['spec.note'] }]])
+  expect(documentAt(json.migrations[0].failures[0].message)).toContain('note: note 0')
 })

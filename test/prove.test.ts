@@ -218,6 +218,25 @@ describe("the target's webhook", () => {
     expect(await state()).toEqual(before)
   })
 
+  test('that drops what the present one converts is not left in place', async () => {
+    const w = await storedAsV1(
+      cluster,
+      { conversion: (await conversionWebhook(() => undefined)).conversion },
+      { a: { note: 'mine' } },
+    )
+    await w.store('v2')
+    const { conversion } = await conversionWebhook((widget) => delete widget.spec?.note)
+    const before = await wholeCrd(cluster, w.name)
+
+    const { code, json } = await upgradeTo(cluster, [w.crd('v2', { conversion })])
+
+    expect([code, json.stopped.message, await wholeCrd(cluster, w.name)]).toEqual([
+      1,
+      expect.stringContaining('spec.note'),
+      before,
+    ])
+  })
+
   test.each(['v1', 'v2'])(
     'takes its new path, port and review versions at the same Service (storing %s)',
     async (storage) => {

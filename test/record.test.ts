@@ -4,7 +4,7 @@ import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
 import { packFor, startServe } from './support/serve.js'
-import { gateway } from './support/servers.js'
+import { conversionWebhook, gateway } from './support/servers.js'
 import { checkOf, findingsIn, storedAsV1, upgradeTo, wholeCrd } from './support/upgrades.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
@@ -159,4 +159,32 @@ describe('serve', () => {
     expect(await w.inEtcd()).toEqual({ v2: 2 })
     expect((await w.stored('large'))?.spec).toEqual(spec)
   })
+})
+
+test('a rerun does not drop a webhook that died after converting some objects', async () => {
+  const { conversion, close } = await conversionWebhook(
+    ({ spec }, to) => spec?.size && (spec.size *= to === 'v2' ? 1000 : 0.001),
+  )
+  const w = await storedAsV1(cluster, { conversion }, { a: { size: 30 } })
+  const args = ['upgrade', '-f', bundleOf(w.crd('v2', { specs: { v2: PLAIN }, conversion: undefined })), ...planFlags()]
+  expect(await killedAtCrdWrite(cluster, 1, args)).toBe(true)
+  await until(async () => (await w.storedVersions())?.length === 2)
+  close()
+
+  const { code, json } = await cluster.cli(args)
+
+  expect([code, findingsIn(json.check, 'no-converter').length, await w.inEtcd()]).toEqual([1, 1, { v1: 1 }])
+})
+
+test('a rescue that is given its pack only later names the objects that it had already stored without it', async () => {
+  const specs = { v1: object({ mode: text, old: text }), v2: object({ mode: text }) }
+  const w = await widgets(cluster, { specs }).switched({ a: { mode: 'Fast', old: 'x' }, b: { mode: 'Fast' } })
+  await cluster.trimByHand(w.name, ['v2'])
+  await w.removeOld()
+  const pack = packFor(w.group, "{ mapValues: { path: 'spec.mode', values: { Fast: 'Burst' } } }")
+  expect((await cluster.cli(['rescue', w.name, ...planFlags()])).code).toBe(1)
+
+  const { code, json } = await cluster.cli(['rescue', w.name, '--pack', pack, ...planFlags()])
+
+  expect([code, json.migrations[0].failures]).toMatchObject([1, [{ name: 'b', paths: ['spec.mode'] }]])
 })

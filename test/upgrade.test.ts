@@ -54,7 +54,7 @@ test('nothing is written by check, by a dry run, without --yes, or if any CRD in
     safeToApply: false,
     upgrade: 'safe',
   })
-  expect(new Set(seen.map(({ method }) => method))).toEqual(new Set(['GET']))
+  expect(seen.filter(({ method, url }) => method !== 'GET' && !url.includes('dryRun=All'))).toEqual([])
   expect(await run('upgrade', '-f', fine.file, '--dry-run')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('make a bridge of v1, v2'),

@@ -126,20 +126,22 @@ describe('repairing ownerReferences', () => {
   })
 })
 
-test('repointing a referrer keeps a field that its preferred version lacks', async () => {
-  const k = await kitchen(cluster)
-  const [v1, v2] = [{ recipe: text, guests: integer }, { recipe: text }].map((fields) =>
-    object({ spec: object(fields) }),
-  )
-  await cluster.applyCrd(crdOf({ group: k.group, kind: 'Meal', versions: { v1, v2 } }))
-  await k.keep('old', k.recipe('v1'))
-  const { metadata } = await k.refer('Meal', 'dinner', 'old')
-  await cluster.resource(`${k.group}/v1`, 'meals').patch(metadata, { spec: { guests: 4 } })
+test.each(['guests', 'recipe'])(
+  'a referrer is repointed whole although its preferred version lacks %s',
+  async (lacking) => {
+    const k = await kitchen(cluster)
+    const fields = { recipe: text, guests: integer }
+    const [v1, v2] = [fields, { ...fields, [lacking]: undefined }].map((each) => object({ spec: object(each) }))
+    await cluster.applyCrd(crdOf({ group: k.group, kind: 'Meal', versions: { v1, v2 } }))
+    await k.keep('old', k.recipe('v1'))
+    const { metadata } = await k.refer('Meal', 'dinner', 'old')
+    await cluster.resource(`${k.group}/v1`, 'meals').patch(metadata, { spec: { guests: 4 } })
 
-  expect((await k.run('upgrade')).code).toBe(0)
+    expect((await k.run('upgrade')).code).toBe(0)
 
-  expect((await k.stored('meals'))[0].spec).toEqual({ recipe: 'dinner-soup-v2', guests: 4 })
-})
+    expect((await k.stored('meals'))[0].spec).toEqual({ recipe: 'dinner-soup-v2', guests: 4 })
+  },
+)
 
 describe('an object that only the old version accepts, under a webhook that drops a field on the way there', () => {
   async function refusedAtV2(spec: Loose, toV1: (spec: Loose) => void) {

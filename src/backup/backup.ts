@@ -44,9 +44,10 @@ export class Backup {
     return (await this.saveAll(name, [object]))[0]
   }
 
-  /** The same for several objects. */
-  saveAll(name: string, objects: readonly KubeObject[]): Promise<string[]> {
-    const written = this.#writing.then(() => (objects.length > 0 ? this.#append(name, objects) : []))
+  /** The same for several objects, each with the time up to which its `managedFields` are known. */
+  saveAll(name: string, objects: readonly KubeObject[], times: readonly string[] = []): Promise<string[]> {
+    const documents = objects.map((object, index) => asDocument(object, times[index]))
+    const written = this.#writing.then(() => (objects.length > 0 ? this.#append(name, documents) : []))
     this.#writing = written.catch(() => undefined)
     return written.catch(cannotWrite)
   }
@@ -58,9 +59,8 @@ export class Backup {
     await this.save('crds', crd as KubeObject)
   }
 
-  async #append(name: string, objects: readonly KubeObject[]): Promise<string[]> {
+  async #append(name: string, documents: string[]): Promise<string[]> {
     const path = join(this.folder, `${encodeURIComponent(name).slice(0, 240)}.yaml`)
-    const documents = objects.map(asDocument)
     await mkdir(this.folder, { recursive: true, mode: 0o700 })
     await appendFile(path, documents.join(''), { mode: 0o600, flush: true })
     this.#isUsed = true
@@ -73,9 +73,11 @@ export class Backup {
 }
 
 /** The comment lets a later run's audit tell this object from a namesake, and see whether it was edited since. */
-function asDocument(object: KubeObject): string {
+function asDocument(object: KubeObject, quietUntil: string | undefined): string {
   const { uid, resourceVersion, generation = 0 } = object.metadata
-  const identity = printable(`# uid: ${uid}, resourceVersion: ${resourceVersion}, generation: ${generation}`)
+  const identity = printable(
+    `# uid: ${uid}, resourceVersion: ${resourceVersion}, generation: ${generation}${quietUntil ? `, written: ${quietUntil}` : ''}`,
+  )
   return `---\n${identity}\n${toYaml(asManifest(object))}`
 }
 

@@ -8,13 +8,13 @@ import { readCrds } from '../manifests/read.js'
 import { KEEP_EVERYTHING, versionOf, type Schema } from '../object/crd.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
 
-const IDENTITY = /^---\n# uid: (\S+), resourceVersion: (\S+), generation: (\d+)\n/
+const IDENTITY = /^---\n# uid: (\S+), resourceVersion: (\S+), generation: (\d+)(?:, written: (\S+))?\n/
 
 /** A CRD's objects as an earlier run saved them before changing any, with the schema that each was read through. */
 export async function* readBackup(
   folder: string,
   crd: string,
-): AsyncGenerator<{ object: LiveObject; schema: Schema; location: string }> {
+): AsyncGenerator<{ object: LiveObject; schema: Schema; quietUntil: string; location: string }> {
   const files = (await readdir(folder)).sort()
   const saved = (await readCrds(join(folder, 'crds.yaml'))).find(({ metadata }) => metadata.name === crd)
   const schemas = new Map(saved ? schemasOf(saved) : [])
@@ -24,7 +24,7 @@ export async function* readBackup(
   const inOrder = ['.lost', '', '.later'].flatMap((part) => files.filter((file) => partOf(file) === part))
   for (const file of inOrder.map((name) => join(folder, name))) {
     for await (const { text, line } of documentsIn(file)) {
-      const [, uid, resourceVersion, generation] = IDENTITY.exec(text) ?? []
+      const [, uid, resourceVersion, generation, quietUntil = ''] = IDENTITY.exec(text) ?? []
       if (!uid || !resourceVersion) continue
       const manifest = parseDocuments(text, file)[0]?.value as KubeObject
       const object = {
@@ -34,7 +34,12 @@ export async function* readBackup(
       const version = versionOf(object.apiVersion)
       // A rescue read the version that the CRD lacked with no schema.
       if (!schemas.has(version)) schemas.set(version, { ...KEEP_EVERYTHING })
-      yield { object: object as LiveObject, schema: schemas.get(version) ?? {}, location: `${file}:${line}` }
+      yield {
+        object: object as LiveObject,
+        schema: schemas.get(version) ?? {},
+        quietUntil,
+        location: `${file}:${line}`,
+      }
     }
   }
 }
@@ -49,4 +54,10 @@ async function* documentsIn(file: string): AsyncGenerator<{ text: string; line: 
     document.text += `${text}\n`
   }
   yield document
+}
+
+/** The files in which an audit has saved objects that lost values. None if the folder is not on this machine. */
+export async function lostFilesIn(folder: string): Promise<string[]> {
+  const files = await readdir(folder).catch(() => [])
+  return files.filter((file) => file.endsWith('.lost.yaml')).map((file) => join(folder, file))
 }

@@ -5,16 +5,22 @@ import { Lookups } from '../kube/lookups.js'
 import { crdsOf } from '../kube/resource.js'
 import { readCrds } from '../manifests/read.js'
 import type { CrdManifest } from '../object/crd.js'
+import { setIn } from '../object/edit.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal } from '../object/json.js'
 import type { KubeObject } from '../object/types.js'
 import type { WithPackSet } from '../pack/pack-set.js'
 import type { Pack } from '../pack/pack.js'
 import { Findings } from '../report/findings.js'
+import { finding } from '../report/finding.js'
 import { familiesOf } from '../revisions/family.js'
+import { hasPlaceholderCa, registeredIn } from '../webhook/conversion/registration.js'
+import { tryApply, type Acceptance } from './apply.js'
 import { findRoute, type ConversionRoute } from './conversion-route.js'
 import { crdFindings } from './crd.js'
+import { tryUpgrade } from './dry-run.js'
 import { Namespaces } from './namespaces.js'
+import { checkNames } from './names.js'
 import { checkObjects } from './objects.js'
 import { checkOwners, checkRevisions } from './references.js'
 import type { CheckReport } from './report.js'
@@ -36,15 +42,23 @@ export type CheckProgress = { type: 'checked-crd'; crd: string; done: number; to
 /** One CRD of the bundle, and what was found for it. */
 export interface CheckedCrd {
   name: string
+  /** As the bundle has it. */
+  manifest: CrdManifest
+  /** What `upgrade` aims for: the same, without a placeholder for a caBundle. */
   target: CrdManifest
   /** Undefined if the cluster does not have the CRD yet. */
   route?: ConversionRoute
   /** Null if they could not be listed. */
   objects: number | null
   findings: Findings
+  acceptance: Acceptance
+  /** The cluster's CRD already equals the target. */
+  isUpToDate: boolean
 }
 
-/** Judges a bundle of CRDs against the cluster's objects. It only reads. */
+const CA_BUNDLE = ['spec', 'conversion', 'webhook', 'clientConfig', 'caBundle']
+
+/** Judges a bundle of CRDs against the cluster's objects. It stores nothing. */
 export async function* checkCrds(
   client: Client,
   { crds, packs, signal }: WithPackSet<CheckOptions>,
@@ -52,21 +66,31 @@ export async function* checkCrds(
   const targets = distinct(await readCrds(crds))
   const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
 
-  async function checkCrd(target: CrdManifest): Promise<CheckedCrd> {
-    const [name, findings] = [target.metadata.name ?? '', new Findings()]
+  async function checkCrd(manifest: CrdManifest): Promise<CheckedCrd> {
+    const [name, findings] = [manifest.metadata.name ?? '', new Findings()]
     const live = await crdsOf(client, { signal }).get({ name }).catch(ignoreGone)
-    if (!live) return { name, target, findings, objects: 0 }
-    const route = await findRoute(client, live, target, packs.converterOf(target), signal)
-    for (const each of crdFindings(route)) findings.add(each)
-    const inspection = { client, route, packs, lookups, namespaces, findings, signal }
-    const objects = await checkObjects(inspection)
-    await checkService(inspection, objects)
-    return { name, target, route, findings, objects }
+    const target = hasPlaceholderCa(manifest) ? setIn(manifest, CA_BUNDLE, undefined) : manifest
+    if (target !== manifest) {
+      const replacesValid = Boolean(live && registeredIn(live)?.caBundle && !hasPlaceholderCa(live))
+      findings.add(finding('placeholder-ca', { replacesValid }))
+    }
+    const crd: CheckedCrd = { name, manifest, target, findings, objects: 0, acceptance: 'untried', isUpToDate: false }
+    if (live) {
+      const route = (crd.route = await findRoute(client, live, target, packs.converterOf(target), signal))
+      for (const each of crdFindings(route)) findings.add(each)
+      const inspection = { client, route, packs, lookups, namespaces, findings, signal }
+      crd.objects = await checkObjects(inspection)
+      await checkService(inspection, crd.objects)
+    }
+    // The server would only repeat these.
+    if (!findings.has('immutable') && !findings.has('too-large')) crd.isUpToDate = await tryUpgrade(client, crd, signal)
+    return { ...crd, acceptance: await tryApply(client, crd, signal) }
   }
 
   const checked: CheckedCrd[] = []
   for await (const crd of pMapIterable(targets, (each) => checkCrd(each).catch(explainForbidden), { concurrency: 4 }))
     yield { type: 'checked-crd', crd: crd.name, done: checked.push(crd), total: targets.length }
+  await checkNames(client, checked, signal)
   await checkOwners(client, checked, signal)
   await checkRevisions(client, familiesOf(packs.named), checked, signal)
   return checked

@@ -17,7 +17,7 @@ import { recordOf } from '../record/record.js'
 import { isResumedBy } from '../record/resume.js'
 import { holdsEverything } from '../schema/compare.js'
 import { isOurs, isSameWebhook, registeredIn } from '../webhook/conversion/registration.js'
-import { isServeRunning, probeConversion } from './probe.js'
+import { isServeRunning, probeConversion } from '../migration/probe.js'
 
 /** The way from the CRD that a cluster has to the one that it should have. */
 export interface ConversionRoute {
@@ -86,6 +86,8 @@ export function chooseConversion(
     .filter(({ name }) => sources.includes(name))
     .every((version) => holdsEverything(schemaOf(live, version), schemaOf(target, storageVersion(target))))
   const hasSteps = sources.some((version) => converter?.hasSteps(version, to))
+  // A run that has converted some objects cannot go on without converting the rest.
+  if (isResumedBy(live, target) && recordOf(live, 'upgrade').converts) return { ...route, via: 'missing' }
   // Keep the webhook if both releases have one: equal schemas can still differ in values.
   if (!hasSteps && keepsShape && !usesWebhook(target)) return { ...route, via: 'none' }
   // If the project has a webhook for these versions, or a pack has steps for them, pruning is not enough.

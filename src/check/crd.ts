@@ -1,6 +1,7 @@
 import {
   hasVersion,
   isServedBy,
+  notEstablished,
   schemaOf,
   storageVersion,
   storedVersions,
@@ -11,23 +12,31 @@ import { getIn } from '../object/edit.js'
 import { anyItem } from '../object/path.js'
 import { workInProgress } from '../record/record.js'
 import { finding, type Finding } from '../report/finding.js'
-import { differences, type Difference } from '../schema/compare.js'
+import { differences, holdsEverything, type Difference } from '../schema/compare.js'
 import { registeredIn } from '../webhook/conversion/registration.js'
 import { describeClientConfig } from '../webhook/endpoint.js'
 import { needsMigration, removedVersions, storageSchema, type ConversionRoute } from './conversion-route.js'
 import { bridgeSpec, crdBytes, MOST_CRD_BYTES, preparedSpec } from './specs.js'
+import { entryFindings } from './version-entry.js'
 
 /** What the two CRDs show, without looking at any object. */
 export function* crdFindings(route: ConversionRoute): Generator<Finding> {
   const { live, target, to } = route
-  if (live.spec.scope !== target.spec.scope || live.spec.names.kind !== target.spec.names.kind)
-    yield finding('immutable', {})
+  if (live.spec.scope !== target.spec.scope)
+    yield finding('immutable', { what: 'scope', from: live.spec.scope, to: target.spec.scope })
+  if (live.spec.names.kind !== target.spec.names.kind)
+    yield finding('immutable', { what: 'kind', from: live.spec.names.kind, to: target.spec.names.kind })
+  const reason = notEstablished(live)
+  if (reason) yield finding('not-established', { reason })
+  yield* entryFindings(route)
   const isDeleting = live.metadata.deletionTimestamp !== undefined
   if (isDeleting || workInProgress(live) === 'rescue') yield finding('busy', { crd: live.metadata.name, isDeleting })
   for (const version of storedVersions(live))
     if (!hasVersion(target, version)) yield finding('stored-version-removed', { version })
   for (const { name, served } of live.spec.versions)
     if (served && !isServedBy(target, name)) yield finding('version-unserved', { from: name, to })
+  for (const version of removedVersions(route))
+    if (!storedVersions(live).includes(version)) yield finding('trusts-stored-versions', { version })
   if (!hasVersion(live, to)) yield finding('way-back', { version: to })
 
   const bytes = needsMigration(route)
@@ -46,6 +55,17 @@ function* conversionFindings(route: ConversionRoute, changes: Difference[]): Gen
     .filter((version) => version !== to)
     .join(' and ')
   if (via === 'missing') yield finding('no-converter', { from: from || 'its versions', to, webhookIsDead })
+  if (from && via === 'none' && webhookIsDead) yield finding('dead-webhook-dropped', { from, to })
+  const losesWebhook = usesWebhook(live) && !usesWebhook(target)
+  for (const version of target.spec.versions) {
+    if (
+      losesWebhook &&
+      version.served &&
+      isServedBy(live, version.name) &&
+      !holdsEverything(schemaOf(target, version), storageSchema(route))
+    )
+      yield finding('served-unconverted', { from: to, to: version.name })
+  }
   if (via === 'target') yield finding('untried-webhook', { address: describeClientConfig(registeredIn(target) ?? {}) })
   if (from && via !== 'none' && via !== 'missing') {
     if (!converter)
@@ -54,8 +74,7 @@ function* conversionFindings(route: ConversionRoute, changes: Difference[]): Gen
     if (shapesDiffer && !usesWebhook(target) && removedVersions(route).length === 0)
       yield finding('unconverted', { version: from })
   }
-  if (usesWebhook(live) && !usesWebhook(target))
-    yield finding('leftover-conversion', { managers: partialOwners(live) }, { path: 'spec.conversion' })
+  if (losesWebhook) yield finding('leftover-conversion', { managers: partialOwners(live) }, { path: 'spec.conversion' })
 }
 
 /** Managers, such as a CA injector, whose part of `spec.conversion` would be left behind without its `strategy`. */

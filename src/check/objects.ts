@@ -1,7 +1,7 @@
 import { schemasOf, type Converter } from '../conversion/converter.js'
 import { pathsWaitingFor } from '../conversion/remainder/annotation.js'
 import type { Client } from '../kube/client.js'
-import { ApiError, listFailure } from '../kube/errors.js'
+import { ApiError, impatiently, listFailure } from '../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import type { Lookups } from '../kube/lookups.js'
 import {
@@ -12,6 +12,7 @@ import {
   storedVersions,
   usesWebhook,
   versionOf,
+  wasEstablished,
   type CrdVersion,
 } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
@@ -46,6 +47,7 @@ export interface Inspection {
 export async function checkObjects(inspection: Inspection): Promise<number | null> {
   const { route, findings } = inspection
   const { live } = route
+  if (!wasEstablished(live)) return 0
   for (const version of live.spec.versions) {
     if (version.served || !storedVersions(live).includes(version.name)) continue
     if (usesWebhook(live) || !holdsEverything(schemaOf(live, version), storageSchema(route)))
@@ -73,7 +75,10 @@ async function checkThrough(inspection: Inspection, version: CrdVersion, isFirst
   const { client, route, namespaces, findings, signal } = inspection
   const { live, to, via, webhookIsDead } = route
   const predictors = new Map(servedVersions(live).map((each) => [each.name, predictorFor(inspection, each, isFirst)]))
-  const resources = resourcesOf(client, live, version.name, { signal })
+  const resources = resourcesOf(client, live, version.name, {
+    signal,
+    ...(webhookIsDead && !inspection.isProof && impatiently(live.metadata.name)),
+  })
   const storage = storageVersion(live)
   // Once the new version is stored, the guard's round trip is exact. Our own webhook loses nothing.
   const comparesViews =

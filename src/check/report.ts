@@ -1,13 +1,19 @@
 import { storageVersion, storedVersions } from '../object/crd.js'
+import { formatRef } from '../object/types.js'
 import type { FindingGroup } from '../report/findings.js'
 import type { Severity } from '../report/sentences/sentences.js'
+import type { Acceptance } from './apply.js'
 import type { CheckedCrd } from './check.js'
 
 /** The result of `check`. */
 export interface CheckReport {
-  /** A plain `kubectl apply` of the bundle would work, and lose nothing. */
+  /** A plain `kubectl apply` of the bundle would do no harm, and is not known to be refused. */
   safeToApply: boolean
+  /** What the API server says to that apply. It is `untried` if we may not ask, even as a dry run. */
+  acceptance: Acceptance
   upgrade: 'safe' | 'needs-allow-loss' | 'blocked'
+  /** How many objects the new CRDs would not accept if they were created again. */
+  invalidObjects: number
   crds: CrdReport[]
 }
 
@@ -47,7 +53,15 @@ export function reportOf(checked: readonly CheckedCrd[]): CheckReport {
   }))
   const all = crds.flatMap(({ findings }) => findings)
   const worst = (['blocked', 'needs-allow-loss'] as const).find((each) => all.some(({ upgrade }) => upgrade === each))
-  return { safeToApply: all.every(({ severity }) => severity !== 'error'), upgrade: worst ?? 'safe', crds }
+  const acceptance =
+    (['refused', 'untried'] as const).find((each) => checked.some((crd) => crd.acceptance === each)) ?? 'accepted'
+  const invalid = crds.flatMap(({ name, findings }) =>
+    findings.flatMap(({ code, objects }) =>
+      code === 'invalid' ? objects.map((object) => `${name} ${formatRef(object)}`) : [],
+    ),
+  )
+  const safeToApply = acceptance !== 'refused' && all.every(({ severity }) => severity !== 'error')
+  return { safeToApply, acceptance, upgrade: worst ?? 'safe', invalidObjects: new Set(invalid).size, crds }
 }
 
 function asUpgradeFinding({ finding, objects }: FindingGroup): UpgradeFinding {

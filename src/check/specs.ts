@@ -8,7 +8,7 @@ import {
   type Schema,
 } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
-import { stringifyJson } from '../object/json.js'
+import { asGoJson } from '../object/json.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { needsMigration, type ConversionRoute } from './conversion-route.js'
 
@@ -83,9 +83,7 @@ export const MOST_CRD_BYTES = 1.5 * 1024 * 1024 - 48 * 1024
 
 /** About what etcd would hold for the CRD with this spec. A dry run does not show that it is too large. */
 export function crdBytes({ live, target }: ConversionRoute, spec: CrdSpec): number {
-  const json = stringifyJson([{ ...live.metadata.annotations, ...target.metadata.annotations }, spec])
-  // The server spends six bytes on each of these characters.
-  return Buffer.byteLength(json) + 5 * (json.match(/[<>&]/g)?.length ?? 0)
+  return Buffer.byteLength(asGoJson([{ ...live.metadata.annotations, ...target.metadata.annotations }, spec]))
 }
 
 /** Descriptions are most of a large CRD, and only `kubectl explain` misses them meanwhile. */

@@ -32,9 +32,13 @@ export function* storedFindings(
 
   const { errors, unchecked } = validate(defaulted, schema)
   const known = errors.length > 0 ? validate(now.object, now.source).errors : []
-  for (const { path, message } of errors) {
+  for (const { path, message, keyword } of errors) {
     if (!known.some((old) => old.message === message && anyItem(old.path) === anyItem(path)))
-      yield finding('invalid', { reason: message.replace(/\.$/, '') }, { path: anyItem(path) })
+      yield finding(
+        keyword === 'type' ? 'stored-wrong-type' : 'invalid',
+        { reason: message.replace(/\.$/, '') },
+        { path: anyItem(path) },
+      )
   }
   for (const { path, rule } of unchecked) yield finding('unchecked-rule', { rule }, { path: anyItem(path) })
   for (const path of remainderPaths(stored)) yield finding('remainder', { version: route.to }, { path: anyItem(path) })

@@ -2,8 +2,7 @@ import { setMaxListeners } from 'node:events'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
-import { parseJson, stringifyJson } from '../object/json.js'
-import { unicodeEscape } from '../object/text.js'
+import { asGoJson, parseJson } from '../object/json.js'
 import type { LiveObject } from '../object/types.js'
 import { resolveConnection, type Connection, type ConnectOptions } from './connection.js'
 import { Credentials } from './credentials.js'
@@ -36,6 +35,10 @@ export interface RequestOptions {
   attempts?: number
   /** @internal */
   pace?: Pace
+  /** @internal What it means if an attempt gets no answer in time. */
+  ifSilent?: ApiError
+  /** @internal Told of each warning that the server sends. */
+  onWarning?: (text: string) => void
 }
 
 export interface Request extends RequestOptions {
@@ -185,13 +188,18 @@ export class Client {
     signal.throwIfAborted()
     const attempt = new AbortController()
     const cancel = (): void => attempt.abort()
-    const timer = setTimeout(() => attempt.abort(new Error(`no answer within ${timeoutMs / 1000}s`)), timeoutMs)
+    const timer = setTimeout(
+      () => attempt.abort(request.ifSilent ?? new Error(`no answer within ${timeoutMs / 1000}s`)),
+      timeoutMs,
+    )
     signal.addEventListener('abort', cancel)
     try {
       const response = await this.#transport.send(toExchange(request, attempt.signal), credential)
       const { statusCode = 0, headers } = response
       const text = await readText(response)
       this.#hasAnswered = true
+      for (const [, warning = ''] of (headers.warning ?? '').matchAll(WARNING))
+        request.onWarning?.(warning.replace(/\\(.)/g, '$1'))
       if (statusCode === 401) this.#credentials.reject(credential)
       if (statusCode >= 300)
         return { error: new ApiError(statusCode, text, request.path), retryAfter: headers['retry-after'] }
@@ -225,15 +233,13 @@ export class Client {
   }
 }
 
-// The server escapes these when it encodes. A field that is compared by its bytes, such as a ControllerRevision's `data`,
-// would refuse every later patch if it arrived without.
-const GO_ESCAPES = /[<>&\u2028\u2029]/g
+const WARNING = /299 \S+ "((?:[^"\\]|\\.)*)"/g
 
 function toExchange(request: Request, signal: AbortSignal): Exchange {
   const { method = 'GET', accept = 'application/json', contentType = 'application/json' } = request
   const query = new URLSearchParams()
   for (const [key, value] of Object.entries(request.query ?? {})) if (value !== undefined) query.set(key, String(value))
-  const body = request.body === undefined ? undefined : stringifyJson(request.body).replace(GO_ESCAPES, unicodeEscape)
+  const body = request.body === undefined ? undefined : asGoJson(request.body)
   // The server names our managedFields entries after the user agent.
   const headers: Record<string, string> = { accept, 'user-agent': 'crdshift' }
   if (body) Object.assign(headers, { 'content-type': contentType, 'content-length': String(Buffer.byteLength(body)) })

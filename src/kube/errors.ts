@@ -1,5 +1,6 @@
 import { CrdshiftError, messageOf } from '../object/errors.js'
 import { isObject, parseJson } from '../object/json.js'
+import { firstOf } from '../object/text.js'
 import { finding, type Finding } from '../report/finding.js'
 
 interface Status {
@@ -20,8 +21,13 @@ export class ApiError extends CrdshiftError {
 
   constructor(code: number, body: string, path?: string) {
     const status = parseStatus(body)
+    // A list that goes on past objects which it cannot read gives their reasons only among its causes.
+    const cause = status?.reason === 'StorageReadError' ? status.details?.causes?.[0]?.message : undefined
     // Priority and fairness, and proxies, answer in plain text or HTML.
-    super(status?.message ?? `HTTP ${code}: ${body.replace(/\s+/g, ' ').trim().slice(0, 200)}`)
+    super(
+      (cause ? `${status?.message}: ${cause}` : status?.message) ??
+        `HTTP ${code}: ${body.replace(/\s+/g, ' ').trim().slice(0, 200)}`,
+    )
     this.code = code
     this.path = path
     this.status = status ?? {}
@@ -95,8 +101,33 @@ export function isConversionFailure(error: unknown): error is ApiError {
 /** The API server did not get through to a conversion webhook, as opposed to one that answered with a failure. */
 export function isUnreachable(error: unknown): error is ApiError {
   return (
-    isConversionFailure(error) && /failed: (Post "|the server (could not find|is currently unable))/.test(error.message)
+    isConversionFailure(error) &&
+    /failed: (Post "|it did not answer|the server (could not find|is currently unable))/.test(error.message)
   )
+}
+
+/**
+ * Options for reads that must not wait out a conversion webhook which accepts connections and never answers. The server
+ * gives each object 30 s, and may end a list with a bare 504 after a minute.
+ */
+export function impatiently(crd: string, timeoutMs: number = 8000): { timeoutMs: number; ifSilent: ApiError } {
+  const message = `conversion webhook for ${crd} failed: it did not answer within ${timeoutMs / 1000}s`
+  return { timeoutMs, ifSilent: new ApiError(500, JSON.stringify({ kind: 'Status', message })) }
+}
+
+export function isSilence(error: unknown): error is ApiError {
+  return isConversionFailure(error) && error.message.includes('it did not answer')
+}
+
+/** The server's reasons for refusing a CRD. Its own message can quote the whole of it. */
+export function describeRefusal({ message, status }: ApiError): string {
+  const unknown = /strict decoding error: .*$/s.exec(message)?.[0]
+  const reasons = (status.details?.causes ?? []).map((cause) => `${cause.field}: ${shortened(cause.message ?? '')}`)
+  return unknown ? shortened(unknown) : reasons.length > 0 ? firstOf(reasons, 3) : shortened(message)
+}
+
+function shortened(text: string): string {
+  return text.length > 400 ? `${text.slice(0, 100)} ... ${text.slice(-300)}` : text
 }
 
 /** What an error that the server gave for a resource as a whole means. */

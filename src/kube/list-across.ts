@@ -57,16 +57,24 @@ export async function* pagesAcross([first, ...others]: readonly Resource[]): Asy
   let [cursor, singles]: [string | undefined, number] = [undefined, 0]
   for (let isOver = !first; first && !isOver;) {
     let error: ApiError | undefined
-    const page: Page<LiveObject> | undefined = await first
-      .page({ cursor, limit: singles > 0 ? 1 : PAGE })
-      .catch((thrown: unknown) => {
-        if (!isConversionFailure(thrown) || others.length === 0) throw thrown
-        error = thrown
-        return singles > 0 ? firstToAnswer(others, { cursor, limit: 1 }) : undefined
-      })
+    const page: Page<LiveObject> | undefined = await (
+      singles > 0 ? single(first, cursor) : first.page({ cursor, limit: PAGE })
+    ).catch((thrown: unknown) => {
+      if (!isConversionFailure(thrown) || others.length === 0) throw thrown
+      error = thrown
+      return singles > 0 ? firstToAnswer(others, { cursor, limit: 1 }) : undefined
+    })
     singles = page ? singles - 1 : PAGE
     if (!page) continue
     yield { objects: page.items, error, startsAt: cursor, resourceVersion: page.resourceVersion }
     ;[cursor, isOver] = [page.cursor, !page.cursor]
   }
+}
+
+/** Many of these fail, so a failed conversion is not tried again. */
+function single(resource: Resource, cursor: string | undefined): Promise<Page<LiveObject>> {
+  return resource.page({ cursor, limit: 1, attempts: 1 }).catch((error: unknown) => {
+    if (isConversionFailure(error)) throw error
+    return resource.page({ cursor, limit: 1 })
+  })
 }

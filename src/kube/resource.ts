@@ -41,6 +41,8 @@ export interface PatchOptions extends ReadOptions {
   type?: 'merge' | 'json'
   subresource?: 'status'
   dryRun?: boolean
+  /** @internal Have the server refuse unknown fields. */
+  strict?: boolean
   /** The name of our `managedFields` entry. Default: `crdshift`. */
   manager?: string
 }
@@ -49,6 +51,8 @@ export interface ApplyOptions extends ReadOptions {
   manager: string
   force?: boolean
   dryRun?: boolean
+  /** @internal */
+  strict?: boolean
 }
 
 export interface ListOptions extends ReadOptions {
@@ -239,7 +243,8 @@ export class Resource<T extends LiveObject = LiveObject> {
 
   async #send<R = T>(request: Request, options: ReadOptions, partial = 'PartialObjectMetadata'): Promise<R> {
     const accept = acceptFor(options, partial)
-    return (await this.#client.request<R>({ ...this.#defaults, ...options, ...request, accept })).body
+    const query = { ...request.query, fieldValidation: 'strict' in options && options.strict ? 'Strict' : undefined }
+    return (await this.#client.request<R>({ ...this.#defaults, ...options, ...request, query, accept })).body
   }
 }
 

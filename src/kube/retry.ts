@@ -7,7 +7,7 @@ const LONGEST_BACKOFF_MS = 8_000
 const LONGEST_RETRY_AFTER_MS = 60_000
 
 // The server reports these as 500, although asking again changes nothing.
-const PERMANENT = /request to convert CR|request is too large|ResourceExhausted/
+const PERMANENT = /request to convert CR|request is too large|did not answer within|ResourceExhausted/
 // The webhook may be restarting, but is more often dead, and then every object would wait out every attempt.
 const WEBHOOK = /conversion webhook|failed calling webhook/
 

@@ -12,7 +12,7 @@ import { withPackSet } from './load-packs.js'
 // result. A call throws only when it cannot run.
 
 /**
- * Judges new CRDs against the cluster's objects. It only reads.
+ * Judges new CRDs against the cluster's objects. It stores nothing.
  *
  * @example
  * for await (const event of check(client, { crds: 'new-crds/' })) {

@@ -1,4 +1,5 @@
 import type { Client } from '../kube/client.js'
+import { serverTime } from '../kube/discovery.js'
 import { ApiError, listFailure } from '../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import { crdsOf } from '../kube/resource.js'
@@ -11,7 +12,7 @@ import { prune } from '../schema/prune.js'
 import type { WriteVersions } from '../write/versions.js'
 import type { WriteOptions } from '../write/write.js'
 import { auditValues, type ValueAudit } from './audit.js'
-import { Baseline } from './baseline.js'
+import { Baseline, quietUntil } from './baseline.js'
 import type { MigrationResult } from './events.js'
 import type { MigrationSettings } from './options.js'
 
@@ -30,8 +31,10 @@ export async function takeBaseline(
       versionOf(view.apiVersion) === version.name &&
       (usesWebhook(crd) || !equal(view, prune(view, schemaOf(crd, storage))))
     try {
+      const readAt = await serverTime(client, signal)
       for await (const { objects } of pagesAcross(resourcesOf(client, crd, version.name, { signal })))
-        for (const view of objects.filter(isAtRisk)) baseline.add(crd.metadata.name, view, schema)
+        for (const view of objects.filter(isAtRisk))
+          baseline.add(crd.metadata.name, view, { schema, quietUntil: quietUntil(view, readAt) })
     } catch (error) {
       // The migration's own list meets the same error, and reports it.
       if (!(error instanceof ApiError)) throw error

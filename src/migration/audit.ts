@@ -2,12 +2,14 @@ import type { Client } from '../kube/client.js'
 import { isUnreachable } from '../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import { schemaOf, servedVersions, storageVersion, usesWebhook, type Crd, type Schema } from '../object/crd.js'
+import { getIn } from '../object/edit.js'
 import { addTo, groupBy } from '../object/groups.js'
+import { equal } from '../object/json.js'
 import { formatPath } from '../object/path.js'
 import { byName, formatRef, refOf, type KubeObject, type LiveObject } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
 import { holdsEverything } from '../schema/compare.js'
-import { findLosses } from '../schema/loss.js'
+import { findLosses, type Loss } from '../schema/loss.js'
 import { ownedOutside } from '../write/managed-fields.js'
 import type { Baseline, Snapshot } from './baseline.js'
 import type { MigrationResult, ObjectFailure } from './events.js'
@@ -76,13 +78,17 @@ async function compare(audit: ValueAudit, snapshot: Snapshot, now: LiveObject, t
     (now.metadata.managedFields ?? []).some(
       (entry) => ownedOutside(entry, schemaOf(audit.crd, storageVersion(audit.crd))).length > 0,
     )
+  // So does a value that is still what it was before the conversion.
+  const isAsStored = ({ path, isMissing }: Loss): boolean => !isMissing && equal(getIn(now, path), getIn(view, path))
   const losses = findLosses(expected, now, convert ? {} : snapshot.schema, audit.bookkeeping).filter(
-    (loss) => !loss.wasDefault && (loss.isMissing || !convert) && !tally.has(now, formatPath(loss.path)),
+    (loss) =>
+      !loss.wasDefault && (loss.isMissing || !convert || isAsStored(loss)) && !tally.has(now, formatPath(loss.path)),
   )
   const [accepted, unaccepted]: [string[], string[]] = [[], []]
   for (const loss of losses) {
     const path = formatPath(loss.path)
-    const isLost = isUnexplained(loss, snapshot, expected, now) || (convert !== undefined && isUnconverted())
+    const isLost =
+      isUnexplained(loss, snapshot, expected, now) || (convert !== undefined && (isUnconverted() || isAsStored(loss)))
     if (audit.accepts(path) && (isLost || loss.isMissing)) accepted.push(path)
     else if (isLost) unaccepted.push(path)
   }

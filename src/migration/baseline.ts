@@ -13,6 +13,8 @@ export interface Snapshot {
   /** Our own writes move these on, so while they match the object's, nobody else has written. */
   resourceVersion: string
   generation: number | undefined
+  /** A `managedFields` entry with this time or an earlier one has not been written since. */
+  quietUntil: string
   /** Where it is in a backup, as `file:line`. */
   location: string | undefined
   view(): LiveObject
@@ -23,7 +25,7 @@ export class Baseline {
   /** By CRD, and then by uid. */
   readonly #snapshots = new Map<string, Map<string, Snapshot[]>>()
 
-  add(crd: string, object: LiveObject, schema: Schema, location?: string): void {
+  add(crd: string, object: LiveObject, source: Pick<Snapshot, 'schema' | 'quietUntil'> & { location?: string }): void {
     const { uid, resourceVersion, generation } = object.metadata
     const json = stringifyJson(setIn(object, ['metadata', 'managedFields'], undefined))
     // zlib's result is a slice of a larger buffer, which it would keep alive.
@@ -31,7 +33,14 @@ export class Baseline {
     const view = (): LiveObject => parseJson(inflateRawSync(bytes).toString()) as LiveObject
     const ofCrd = this.#snapshots.get(crd) ?? new Map<string, Snapshot[]>()
     this.#snapshots.set(crd, ofCrd)
-    addTo(ofCrd, uid, { version: versionOf(object.apiVersion), schema, resourceVersion, generation, location, view })
+    addTo(ofCrd, uid, {
+      location: undefined,
+      ...source,
+      version: versionOf(object.apiVersion),
+      resourceVersion,
+      generation,
+      view,
+    })
   }
 
   /** A CRD's snapshots by uid, the oldest first. */
@@ -53,4 +62,14 @@ export class Baseline {
       if (snapshot.generation === before.generation) snapshot.generation = after.generation
     }
   }
+}
+
+/**
+ * The latest time in an object's `managedFields` that was over when it was read. Times are in whole seconds, so a write
+ * within the same second would not show. `readAt` is by the server's clock, from before the read.
+ */
+export function quietUntil({ metadata }: LiveObject, readAt: number = Number.NaN): string {
+  const times = (metadata.managedFields ?? []).map(({ time = '' }) => time).sort()
+  const isOver = (time: string): boolean => Date.parse(time) < readAt || time < (times.at(-1) ?? '')
+  return times.findLast(isOver) ?? ''
 }

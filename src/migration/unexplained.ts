@@ -1,8 +1,9 @@
 import { getIn } from '../object/edit.js'
 import { entries, equal, isObject, own, parseJson, type Json } from '../object/json.js'
 import type { Path } from '../object/path.js'
-import type { KubeObject, LiveObject } from '../object/types.js'
+import type { KubeObject, LiveObject, ManagedFieldsEntry } from '../object/types.js'
 import type { Loss } from '../schema/loss.js'
+import { ownedOutside } from '../write/managed-fields.js'
 import type { Snapshot } from './baseline.js'
 
 /**
@@ -20,15 +21,30 @@ export function isUnexplained(
   // Every edit outside `metadata` and `status` raises the generation.
   if (path[0] !== 'metadata' && path[0] !== 'status' && generation === snapshot.generation) return true
   // A client that removes a field takes it out of `managedFields`. Pruning and conversion leave it there.
-  return isMissing && managedFields.some(({ fieldsV1 }) => owns(fieldsV1, before, path))
+  if (isMissing && managedFields.some(({ fieldsV1 }) => ownership(fieldsV1, before, path) === 'field')) return true
+  // A client that changes a value becomes its owner, though in another version the field may have another name.
+  const [quiet, active] = [true, false].map((isQuiet) =>
+    managedFields.filter(({ time }) => (time !== undefined && time <= snapshot.quietUntil) === isQuiet),
+  )
+  const mayHaveEdited = (entry: ManagedFieldsEntry): boolean =>
+    ownership(entry.fieldsV1, before, path) !== undefined ||
+    (entry.manager !== 'crdshift' && ownedOutside(entry, snapshot.schema).length > 0)
+  return Boolean(quiet?.some(({ fieldsV1 }) => ownership(fieldsV1, before, path))) && !active?.some(mayHaveEdited)
 }
 
-function owns(fields: Json | undefined, value: Json | undefined, [step, ...rest]: Path): boolean {
-  if (!isObject(fields)) return false
-  if (step === undefined) return true
+/** Whether a field set names a path, or a list or map that holds it and is owned whole. */
+function ownership(
+  fields: Json | undefined,
+  value: Json | undefined,
+  [step, ...rest]: Path,
+): 'field' | 'whole' | undefined {
+  if (!isObject(fields)) return undefined
+  if (step === undefined) return 'field'
+  if (Object.keys(fields).length === 0) return 'whole'
   const child = getIn(value, [step])
-  if (typeof step === 'string') return owns(own(fields, `f:${step}`), child, rest)
-  return entries(fields).some(([name, owned]) => namesItem(name, child) && owns(owned, child, rest))
+  const owned =
+    typeof step === 'string' ? own(fields, `f:${step}`) : entries(fields).find(([name]) => namesItem(name, child))?.[1]
+  return ownership(owned, child, rest)
 }
 
 /** `k:{…}` names a list's item by its keys, and `v:…` a set's by its value. */

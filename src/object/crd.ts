@@ -1,4 +1,4 @@
-import type { Json } from './json.js'
+import { equal, type Json } from './json.js'
 import type { KubeObject, LiveObject } from './types.js'
 
 /** The OpenAPI subset that a CRD version declares. */
@@ -50,7 +50,19 @@ export type CrdVersion = {
   served: boolean
   storage: boolean
   schema?: { openAPIV3Schema?: Schema }
-  subresources?: { status?: Record<string, never> }
+  subresources?: { status?: Record<string, never>; scale?: Record<string, string> }
+  deprecated?: boolean
+  additionalPrinterColumns?: { name: string }[]
+  selectableFields?: { jsonPath: string }[]
+}
+
+export type CrdNames = {
+  plural: string
+  kind: string
+  singular?: string
+  listKind?: string
+  shortNames?: string[]
+  categories?: string[]
 }
 
 /** How the API server reaches a webhook. */
@@ -63,7 +75,7 @@ export type WebhookClientConfig = {
 export type CrdSpec = {
   group: string
   scope: 'Namespaced' | 'Cluster'
-  names: { plural: string; kind: string }
+  names: CrdNames
   versions: CrdVersion[]
   conversion?: {
     strategy: 'None' | 'Webhook'
@@ -82,7 +94,8 @@ export interface Crd extends LiveObject {
   spec: CrdSpec
   status?: {
     storedVersions?: string[] | null
-    conditions?: { type: string; status: string; message?: string }[] | null
+    acceptedNames?: CrdNames
+    conditions?: { type: string; status: string; reason?: string; message?: string }[] | null
   }
 }
 
@@ -169,10 +182,15 @@ export function servedVersions(crd: Crd): CrdVersion[] {
 }
 
 /** Why the API server does not serve a CRD, if it does not. */
-export function notEstablished({ status }: Crd): string | undefined {
-  const conditions = ['NamesAccepted', 'Established'].map((type) =>
-    status?.conditions?.find((each) => each.type === type),
-  )
+export function notEstablished({ spec, status }: Crd): string | undefined {
+  // The server does not update `NamesAccepted` when a name that it refused is only taken out.
+  const types = equal(spec.names, status?.acceptedNames) ? ['Established'] : ['NamesAccepted', 'Established']
+  const conditions = types.map((type) => status?.conditions?.find((each) => each.type === type))
   const failing = conditions.findIndex((condition) => condition?.status !== 'True')
   return failing < 0 ? undefined : (conditions[failing]?.message ?? 'the API server has not looked at it yet')
+}
+
+/** A CRD that was never established has never been served, and so has no objects. */
+export function wasEstablished({ status }: Crd): boolean {
+  return status?.conditions?.some((each) => each.type === 'Established' && each.status === 'True') ?? false
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { unicodeEscape } from './text.js'
 
 /** A JSON value. Integers that a `number` cannot hold exactly are `bigint`s. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject
@@ -72,4 +73,12 @@ export function isEmpty(value: Json | undefined): boolean {
   if (Array.isArray(value)) return value.length === 0
   if (isObject(value)) return Object.values(value).every(isEmpty)
   return value === undefined || value === null || value === ''
+}
+
+/**
+ * JSON with the escapes that Go writes. A field that the server compares by its bytes, such as a ControllerRevision's
+ * `data`, would refuse every later patch if it arrived without them.
+ */
+export function asGoJson(value: unknown): string {
+  return stringifyJson(value).replace(/[<>&\u2028\u2029]/g, unicodeEscape)
 }

@@ -1,16 +1,17 @@
 import { resolve } from 'node:path'
+import pMap from 'p-map'
 import { Backup } from '../backup/backup.js'
-import { readBackup } from '../backup/read.js'
+import { lostFilesIn, readBackup } from '../backup/read.js'
 import { requirePermissions, type Permission } from '../kube/access.js'
 import type { Client } from '../kube/client.js'
 import { CRDS } from '../kube/resource.js'
 import { systemReason } from '../manifests/files.js'
 import { Baseline } from '../migration/baseline.js'
+import { CrdWriter } from '../migration/crd-writer.js'
 import type { Crd } from '../object/crd.js'
 import { PACK_FILES, sourceOf, type WithPackSet } from '../pack/pack-set.js'
 import { recordAnnotation, recordOf, type Job, type RunRecord } from '../record/record.js'
 import { Consent } from '../report/consent.js'
-import { CrdWriter } from './crd-writer.js'
 import { execute } from './execute.js'
 import { recordFor, type Run } from './run.js'
 import { describeStep, type Plan, type Step } from './step.js'
@@ -101,7 +102,7 @@ async function startRun(
     consent,
     confirmLoss,
     signal,
-    writer: new CrdWriter(client, plan.crds, signal, recorder),
+    writer: new CrdWriter(client, plan.crds, { signal }, recorder),
     baseline: new Baseline(),
     records: new Map(resumed.map((crd) => [crd.metadata.name, recordOf(crd, job)])),
     migrations: new Map(),
@@ -111,6 +112,12 @@ async function startRun(
     watches: [],
   }
   for (const crd of resumed) await addEarlierBackups(run, crd)
+  // Going back ends the record of the upgrade, but not what that has lost.
+  const abandoned = plan.crds.filter((crd) => !resumed.includes(crd)).flatMap((crd) => recordOf(crd, job).backups)
+  for (const file of (await pMap(new Set(abandoned), lostFilesIn)).flat())
+    run.todo.add(
+      `The unfinished ${job} had found values gone, and going back does not return them. They are in ${file}`,
+    )
   return run
 }
 
@@ -119,8 +126,7 @@ async function addEarlierBackups(run: Run, crd: Crd): Promise<void> {
   const { name } = crd.metadata
   for (const folder of recordFor(run, name).backups) {
     try {
-      for await (const { object, schema, location } of readBackup(folder, name))
-        run.baseline.add(name, object, schema, location)
+      for await (const { object, ...source } of readBackup(folder, name)) run.baseline.add(name, object, source)
     } catch (error) {
       run.todo.add(`The audit could not compare with the backup of an earlier run, ${folder}: ${systemReason(error)}`)
     }

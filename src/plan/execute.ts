@@ -1,6 +1,7 @@
 import pMap from 'p-map'
 import { ApiError } from '../kube/errors.js'
-import { Stopped, type Run } from './run.js'
+import { Stopped } from '../report/stopped.js'
+import type { Run } from './run.js'
 import { audit, compareWithBackup, requireValues } from './steps/audit.js'
 import { awaitWebhook } from './steps/await-webhook.js'
 import { backUp } from './steps/back-up.js'

@@ -1,13 +1,12 @@
 import type { Backup } from '../backup/backup.js'
 import type { Client } from '../kube/client.js'
 import type { Baseline } from '../migration/baseline.js'
+import type { CrdWriter } from '../migration/crd-writer.js'
 import type { MigrationResult } from '../migration/events.js'
-import { CrdshiftError } from '../object/errors.js'
 import type { PackSet } from '../pack/pack-set.js'
 import { emptyRecord, type Job, type RunRecord } from '../record/record.js'
 import type { Consent } from '../report/consent.js'
 import type { Finding } from '../report/finding.js'
-import type { CrdWriter } from './crd-writer.js'
 import type { PlanOptions } from './types.js'
 
 /** What the steps of one plan share. */
@@ -34,17 +33,6 @@ export interface Run {
   stranded: Set<string>
   /** Each ends a watch that follows objects until the switch. */
   watches: (() => Promise<void>)[]
-}
-
-/** A plan cannot go on. What it has done so far is safe to leave. */
-export class Stopped extends CrdshiftError {
-  /** What the user should do about it. */
-  readonly next: string[]
-
-  constructor(message: string, next: string[] = []) {
-    super(message)
-    this.next = next
-  }
 }
 
 export function recordFor({ records }: Run, name: string): RunRecord {

@@ -1,7 +1,7 @@
 import type { ConversionRoute } from '../check/conversion-route.js'
 import type { Crd, CrdManifest } from '../object/crd.js'
 import type { RunRecord } from '../record/record.js'
-import type { CrdChange } from './crd-writer.js'
+import type { CrdChange } from '../migration/crd-writer.js'
 import type { PlanStep } from './types.js'
 
 /** Steps, and the CRDs as they were when the steps were chosen. */
@@ -28,7 +28,7 @@ export type Action =
   | { action: 'await-webhook' | 'prove'; routes: ConversionRoute[] }
   | { action: 'migrate'; settleMs: number | undefined; unservedAreGuarded?: boolean }
   | { action: 'repair-owners'; targets: CrdManifest[] }
-  /** Puts back the versions that objects turn out to be stored in. With `holds`, nothing can delete them until they are saved. */
+  /** Puts back the versions that objects turn out to be stored in. With `holds`, nothing can change or delete them until they are saved. */
   | { action: 're-add'; version: string | undefined; withPack: boolean; holds: boolean }
   | { action: 'convert' | 'take-out' | 'await-deletion' }
   /** Compares the objects with their backups, while the old version can still show them. */

@@ -1,7 +1,7 @@
 import type { Crd } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { RECORD_ANNOTATIONS, recordOf, workInProgress, type Before } from '../record/record.js'
-import { othersEntries, type CrdChange } from './crd-writer.js'
+import { othersEntries, type CrdChange } from '../migration/crd-writer.js'
 import type { Run } from './run.js'
 import type { Plan } from './step.js'
 import { endWatches } from './watch.js'

@@ -2,7 +2,7 @@ import { storageSchema, type ConversionRoute } from '../check/conversion-route.j
 import { hasStatus } from '../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import { waitFor } from '../kube/wait.js'
-import { schemaOf, servedVersions, versionOf, type CrdVersion } from '../object/crd.js'
+import { schemaOf, servedVersions, versionOf, wasEstablished, type CrdVersion } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import { equal } from '../object/json.js'
 import { startsWith } from '../object/path.js'
@@ -23,6 +23,7 @@ export async function watchUntilSwitch(run: Run, route: ConversionRoute): Promis
   const [version] = servedVersions(crd)
   if (
     !version ||
+    !wasEstablished(crd) ||
     (via === 'none' ? holdsEverything(schemaOf(crd, version), storageSchema(route)) : version.name === to)
   )
     return

@@ -1,7 +1,7 @@
 import { pMapIterable } from 'p-map'
 import type { Client } from '../kube/client.js'
 import { discoverAll } from '../kube/discovery.js'
-import { ApiError } from '../kube/errors.js'
+import { ApiError, impatiently, isSilence } from '../kube/errors.js'
 import { resourceName, typeOf, type ResourceType } from '../kube/resource.js'
 import { groupOf, isServedBy, preferredVersion, versionOf, type CrdSpec } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
@@ -27,16 +27,20 @@ interface StaleReference {
 
 type Owners = readonly { spec: CrdSpec }[]
 
-/** Looks through the metadata of every resource in the cluster, and names those that it could not list. */
+/** Looks through the metadata of every resource in the cluster, and names those that it could not list. `silent` ones are not tried. */
 export async function* findDependents(
   client: Client,
   owners: Owners,
   signal: AbortSignal | undefined,
+  silent: readonly string[] = [],
 ): AsyncGenerator<Dependent | { unlisted: string }> {
-  async function search(type: ResourceType): Promise<(Dependent | { unlisted: string })[]> {
-    const found: Dependent[] = []
+  async function search(type: ResourceType, limit?: number): Promise<(Dependent | { unlisted: string })[]> {
+    const [name, found] = [resourceName(type), [] as Dependent[]]
+    if (silent.includes(name)) return [{ unlisted: name }]
     try {
-      for await (const object of client.resource(type, { signal, attempts: 4 }).list({ metadataOnly: true })) {
+      for await (const object of client
+        .resource(type, { signal, attempts: 4, ...impatiently(name, 12_000) })
+        .list({ metadataOnly: true, limit })) {
         const stale = (object.metadata.ownerReferences ?? []).flatMap((reference) => ifStale(reference, owners) ?? [])
         // Annotations can be large, and a Secret's can repeat its data.
         if (stale.length > 0) found.push({ type, object: setIn(object, ['metadata', 'annotations'], undefined), stale })
@@ -44,14 +48,16 @@ export async function* findDependents(
       return found
     } catch (error) {
       if (!(error instanceof ApiError)) throw error
-      return [...found, { unlisted: resourceName(type) }]
+      // A webhook that is merely slow gets through smaller pages.
+      return isSilence(error) && !limit ? search(type, 20) : [...found, { unlisted: name }]
     }
   }
   // Events are many, and have no owners.
   const types = (await discoverAll(client, signal)).filter(
     ({ verbs, plural }) => verbs.includes('list') && verbs.includes('patch') && plural !== 'events',
   )
-  for await (const found of pMapIterable(types, search, { concurrency: 4 })) yield* found
+  for await (const found of pMapIterable(types, (type) => search(type), { concurrency: 8, backpressure: 256 }))
+    yield* found
 }
 
 export interface StaleReferences {
@@ -65,9 +71,10 @@ export async function findStaleReferences(
   client: Client,
   crds: Owners,
   signal: AbortSignal | undefined,
+  silent?: readonly string[],
 ): Promise<StaleReferences> {
   const found: StaleReferences = { byCrd: new Map(), unlisted: [] }
-  for await (const each of crds.length > 0 ? findDependents(client, crds, signal) : []) {
+  for await (const each of crds.length > 0 ? findDependents(client, crds, signal, silent) : []) {
     if ('unlisted' in each) found.unlisted.push(each.unlisted)
     else
       for (const { crd, from } of each.stale)

@@ -1,5 +1,6 @@
 import type { ObjectRef } from '../object/types.js'
 import { CRD_SENTENCES } from './sentences/crds.js'
+import { ENTRY_SENTENCES } from './sentences/entries.js'
 import { FILE_SENTENCES } from './sentences/files.js'
 import { OBJECT_SENTENCES } from './sentences/objects.js'
 import { RESCUE_SENTENCES } from './sentences/rescue.js'
@@ -9,6 +10,7 @@ import { WRITE_SENTENCES } from './sentences/writes.js'
 
 const SENTENCES = {
   ...CRD_SENTENCES,
+  ...ENTRY_SENTENCES,
   ...OBJECT_SENTENCES,
   ...WRITE_SENTENCES,
   ...RESCUE_SENTENCES,

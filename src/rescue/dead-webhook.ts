@@ -1,6 +1,6 @@
-import { noneIsStoredIn, probeConversion } from '../check/probe.js'
+import { afterProbe, noneIsStoredIn } from '../migration/probe.js'
 import { pathsWaitingFor } from '../conversion/remainder/annotation.js'
-import type { Client } from '../kube/client.js'
+import type { Client, RequestOptions } from '../kube/client.js'
 import { ApiError } from '../kube/errors.js'
 import { metadataPages, resourcesOf } from '../kube/list-across.js'
 import {
@@ -22,6 +22,8 @@ export interface WebhookVerdict {
   versions?: CrdVersion[]
   /** It may still work, so the objects must first be rewritten through it. */
   mayWork?: boolean
+  /** Some objects may hold values that the storage version lacks, which anyone's write destroys once the webhook is gone. */
+  isGuarded?: boolean
 }
 
 /**
@@ -31,46 +33,60 @@ export interface WebhookVerdict {
 export async function judgeWebhook(
   client: Client,
   crd: Crd,
-  isNamed: boolean,
+  { isNamed, probed }: { isNamed: boolean; probed: true | ApiError | undefined },
   signal: AbortSignal | undefined,
 ): Promise<WebhookVerdict | undefined> {
-  const probed = await probeConversion(client, crd, signal)
   const mayWork = probed === undefined && isNamed && servedVersions(crd).length === 1
   if (!(probed instanceof ApiError) && !mayWork) return undefined
   const { name } = crd.metadata
-  const storage = storageVersion(crd)
-  const schema = schemaOf(crd, storage)
-  // Versions with the same fields may still differ in their values, which only the user can know.
-  const isAlike = (version: CrdVersion): boolean =>
-    isNamed
-      ? holdsEverything(schemaOf(crd, version), schema) && holdsEverything(schema, schemaOf(crd, version))
-      : isSameSchema(schemaOf(crd, version), schema)
   // Our own webhook may keep values in the remainder, whatever the schemas say.
   const isServes = isOurs(registeredIn(crd) ?? {})
-  if (isServes && !isNamed) return { problem: finding('serve-is-down', { crd: name }) }
-  if (await hasWaitingValues(client, crd, signal)) return { problem: finding('serve-is-down', { crd: name }) }
-  const unlike = crd.spec.versions.filter((version) => (isServes ? version !== storage : !isAlike(version)))
+  if ((isServes && !isNamed) || (await hasWaitingValues(client, crd, afterProbe(crd, probed, signal))))
+    return { problem: finding('serve-is-down', { crd: name }) }
+
+  const storage = storageVersion(crd)
+  const holds = (from: CrdVersion, to: CrdVersion): boolean =>
+    from === to || (isNamed && !isServes && holdsEverything(schemaOf(crd, from), schemaOf(crd, to)))
+  // Versions with the same fields may still differ in their values, which only the user can know.
+  const isAlike = (version: CrdVersion): boolean =>
+    (holds(version, storage) && holds(storage, version)) ||
+    (!isServes && isSameSchema(schemaOf(crd, version), schemaOf(crd, storage)))
+  const unlike = crd.spec.versions.filter((version) => !isAlike(version))
+  // Objects can stay in a version whose every field the storage version has. In any other they might need converting.
+  const lossy = unlike.filter((version) => !holds(version, storage))
   const isUnprovable =
-    !storage.served || unlike.some((version) => !version.served && storedVersions(crd).includes(version.name))
-  if (unlike.length > 0 && (isUnprovable || !(mayWork || (await noneIsStoredIn(client, crd, unlike, signal))))) {
+    !storage.served || lossy.some((version) => !version.served && storedVersions(crd).includes(version.name))
+  const isUnused =
+    lossy.length === 0 || (!isUnprovable && (mayWork || (await noneIsStoredIn(client, crd, lossy, signal))))
+  // A version that only has more fields needs no converting either. It stays served, so that the guard can look through it.
+  const guarded = isUnused ? [] : lossy
+  if (!guarded.every((version) => storage.served && version.served && holds(storage, version)))
     return { problem: finding('webhook-needed', { crd: name, isNamed }) }
-  }
   if (!isNamed && unlike.some(({ served }) => served))
     return { problem: finding('webhook-serves-versions', { crd: name }) }
-  // `managedFields` may still name such a version. With the storage version's schema, it cannot make the server erase them.
+
+  // A write through such a version would prune. `managedFields` may still name it, and with the storage version's schema
+  // it cannot make the server erase them.
   const versions = crd.spec.versions.map((version) =>
-    unlike.includes(version) ? { ...version, served: false, schema: storage.schema } : version,
+    unlike.includes(version) && !guarded.includes(version)
+      ? { ...version, served: false, schema: storage.schema }
+      : version,
   )
-  return { problem: finding(mayWork ? 'unused-webhook' : 'dead-webhook', {}), versions, mayWork }
+  return {
+    problem: finding(mayWork ? 'unused-webhook' : 'dead-webhook', {}),
+    versions,
+    mayWork,
+    isGuarded: guarded.length > 0,
+  }
 }
 
 /** Whether some remainder holds values for a version that is not on its way out. Only the pack can show those. */
-async function hasWaitingValues(client: Client, crd: Crd, signal: AbortSignal | undefined): Promise<boolean> {
+async function hasWaitingValues(client: Client, crd: Crd, options: RequestOptions): Promise<boolean> {
   const [first] = servedVersions(crd)
   if (!first) return false
   const current = crd.spec.versions.filter(({ name }) => !isOldVersion(crd, name))
   try {
-    for await (const { items } of metadataPages(resourcesOf(client, crd, first.name, { signal, attempts: 4 })))
+    for await (const { items } of metadataPages(resourcesOf(client, crd, first.name, { ...options, attempts: 4 })))
       if (items.some((object) => current.some(({ name }) => pathsWaitingFor(object, name).length > 0))) return true
   } catch (error) {
     // The guard refuses to relabel such an object, should one turn up later.

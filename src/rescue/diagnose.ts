@@ -1,12 +1,13 @@
 import pMap from 'p-map'
 import { Namespaces } from '../check/namespaces.js'
+import { afterProbe, probeConversion } from '../migration/probe.js'
 import type { Client } from '../kube/client.js'
-import { ApiError, explainForbidden, removedVersionIn } from '../kube/errors.js'
+import { ApiError, explainForbidden, isSilence, removedVersionIn } from '../kube/errors.js'
 import { allCrds, namedCrds } from '../kube/resolve.js'
 import { typeOf } from '../kube/resource.js'
 import { DEFAULT_SETTLE_MS } from '../migration/options.js'
 import { findWindow } from '../migration/settle.js'
-import { servedVersions, usesWebhook, type Crd } from '../object/crd.js'
+import { servedVersions, usesWebhook, wasEstablished, type Crd } from '../object/crd.js'
 import type { WithPackSet } from '../pack/pack-set.js'
 import { recordOf, workInProgress } from '../record/record.js'
 import { findStaleReferences } from '../references/owners.js'
@@ -26,6 +27,8 @@ export interface Diagnosis {
   /** How many objects, of any kind, have `ownerReferences` that name a version which this CRD does not serve. */
   staleReferences: number
   webhook?: WebhookVerdict
+  /** Its webhook accepts connections and never answers. */
+  isSilent?: boolean
   /** The namespaces that are being deleted, and so may hold objects that go as soon as they can be read. */
   terminating: string[]
   /** What is left of the settle window. Our own edits of the CRD switch no storage, so they open no new one. */
@@ -40,11 +43,12 @@ export async function diagnoseAll(
   const { crds: names = [], signal } = options
   const crds = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
   const terminating = await new Namespaces(client, signal).terminating()
-  const diagnoses = await pMap(crds, (crd) => diagnose(client, crd, terminating, options), { concurrency: 4 })
+  const diagnoses = await pMap(crds, (crd) => diagnose(client, crd, terminating, options), { concurrency: 12 })
   const { byCrd, unlisted } = await findStaleReferences(
     client,
     diagnoses.map(({ crd }) => crd),
     signal,
+    diagnoses.filter(({ isSilent }) => isSilent).map(({ crd }) => crd.metadata.name),
   )
   for (const diagnosis of diagnoses) diagnosis.staleReferences = byCrd.get(diagnosis.crd.metadata.name)?.length ?? 0
   return { diagnoses, unlisted }
@@ -64,9 +68,13 @@ async function diagnose(
     settleMs: 0,
     terminating: crd.spec.scope === 'Namespaced' ? terminating : [],
   }
+  if (!wasEstablished(crd)) return found
   const [version] = servedVersions(crd)
+  const probed = usesWebhook(crd) ? await probeConversion(client, crd, signal).catch(explainForbidden) : undefined
+  found.isSilent = isSilence(probed)
   try {
-    const resource = version && client.resource(typeOf(crd, version.name), { signal, attempts: 4 })
+    const resource =
+      version && client.resource(typeOf(crd, version.name), { ...afterProbe(crd, probed, signal), attempts: 4 })
     for await (const object of resource?.list({ metadataOnly: true }) ?? [])
       if (removedEntries(object, crd).length > 0) found.staleObjects += 1
   } catch (error) {
@@ -74,7 +82,7 @@ async function diagnose(
     Object.assign(found, { listError: error.message, removedVersion: removedVersionIn(error) })
   }
   if (usesWebhook(crd) && !found.removedVersion && recordOf(crd, 'rescue').added.length === 0)
-    found.webhook = await judgeWebhook(client, crd, names.length > 0, signal)
+    found.webhook = await judgeWebhook(client, crd, { isNamed: names.length > 0, probed }, signal)
   if (found.removedVersion || found.staleObjects > 0 || found.webhook?.versions || workInProgress(crd) === 'rescue') {
     const window = await findWindow(client, crd, settleMs, signal)
     found.settleMs = Math.max(0, (window?.endsAt ?? 0) - performance.now())

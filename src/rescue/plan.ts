@@ -80,11 +80,13 @@ function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): 
   const awaitDeletion = step('wait while the API server deletes the objects and the CRD', { action: 'await-deletion' })
 
   if (versions.length > 0) {
+    // Where the CRD has another version, the hold would also fail that version's clients, so it is kept for deletions.
+    const holds = savesFirst(diagnosis) || (spec.versions.length === 1 && storageVersion(crd).served)
     const reAdd = step(`put ${versions.join(', ')} back, list it in storedVersions, and back up the objects`, {
       action: 're-add',
       version: removedVersion,
       withPack,
-      holds: savesFirst(diagnosis),
+      holds,
     })
     if (deletionTimestamp) return [reAdd, awaitDeletion]
     return [
@@ -105,10 +107,10 @@ function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): 
     return [...(staleObjects > 0 ? [rewrite] : []), ...(staleReferences > 0 ? [repair] : []), audit]
   }
   const closing = webhook.versions.filter((each) => !each.served && isServedBy(crd, each.name)).map((each) => each.name)
-  const summary = `remove the conversion webhook${closing.length > 0 ? `, and stop serving ${closing.join(', ')}, which only it could convert` : ''}`
+  const summary = `remove the conversion webhook${closing.length > 0 ? `, and stop serving ${closing.join(', ')}, whose fields differ` : ''}`
   const remove = [...(closing.length > 0 ? [repair] : []), step(summary, { action: 'write', spec })]
-  // Under a dead webhook, objects can be read only one at a time. That is worth it only if they are about to be deleted.
-  const isReadable = webhook.mayWork || savesFirst(diagnosis)
+  // Under a dead webhook, objects can be read only one at a time. That is worth it only if they or their values are at risk.
+  const isReadable = webhook.mayWork || webhook.isGuarded || savesFirst(diagnosis)
   const saved = isReadable
     ? [
         backUp('back up the CRD and its objects'),

@@ -58,7 +58,7 @@ export async function* runRescue(
 
   const plans = found.map(({ plan }) => plan)
   const ifStopped = (): string[] => [
-    'A version that was put back stays, so that its objects can be read. Deal with the cause, and run the same command.',
+    'Deal with the cause, and run the same command. A version that was put back stays for as long as objects need it.',
   ]
   const result = yield* carryOut(
     client,

@@ -28,15 +28,18 @@ export interface Scope {
 export async function findReferences({ client, family, namespace, signal }: Scope): Promise<References> {
   const references: References = new Map()
   for (const referrer of family.referrers) {
-    const [type] = await discoverResource(client, referrer, signal)
     const paths = referrer.paths.map((path) => ({ path, keys: parsePath(path) }))
-    for await (const object of type ? client.resource(type, { signal }).list({ namespace }) : []) {
-      for (const { path, keys } of paths) {
-        const name = getIn(object, keys)
-        if (typeof name !== 'string' || name === '') continue
-        const key = formatRef({ namespace: object.metadata.namespace, name })
-        const reference = { object, path, type: referrer.immutable ? undefined : type }
-        addTo(references, key, reference)
+    const seen = new Set<string>()
+    // Any version may lack the field, the preferred one too.
+    for (const type of await discoverResource(client, referrer, signal)) {
+      for await (const object of client.resource(type, { signal }).list({ namespace })) {
+        for (const { path, keys } of paths) {
+          const [name, use] = [getIn(object, keys), `${object.metadata.uid} ${path}`]
+          if (typeof name !== 'string' || name === '' || seen.has(use)) continue
+          seen.add(use)
+          const reference = { object, path, type: referrer.immutable ? undefined : type }
+          addTo(references, formatRef({ namespace: object.metadata.namespace, name }), reference)
+        }
       }
     }
   }

@@ -3,7 +3,8 @@ import { isLabelValue, isSubdomain } from '../object/names.js'
 import type { Path } from '../object/path.js'
 import type { Verdict } from './verdict.js'
 
-const MOST_ANNOTATION_BYTES = 256 * 1024
+/** The API server's limit, over all of an object's annotation keys and values. */
+export const MOST_ANNOTATION_BYTES = 256 * 1024
 
 /** Checks what Kubernetes asks of every resource, at the root or embedded: its type, name, labels and annotations. */
 export function checkEnvelope(resource: JsonObject, path: Path, { errors }: Verdict): void {

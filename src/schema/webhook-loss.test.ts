@@ -15,6 +15,7 @@ test.each<[string, Json, Json, string[], string[]]>([
   ['a list that becomes a map', { env: [{ name: 'A', value: '1' }] }, { vars: { A: '1' } }, [], []],
   ['a value that is changed in place', { mode: 'Fast' }, { mode: 'Burst' }, [], []],
   ['a value that may have been recomputed', { timeout: '10m' }, { seconds: 600 }, [], ['spec.timeout']],
+  ['one of two equal values moved', { a: 3, b: 3 }, { c: 3 }, [], ['spec.b']],
   ['a zero that Go omits', { a: 1, paused: false }, { a: 1 }, [], ['spec.paused']],
 ])('%s', (_name, before, after, lost, undecided) => {
   const found = compareViews({ view: viewOf(before), schema: {} }, { view: viewOf(after), schema: DEFAULTED }, [])

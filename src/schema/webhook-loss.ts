@@ -30,15 +30,17 @@ export function compareViews(
   // Each value in the new view can account for one that moved. A moved value may also have become a map's key.
   const arrivals = added.flatMap(({ path }) => leavesOf(getIn(after, path), path))
   const keys = new Set(arrivals.flatMap(({ path }) => path.map(String)))
+  const arrived = new Set(arrivals.map(({ text }) => text))
   const hasArrived = ({ text }: Leaf): boolean => {
     const index = arrivals.findIndex((arrival) => arrival.text === text)
     return index >= 0 ? arrivals.splice(index, 1).length > 0 : keys.has(text)
   }
   // A Go webhook omits `false` and `0`, and may well bring them back.
-  const isZero = ({ text }: Leaf): boolean => text === 'false' || text === '0'
+  // And of several fields that held one value, nothing shows which moved.
+  const isUnsure = ({ text }: Leaf): boolean => text === 'false' || text === '0' || arrived.has(text)
   const unaccounted = missing.flatMap(({ path }) => {
     const leaves = leavesOf(getIn(before, path), path).filter((leaf) => !hasArrived(leaf))
-    return leaves.length > 0 ? [{ path, isCertain: !leaves.every(isZero) }] : []
+    return leaves.length > 0 ? [{ path, isCertain: !leaves.every(isUnsure) }] : []
   })
   const isLost = ({ isCertain }: { isCertain: boolean }): boolean => isCertain && arrivals.length === 0
   return {

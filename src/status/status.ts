@@ -1,6 +1,7 @@
 import pMap from 'p-map'
+import { afterProbe, probeConversion } from '../migration/probe.js'
 import type { Client } from '../kube/client.js'
-import { ApiError, hasStatus, ignoreGone, listFailure } from '../kube/errors.js'
+import { ApiError, hasStatus, ignoreGone, ignoreStatus, listFailure } from '../kube/errors.js'
 import { allCrds, namedCrds } from '../kube/resolve.js'
 import { Resource, typeOf } from '../kube/resource.js'
 import { needsTrim } from '../migration/trim.js'
@@ -11,6 +12,7 @@ import {
   storedVersions,
   usesWebhook,
   versionOf,
+  wasEstablished,
   type Crd,
   type CrdSpec,
 } from '../object/crd.js'
@@ -20,6 +22,7 @@ import { resumeCommand } from '../record/resume.js'
 import { findStaleReferences } from '../references/owners.js'
 import { oldEntries } from '../write/managed-fields.js'
 import { chooseVersions } from '../write/versions.js'
+import { failingConditions, findWrongTypes } from './health.js'
 
 export interface CrdStatus {
   name: string
@@ -33,6 +36,10 @@ export interface CrdStatus {
   oldWriters: { manager: string; version: string; objects: number; lastWrite: string | null }[]
   /** Objects of any kind whose `ownerReferences` name a version that this CRD does not serve. */
   staleReferences: (ObjectRef & { resource: string; apiVersion: string })[]
+  /** The conditions that need attention: `NamesAccepted`, `Established` or `Terminating`. */
+  conditions: { type: string; message: string }[]
+  /** Stored values that have another type than the schema declares. They are looked for only in a CRD that was named. */
+  wrongTypes: { path: string; objects: ObjectRef[] }[]
   /** What to do, in order: commands, or sentences where no command will do. */
   next: string[]
 }
@@ -71,13 +78,20 @@ export async function status(client: Client, { crds: names = [], signal }: Statu
   const slim = ({ spec }: Crd): { spec: CrdSpec } => ({
     spec: { ...spec, versions: spec.versions.map(({ name, served, storage }) => ({ name, served, storage })) },
   })
-  const inspected = await pMap(crds, async (crd) => ({ owner: slim(crd), found: await inspect(client, crd, signal) }), {
-    concurrency: 4,
-  })
+  const inspected = await pMap(
+    crds,
+    async (crd) => ({ owner: slim(crd), found: await inspect(client, crd, names.length > 0, signal) }),
+    {
+      concurrency: 12,
+    },
+  )
   const { byCrd, unlisted } = await findStaleReferences(
     client,
     inspected.map(({ owner }) => owner),
     signal,
+    inspected.flatMap(({ found }) =>
+      found.versions.some(({ error }) => error?.includes('it did not answer')) ? [found.name] : [],
+    ),
   )
   const all = inspected.map(({ found }): CrdStatus => {
     const staleReferences = byCrd.get(found.name) ?? []
@@ -103,15 +117,21 @@ interface Totals {
   writers: Map<string, CrdStatus['oldWriters'][number]>
 }
 
-async function inspect(client: Client, crd: Crd, signal: AbortSignal | undefined): Promise<CrdStatus> {
+async function inspect(
+  client: Client,
+  crd: Crd,
+  isNamed: boolean,
+  signal: AbortSignal | undefined,
+): Promise<CrdStatus> {
   const storage = storageVersion(crd).name
   const byPriority = crd.spec.versions.toSorted((a, b) => compareVersions(a.name, b.name))
   const counted = (
     byPriority.find((version) => version.storage && version.served) ?? byPriority.find(({ served }) => served)
   )?.name
+  const probed = usesWebhook(crd) && (await probeConversion(client, crd, signal).catch(ignoreStatus(403)))
   const readings = await pMap(byPriority, async ({ name, served }) => {
     // A broken version should be reported, not waited for.
-    const resource = client.resource(typeOf(crd, name), { signal, attempts: 3 })
+    const resource = client.resource(typeOf(crd, name), { ...afterProbe(crd, probed, signal), attempts: 3 })
     // Without a webhook, what one version can read, all can.
     const reading = served ? await read(resource, crd, name === counted || usesWebhook(crd)) : undefined
     return { name, served, reading }
@@ -120,7 +140,17 @@ async function inspect(client: Client, crd: Crd, signal: AbortSignal | undefined
   const errors = readings.flatMap(({ reading }) => (reading instanceof ApiError ? [reading] : []))
   const [totals] = readings.flatMap(({ reading }) => (reading instanceof ApiError || !reading ? [] : [reading]))
   const oldWriters = [...(totals?.writers ?? [])].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, writer]) => writer)
-  const next = nextSteps(crd, errors, oldWriters)
+  const conditions = failingConditions(crd)
+  const mistyped = isNamed && errors.length === 0 ? await findWrongTypes(client, crd, signal) : []
+  const steps = wasEstablished(crd) ? nextSteps(crd, errors, oldWriters) : []
+  const next = [
+    // What keeps its objects from being read also keeps them from being deleted.
+    ...(crd.metadata.deletionTimestamp && errors.length === 0 && !workInProgress(crd) ? [] : steps),
+    ...conditions.map((condition) => condition.next).filter(() => errors.length === 0 || steps.length === 0),
+    ...(mistyped.length > 0
+      ? ['Replace or remove the values of the wrong type with "kubectl patch". For a status, add --subresource=status.']
+      : []),
+  ]
   return {
     name: crd.metadata.name,
     needsAttention: next.length > 0,
@@ -135,6 +165,8 @@ async function inspect(client: Client, crd: Crd, signal: AbortSignal | undefined
     })),
     oldWriters,
     staleReferences: [],
+    conditions: conditions.map(({ type, message }) => ({ type, message })),
+    wrongTypes: mistyped,
     next,
   }
 }

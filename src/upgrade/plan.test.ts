@@ -15,10 +15,19 @@ const rename = new Converter({
 })
 
 /** The actions of a plan. A write shows its versions, with `*` on the storage version and `-` on unserved ones. */
-function plan(live: Crd | undefined, target: Crd, upToDate: string[] = []) {
+function plan(live: Crd | undefined, target: Crd, isUpToDate = false) {
   const route = live && chooseConversion(live, target, undefined, RUNNING)
-  const checked = { name: target.metadata.name, target, route, objects: 1, findings: new Findings() }
-  return planUpgrade([checked], new Set(upToDate), { settleMs: 0, files: [] }).steps.map((step) =>
+  const checked = {
+    name: target.metadata.name,
+    manifest: target,
+    target,
+    route,
+    objects: 1,
+    findings: new Findings(),
+    acceptance: 'accepted' as const,
+    isUpToDate,
+  }
+  return planUpgrade([checked], { settleMs: 0, files: [] }).steps.map((step) =>
     step.action === 'write'
       ? step.spec.versions.map(({ name, storage, served }) => name + (storage ? '*' : served ? '' : '-')).join(' ')
       : step.action,
@@ -108,5 +117,5 @@ test('a change within one version rewrites no object, a new CRD is created, and 
   const crd = crdIn({ versions: { v1: ['a'] } })
   expect(plan(crd, crdIn({ versions: { v1: ['a', 'b'] } }))).toEqual(['back-up', 'v1*', 'audit', 'release'])
   expect(plan(undefined, crd)).toEqual(['create', 'audit', 'release'])
-  expect(plan(crd, crd, [crd.metadata.name])).toEqual([])
+  expect(plan(crd, crd, true)).toEqual([])
 })

@@ -17,7 +17,7 @@ import {
   type CrdManifest,
   type CrdVersion,
 } from '../object/crd.js'
-import type { CrdChange } from '../plan/crd-writer.js'
+import type { CrdChange } from '../migration/crd-writer.js'
 import type { Action, Plan, Step } from '../plan/step.js'
 import { beforeOf } from '../plan/undo.js'
 import { recordOf, workInProgress, type RunRecord } from '../record/record.js'
@@ -35,14 +35,11 @@ export interface UpgradeSettings {
 
 /**
  * The steps from the cluster's CRDs to the bundle's. All CRDs take each stage together, so that one wait serves them all
- * and none reaches the new release while another is stuck. `upToDate` names the CRDs that already equal their target.
+ * and none reaches the new release while another is stuck.
  */
-export function planUpgrade(
-  checked: CheckedCrd[],
-  upToDate: ReadonlySet<string>,
-  { settleMs, files }: UpgradeSettings,
-): Plan {
+export function planUpgrade(checked: CheckedCrd[], { settleMs, files }: UpgradeSettings): Plan {
   const all = checked.flatMap(({ route }) => route ?? [])
+  const upToDate = new Set(checked.filter(({ isUpToDate }) => isUpToDate).map(nameOf))
   const fresh = checked.filter(({ route }) => !route)
   const moving = checked.flatMap(({ route, findings }) =>
     route && (needsMigration(route) || findings.has('managed-fields')) ? [route] : [],

@@ -13,7 +13,6 @@ import { checkRerun, isResumedBy, resumeCommand } from '../record/resume.js'
 import type { Consent } from '../report/consent.js'
 import { finding } from '../report/finding.js'
 import { todoFor } from '../report/todo.js'
-import { tryCrds } from './dry-run.js'
 import { planUpgrade } from './plan.js'
 
 export interface UpgradeOptions extends PlanOptions, Pick<CheckOptions, 'crds'> {
@@ -39,8 +38,6 @@ export async function* runUpgrade(
   const given = consentFor(options, [])
   const checked = yield* checkCrds(client, options)
   const accepted = await checkResumed(client, checked, given, options)
-  const upToDate =
-    reportOf(checked).upgrade === 'blocked' ? new Set<string>() : await tryCrds(client, checked, options.signal)
   const report = reportOf(checked)
   const shown = report.crds.flatMap(({ name, findings }) =>
     findings.filter(({ upgrade }) => upgrade === 'needs-allow-loss').map(({ path }) => `${name}:${path}`),
@@ -51,7 +48,7 @@ export async function* runUpgrade(
 
   const paths = options.files ?? [options.crds].flat().filter((source) => typeof source === 'string')
   const files = paths.map((path) => (path === '-' ? path : resolve(path)))
-  const plans = isBlocked ? [] : [planUpgrade(checked, upToDate, { settleMs: options.settleMs, files })]
+  const plans = isBlocked ? [] : [planUpgrade(checked, { settleMs: options.settleMs, files })]
   // A run that was recorded in format 1 did not say where its backup is.
   const hasFirstBackup = checked.every(
     ({ route }) => !route || !workInProgress(route.live) || recordOf(route.live, 'upgrade').backups.length > 0,

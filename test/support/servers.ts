@@ -153,6 +153,14 @@ export async function gateway(
   return { seen, kubeconfig: kubeconfigFor(`http://127.0.0.1:${port}`) }
 }
 
+/** A webhook that accepts connections and never answers. */
+export async function silentWebhook() {
+  const identity = await selfSigned()
+  const { port } = await listen(https.createServer(identity, () => undefined))
+  const clientConfig = { url: `https://127.0.0.1:${port}/`, caBundle: Buffer.from(identity.cert).toString('base64') }
+  return { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } }
+}
+
 export function kubeconfigFor(server: string) {
   const file = join(scratch(), 'kubeconfig')
   const name = 'test'

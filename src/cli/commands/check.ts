@@ -11,7 +11,7 @@ import { renderFindings, renderVerdict } from '../render/check.js'
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('check')
     .description(
-      "Show what applying these CRDs would do to the cluster's objects, and whether upgrade can do it safely. Only reads.",
+      "Show what applying these CRDs would do to the cluster's objects, and whether upgrade can do it safely. Stores nothing.",
     )
     .requiredOption('-f, --filename <path>', 'the new CRDs: a file, a folder or - (repeatable)', repeated)
     .option('--pack <name|file>', 'a pack to predict conversions through (repeatable)', repeated)

@@ -18,24 +18,46 @@ export function renderFindings({ crds }: CheckReport, isUpgrading: boolean = fal
   ]
 }
 
-export function renderVerdict({ safeToApply, upgrade, crds }: CheckReport): Line[] {
-  const isUnproved = crds.some(({ findings }) => findings.some(({ code }) => code === 'unpredictable'))
-  const verdicts = {
-    safe: isUnproved
-      ? ({
-          text: 'crdshift upgrade: can try it. It proves what cannot be seen from here, and stops if that fails.',
-          style: 'yellow',
-        } as const)
-      : ({ text: 'crdshift upgrade: can do it safely.', style: 'green' } as const),
-    'needs-allow-loss': { text: 'crdshift upgrade: would lose values, so it needs --allow-loss.', style: 'red' },
-    blocked: { text: 'crdshift upgrade: is blocked until each "blocker" above is dealt with.', style: 'red' },
-  } as const
+export function renderVerdict(report: CheckReport): Line[] {
+  const [apply, upgrade] = [applyVerdict(report), upgradeVerdict(report)]
   return [
-    safeToApply
-      ? { text: 'kubectl apply:    is safe.', style: 'green' }
-      : { text: 'kubectl apply:    would fail, or do harm.', style: 'red' },
-    verdicts[upgrade],
+    { text: `kubectl apply:    ${apply.text}.`, style: apply.style },
+    { text: `crdshift upgrade: ${upgrade.text}.`, style: upgrade.style },
   ]
+}
+
+type Verdict = Exclude<Line, string>
+
+function applyVerdict({ safeToApply, acceptance, invalidObjects, crds }: CheckReport): Verdict {
+  if (acceptance === 'refused') return { text: 'would fail', style: 'red' }
+  if (!safeToApply) return { text: 'would do harm', style: 'red' }
+  const invalid = invalidObjects > 0 ? `${count(invalidObjects, 'object')} would be invalid` : undefined
+  if (acceptance === 'untried')
+    return {
+      text: `was not tried, as that needs permission. ${invalid ?? 'Nothing was found against it'}`,
+      style: 'yellow',
+    }
+  const isUnsure = crds.some(({ findings }) => findings.some(({ code }) => code === 'unpredictable'))
+  const caveat = invalid ?? (isUnsure && 'not all that it does can be seen from here')
+  return caveat ? { text: `would be accepted, but ${caveat}`, style: 'yellow' } : { text: 'is safe', style: 'green' }
+}
+
+function upgradeVerdict({ upgrade, invalidObjects, crds }: CheckReport): Verdict {
+  if (upgrade === 'blocked') return { text: 'is blocked until each "blocker" above is dealt with', style: 'red' }
+  const findings = crds.flatMap((crd) => crd.findings)
+  const invalid = invalidObjects > 0 && `${count(invalidObjects, 'object')} would be invalid`
+  if (upgrade === 'needs-allow-loss')
+    return { text: `would lose values, so it needs --allow-loss${invalid ? `. ${invalid}` : ''}`, style: 'red' }
+  const caveats = [
+    invalid,
+    findings.some(({ severity, handling }) => severity === 'error' && !handling) &&
+      'it does not handle every error above',
+    findings.some(({ code, handling }) => (code === 'unpredictable' && !handling) || code === 'untried') &&
+      'not all that it does can be seen from here',
+  ].filter(Boolean)
+  return caveats.length > 0
+    ? { text: `can go ahead, but ${caveats.join(', and ')}`, style: 'yellow' }
+    : { text: 'can do it safely', style: 'green' }
 }
 
 /** What needs a person comes first, and then the error that people arrive with. */

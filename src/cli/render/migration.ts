@@ -27,7 +27,7 @@ export function renderMigration(results: MigrationResult[], dryRun: boolean, bac
     ...table([header, ...rows]),
     ...results.flatMap((result) => renderDetails(result, dryRun)),
     '',
-    ...(backup ? [`The values that were given up are in ${backup}`] : []),
+    ...(backup ? [`The objects that lost values are saved in ${backup}`] : []),
     ...(dryRun ? ['Dry run: nothing was stored.'] : []),
     verdict,
   ]

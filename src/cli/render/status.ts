@@ -56,6 +56,16 @@ function renderCrd(crd: CrdStatus): Line[] {
       served.flatMap(({ name, error }) => (error ? [`${name}: ${error}`] : [])),
     ),
     ...labelled(
+      'Condition:',
+      crd.conditions.map(({ type, message }) => `${type === 'Terminating' ? type : `not ${type}`}, ${message}`),
+    ),
+    ...labelled(
+      'Wrong type:',
+      crd.wrongTypes.map(
+        ({ path, objects }) => `${path} in ${count(objects.length, 'object')}: ${firstOf(objects.map(formatRef), 3)}`,
+      ),
+    ),
+    ...labelled(
       'Old writers:',
       crd.oldWriters.map(
         ({ manager, version, objects, lastWrite }) =>

@@ -3,6 +3,7 @@ import { CrdshiftError } from '../../object/errors.js'
 import { entries, isObject, parseJson, stringifyJson, type Json } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
 import type { KubeObject } from '../../object/types.js'
+import { MOST_ANNOTATION_BYTES } from '../../schema/envelope.js'
 import { REMAINDER_ANNOTATION } from '../../schema/loss.js'
 import { heldPaths, isPatch, type FieldsPatch } from './patch.js'
 
@@ -20,8 +21,6 @@ export const MAX_DEPTH = 500
 const FORMAT = 1
 const PATH = ['metadata', 'annotations', REMAINDER_ANNOTATION]
 const TOO_LARGE = stringifyJson({ format: FORMAT, tooLarge: true })
-/** The API server's limit, over all of an object's annotation keys and values. */
-const ANNOTATION_BYTES = 256 * 1024
 
 /** Takes the remainder off an object. Whatever part of the annotation is damaged counts as absent. */
 export function detach(object: KubeObject): { bare: KubeObject; remainder: Remainder } {
@@ -83,9 +82,9 @@ export function attach(object: KubeObject, { pruned, versions }: Remainder, mayB
   )
   const others = Object.entries(object.metadata.annotations ?? {}).flat()
   const bytes = [...others, REMAINDER_ANNOTATION, text].reduce((total, each) => total + Buffer.byteLength(each), 0)
-  if (bytes <= ANNOTATION_BYTES) return setIn(object, PATH, text)
+  if (bytes <= MOST_ANNOTATION_BYTES) return setIn(object, PATH, text)
   if (!mayBeStored) return setIn(object, PATH, TOO_LARGE)
   throw new CrdshiftError(
-    `what ${object.apiVersion} cannot hold is too large for an annotation (${bytes} of ${ANNOTATION_BYTES} bytes)`,
+    `what ${object.apiVersion} cannot hold is too large for an annotation (${bytes} of ${MOST_ANNOTATION_BYTES} bytes)`,
   )
 }

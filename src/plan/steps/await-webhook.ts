@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { ConversionRoute } from '../../check/conversion-route.js'
-import { probeConversion, untilServed } from '../../check/probe.js'
+import { probeConversion, untilServed } from '../../migration/probe.js'
 import { isUnreachable } from '../../kube/errors.js'
 import { typeOf } from '../../kube/resource.js'
 import { waitFor } from '../../kube/wait.js'
 import { isServedBy, servedVersions, storageVersion, usesWebhook } from '../../object/crd.js'
 import { finding } from '../../report/finding.js'
 import { INSTALL_ORDER } from '../../report/sentences/crds.js'
-import { Stopped, type Run } from '../run.js'
+import { Stopped } from '../../report/stopped.js'
+import type { Run } from '../run.js'
 
 const WEBHOOK_WAIT_MS = 45_000
 

@@ -1,8 +1,18 @@
-import { unlistableVersions, untilServed } from '../../check/probe.js'
 import { schemasOf } from '../../conversion/converter.js'
+import { serverTime } from '../../kube/discovery.js'
 import { pagesAcross, resourcesOf } from '../../kube/list-across.js'
 import { typeOf } from '../../kube/resource.js'
-import { servedVersions, storedVersions, usesWebhook, versionOf, type Crd, type CrdVersion } from '../../object/crd.js'
+import { quietUntil } from '../../migration/baseline.js'
+import { afterProbe, probeConversion, unlistableVersions, untilServed } from '../../migration/probe.js'
+import {
+  servedVersions,
+  storedVersions,
+  usesWebhook,
+  versionOf,
+  wasEstablished,
+  type Crd,
+  type CrdVersion,
+} from '../../object/crd.js'
 import { groupBy } from '../../object/groups.js'
 import type { LiveObject } from '../../object/types.js'
 import { recordFor, type Run } from '../run.js'
@@ -12,12 +22,15 @@ export async function backUp(run: Run, name: string): Promise<void> {
   const { client, writer, signal } = run
   const crd = await writer.read(name)
   await run.backup.saveCrd(crd)
+  if (!wasEstablished(crd)) return
+  const options = afterProbe(crd, usesWebhook(crd) && (await probeConversion(client, crd, signal)), signal)
+  const readAt = await serverTime(client, signal)
   for (const version of versionsToSave(crd)) {
-    await untilServed(client.resource(typeOf(crd, version.name), { signal }), signal)
+    await untilServed(client.resource(typeOf(crd, version.name), options), signal)
     // An object that a webhook cannot convert is saved in the version that it is stored in.
-    for await (const { objects } of pagesAcross(resourcesOf(client, crd, version.name, { signal })))
+    for await (const { objects } of pagesAcross(resourcesOf(client, crd, version.name, options)))
       for (const [each, views] of groupBy(objects, ({ apiVersion }) => versionOf(apiVersion)))
-        await saveObjects(run, crd, each, views)
+        await saveObjects(run, crd, each, views, readAt)
   }
   // A version that could not be listed before the upgrade is not held against it afterwards.
   const record = recordFor(run, name)
@@ -38,11 +51,14 @@ export async function saveObjects(
   crd: Crd,
   part: string,
   views: LiveObject[],
+  readAt?: number,
 ): Promise<void> {
   const [{ name }, schemas] = [crd.metadata, schemasOf(crd)]
   const fresh = views.filter((view) => !baseline.has(name, view))
-  const locations = await backup.saveAll(`${name}.${part}`, fresh)
-  fresh.forEach((view, index) =>
-    baseline.add(name, view, schemas.get(versionOf(view.apiVersion)) ?? {}, locations[index]),
-  )
+  const times = fresh.map((view) => quietUntil(view, readAt))
+  const locations = await backup.saveAll(`${name}.${part}`, fresh, times)
+  for (const [index, view] of fresh.entries()) {
+    const schema = schemas.get(versionOf(view.apiVersion)) ?? {}
+    baseline.add(name, view, { schema, quietUntil: times[index] ?? '', location: locations[index] })
+  }
 }

@@ -4,9 +4,10 @@ import { storageVersion, type Crd } from '../../object/crd.js'
 import { messageOf } from '../../object/errors.js'
 import { formatRef, type KubeObject, type LiveObject } from '../../object/types.js'
 import { recordOf, STORED_AS } from '../../record/record.js'
+import { Stopped } from '../../report/stopped.js'
 import { kindOf } from '../../write/kind.js'
 import { replaceConverted } from '../../write/replace.js'
-import { Stopped, type Run } from '../run.js'
+import type { Run } from '../run.js'
 
 const OVERTAKEN =
   'another client wrote it before it was converted. Restore it from the backup, through "crdshift convert"'

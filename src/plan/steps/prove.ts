@@ -1,15 +1,20 @@
 import { storageSchema, type ConversionRoute } from '../../check/conversion-route.js'
 import { Namespaces } from '../../check/namespaces.js'
 import { checkObjects } from '../../check/objects.js'
-import { noneIsStoredIn } from '../../check/probe.js'
+import { isConversionFailure } from '../../kube/errors.js'
 import { Lookups } from '../../kube/lookups.js'
-import { oldStoredVersions, schemaOf, storedVersions } from '../../object/crd.js'
+import { auditValues } from '../../migration/audit.js'
+import { noneIsStoredIn } from '../../migration/probe.js'
+import { Tally } from '../../migration/tally.js'
+import { oldStoredVersions, schemaOf, storageVersion, storedVersions, usesWebhook, type Crd } from '../../object/crd.js'
+import { withAnyItem } from '../../object/path.js'
 import { firstOf, shellWord } from '../../object/text.js'
-import { formatRef } from '../../object/types.js'
+import { formatRef, refOf } from '../../object/types.js'
 import { Findings, type FindingGroup } from '../../report/findings.js'
-import { finding } from '../../report/finding.js'
+import { finding, type Finding } from '../../report/finding.js'
+import { Stopped } from '../../report/stopped.js'
 import { holdsEverything } from '../../schema/compare.js'
-import { Stopped, type Run } from '../run.js'
+import type { Run } from '../run.js'
 import { watchUntilSwitch } from '../watch.js'
 
 /**
@@ -32,6 +37,8 @@ export async function prove(run: Run, routes: ConversionRoute[]): Promise<void> 
     await watchUntilSwitch(run, route)
     const findings = new Findings()
     await checkObjects({ client, route, packs, lookups, namespaces, findings, signal, isProof: true })
+    if (planned.via === 'target' && usesWebhook(planned.live))
+      for (const each of await lossesToNewWebhook(run, live)) findings.add(each)
     if (planned.via === 'none' && planned.webhookIsDead) await requireNoneHidden(run, route)
     found.push(...findings.list().map((group) => ({ ...group, crd: live.metadata.name })))
   }
@@ -50,6 +57,21 @@ export async function prove(run: Run, routes: ConversionRoute[]): Promise<void> 
     throw new Stopped(describe(losses), [`Move or remove those values, or give them up with: ${flags}`])
   }
   for (const { crd, path } of asked) consent.add(`${crd}:${path}`)
+}
+
+/** Objects that the old webhook converted for the backup must read the same through the new one. */
+async function lossesToNewWebhook({ client, baseline, packs, signal }: Run, crd: Crd): Promise<Finding[]> {
+  const nothing = { accepts: () => false, saveGivenUp: () => Promise.resolve() }
+  const audit = { ...nothing, client, crd, baseline, signal, converts: true, bookkeeping: packs.bookkeepingOf(crd) }
+  // An object that cannot be read at all is a finding already.
+  const result = await auditValues(audit, new Tally(false).result('')).catch((error: unknown) => {
+    if (!isConversionFailure(error)) throw error
+  })
+  return (result?.failures ?? []).flatMap(({ paths, ...object }) =>
+    paths.map((path) =>
+      finding('webhook-loss', { version: storageVersion(crd).name }, { ...refOf(object), path: withAnyItem(path) }),
+    ),
+  )
 }
 
 function describe(groups: (FindingGroup & { crd: string })[]): string {

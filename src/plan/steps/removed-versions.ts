@@ -1,11 +1,14 @@
-import { hasStatus, ignoreGone, removedVersionIn } from '../../kube/errors.js'
+import { serverTime } from '../../kube/discovery.js'
+import { hasStatus, ignoreGone, isUnreachable, removedVersionIn } from '../../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../../kube/list-across.js'
 import { crdsOf } from '../../kube/resource.js'
 import { waitFor } from '../../kube/wait.js'
+import { probeConversion } from '../../migration/probe.js'
 import { hasVersion, storageVersion, versionOf, type Crd, type CrdSpec, type CrdVersion } from '../../object/crd.js'
 import type { LiveObject } from '../../object/types.js'
 import { recordOf, STORED_AS } from '../../record/record.js'
-import { Stopped, type Run } from '../run.js'
+import { Stopped } from '../../report/stopped.js'
+import type { Run } from '../run.js'
 import type { Step } from '../step.js'
 import { saveObjects } from './back-up.js'
 
@@ -23,8 +26,8 @@ function schemalessVersion(name: string, marksStoredVersion: boolean): CrdVersio
 }
 
 /**
- * A webhook that does not exist. Under it an object can be read in the version that it is stored in, but not deleted,
- * since that takes a conversion.
+ * A webhook that does not exist. Under it an object can be read in the version that it is stored in, but not written or
+ * deleted, since that takes a conversion.
  */
 const HOLD: CrdSpec['conversion'] = {
   strategy: 'Webhook',
@@ -68,7 +71,10 @@ export async function reAdd(run: Run, name: string, step: Step & { action: 're-a
     await writer.listAsStored(name, added)
     missing = await backUpThrough(run, crd, added, step)
   } while (missing)
-  if (step.holds) await putBack(false)
+  if (!step.holds) return
+  const released = await putBack(false)
+  const isOver = async (): Promise<boolean> => !isUnreachable(await probeConversion(run.client, released, run.signal))
+  if (!keeps) await waitFor(isOver, { timeoutMs: 15_000, intervalMs: 50, signal: run.signal })
 }
 
 /** Returns a further removed version, if the objects turn out to have one. Other clients can write again, so this hurries. */
@@ -90,11 +96,12 @@ async function backUpThrough(
           : versionOf(object.apiVersion)
     return { ...object, apiVersion: `${crd.spec.group}/${stored}` } as LiveObject
   }
+  const readAt = await serverTime(client, signal)
   let failure: unknown
   async function save(): Promise<{ next?: string } | undefined> {
     try {
       for await (const { objects } of pagesAcross(resourcesOf(client, crd, through, { signal })))
-        await saveObjects(run, crd, through, objects.map(asStored))
+        await saveObjects(run, crd, through, objects.map(asStored), readAt)
       return {}
     } catch (error) {
       const next = removedVersionIn((failure = error))

@@ -3,7 +3,8 @@ import { isServedBy, type CrdManifest } from '../../object/crd.js'
 import { count } from '../../object/text.js'
 import { repairDependents, type Dependent } from '../../references/owners.js'
 import { finding } from '../../report/finding.js'
-import { Stopped, type Run } from '../run.js'
+import { Stopped } from '../../report/stopped.js'
+import type { Run } from '../run.js'
 
 /** Moves `ownerReferences` off the versions that these targets do not serve. Returns how many dependents it changed. */
 export async function repairOwners(run: Run, targets: CrdManifest[]): Promise<number> {

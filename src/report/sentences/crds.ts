@@ -10,10 +10,10 @@ export const INSTALL_ORDER =
 
 /** What comparing a CRD with its successor shows. */
 export const CRD_SENTENCES = {
-  immutable: (): Sentences => ({
+  immutable: ({ what, from, to }: Hop & { what: 'scope' | 'kind' }): Sentences => ({
     ...BLOCKS,
-    message: "the CRD's scope or kind would change, which the API server refuses",
-    next: 'This is another API. Give it another name.',
+    message: `the CRD's ${what} would change from ${from} to ${to}, which the API server refuses`,
+    next: 'If you only install this release, look for its upgrade notes, or stay on the present one. The only way there is to export the objects, delete the CRD, which deletes them and their dependents, and create them again. If you write the CRD, give the new API another name.',
   }),
   busy: ({ crd, isDeleting }: { crd: string; isDeleting: boolean }): Sentences => ({
     ...BLOCKS,
@@ -23,7 +23,7 @@ export const CRD_SENTENCES = {
   'crd-refused': ({ reason }: { reason: string }): Sentences => ({
     ...BLOCKS,
     reportedAs: 'refused',
-    message: `the API server refuses it: ${reason.slice(0, 500)}`,
+    message: `the API server refuses it: ${reason}`,
     next: 'Fix the CRD.',
   }),
   'stored-version-removed': ({ version }: Version): Sentences => ({
@@ -63,7 +63,7 @@ export const CRD_SENTENCES = {
   }),
   'leftover-conversion': ({ managers }: { managers: string[] }): Sentences => ({
     severity: managers.length > 0 ? 'error' : 'warning',
-    message: `the new CRD has no conversion webhook, but the present one has${managers.length > 0 ? `, and ${managers.join(' and ')} owns a part of it, so applying the new CRD will be refused` : ''}`,
+    message: `the new CRD has no conversion webhook, but the present one has${managers.length > 0 ? `, and ${managers.join(' and ')} owns a part of it, so a server-side apply of the new CRD will be refused` : ''}`,
     handling: 'removes the whole stanza in one write.',
   }),
   'shapes-differ': ({ from, to, removed, retyped }: Hop & Record<'removed' | 'retyped', string[]>): Sentences => {
@@ -89,6 +89,22 @@ export const CRD_SENTENCES = {
     ...(isNeeded ? BLOCKS : WARNING),
     message: `the new CRD's conversion webhook is behind the Service ${service}, which does not exist`,
     next: INSTALL_ORDER,
+  }),
+  'dead-webhook-dropped': ({ from, to }: Hop): Sentences => ({
+    ...UNPREDICTABLE,
+    message: `the conversion webhook does not answer. ${to} has every field of ${from}, so the objects would be stored with their values as they are`,
+    next: 'If the webhook also changed values, such as a unit, start it first.',
+  }),
+  'served-unconverted': ({ from, to }: Hop): Sentences => ({
+    reportedAs: 'unconverted',
+    message: `the new CRD serves ${to} with no webhook, although ${from} does not hold its fields, so its clients would not get their values back`,
+    next: `Keep the webhook, or stop serving ${to}.`,
+  }),
+  'trusts-stored-versions': ({ version }: Version): Sentences => ({
+    ...UNPREDICTABLE,
+    severity: 'info',
+    message: `only storedVersions says that no object is stored as ${version}, and it may have been trimmed by hand`,
+    handling: 'rewrites every object before that version goes.',
   }),
   'untried-webhook': ({ address }: { address: string }): Sentences => ({
     ...UNPREDICTABLE,

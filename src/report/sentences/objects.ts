@@ -68,6 +68,12 @@ export const OBJECT_SENTENCES = {
     message: `${reason}, so the object would be invalid`,
     next: 'It is kept, but could not be created again and may refuse edits. Fix it.',
   }),
+  'stored-wrong-type': ({ reason }: { reason: string }): Sentences => ({
+    ...BLOCKS,
+    reportedAs: 'invalid',
+    message: `${reason}, so server-side apply to the object would fail, and typed clients could not list the kind`,
+    next: 'Remove the values first, or convert them to a new version with a pack.',
+  }),
   'unchecked-rule': ({ rule }: { rule: string }): Sentences => ({
     ...INFO,
     message: `only the server can evaluate ${rule}`,

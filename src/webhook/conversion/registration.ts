@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto'
 import type { Resource } from '../../kube/resource.js'
 import { usesWebhook, type Crd, type CrdSpec, type WebhookClientConfig } from '../../object/crd.js'
 import { equal, type Json, type JsonObject } from '../../object/json.js'
@@ -63,4 +64,14 @@ export function isSameWebhook(crd: { spec: CrdSpec }, manifest: { spec: CrdSpec 
     }
   }
   return equal(describe(crd), describe(manifest))
+}
+
+/** Whether a webhook's caBundle is there but holds no certificate, like the `Cg==` that many manifests ship. */
+export function hasPlaceholderCa(crd: { spec: CrdSpec }): boolean {
+  const bundle = registeredIn(crd)?.caBundle
+  try {
+    return bundle ? !new X509Certificate(Buffer.from(bundle, 'base64').toString()) : false
+  } catch {
+    return true
+  }
 }

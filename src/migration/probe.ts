@@ -1,7 +1,7 @@
 import pMap from 'p-map'
-import type { Client } from '../kube/client.js'
-import { ApiError, hasStatus, ignoreGone, isConversionFailure, isGone } from '../kube/errors.js'
-import { Resource, typeOf } from '../kube/resource.js'
+import type { Client, RequestOptions } from '../kube/client.js'
+import { ApiError, hasStatus, ignoreGone, impatiently, isConversionFailure, isGone, isSilence } from '../kube/errors.js'
+import { crdsOf, Resource, typeOf } from '../kube/resource.js'
 import { waitFor } from '../kube/wait.js'
 import { servedVersions, storageVersion, usesWebhook, type Crd, type CrdVersion } from '../object/crd.js'
 import type { LiveObject } from '../object/types.js'
@@ -16,18 +16,29 @@ export async function probeConversion(
   crd: Crd,
   signal: AbortSignal | undefined,
 ): Promise<true | ApiError | undefined> {
-  const versions = servedVersions(crd).map(({ name }) => client.resource(typeOf(crd, name), { signal, attempts: 4 }))
+  const { name } = crd.metadata
+  const versions = servedVersions(crd).map((each) =>
+    client.resource(typeOf(crd, each.name), { signal, attempts: 4, ...impatiently(name) }),
+  )
   try {
     const [first]: (LiveObject | undefined)[] = (await versions[0]?.page({ limit: 1, metadataOnly: true }))?.items ?? []
     if (!first || versions.length < 2) return undefined
     // A list may come from the watch cache, and so succeed with a dead webhook. A get never does.
-    for (const version of versions) await version.get(first.metadata, { metadataOnly: true }).catch(ignoreGone)
+    await Promise.all(versions.map((version) => version.get(first.metadata, { metadataOnly: true }).catch(ignoreGone)))
     return true
   } catch (error) {
+    // The silence is the webhook's only if the API server itself answers.
+    if (isSilence(error))
+      await crdsOf(client, { signal, attempts: 1, timeoutMs: 4000 }).get({ name }, { metadataOnly: true })
     if (isConversionFailure(error)) return error
     if (hasStatus(error, 404, 429, 500)) return undefined
     throw error
   }
+}
+
+/** Request options for a CRD's objects, which do not wait for a webhook that the probe found silent. */
+export function afterProbe(crd: Crd, probed: unknown, signal: AbortSignal | undefined): RequestOptions {
+  return { signal, ...(isSilence(probed) && impatiently(crd.metadata.name)) }
 }
 
 /** Whether a `crdshift serve` that converts this kind is running. It does not register while a CRD has one version. */
@@ -65,8 +76,9 @@ export async function unlistableVersions(
   signal: AbortSignal | undefined,
 ): Promise<Map<string, string>> {
   const reasons = new Map<string, string>()
+  const options = afterProbe(crd, usesWebhook(crd) && (await probeConversion(client, crd, signal)), signal)
   for (const [index, { name }] of servedVersions(crd).entries()) {
-    const resource = client.resource(typeOf(crd, name), { signal })
+    const resource = client.resource(typeOf(crd, name), options)
     try {
       let first: LiveObject | undefined
       // Without a webhook, what one version can read, all can.
@@ -92,7 +104,8 @@ export async function noneIsStoredIn(
   versions: CrdVersion[],
   signal: AbortSignal | undefined,
 ): Promise<boolean> {
-  const at = ({ name }: CrdVersion): Resource => client.resource(typeOf(crd, name), { signal, attempts: 4 })
+  const at = ({ name }: CrdVersion): Resource =>
+    client.resource(typeOf(crd, name), { signal, attempts: 4, ...impatiently(crd.metadata.name, 5000) })
   async function isClear({ metadata }: LiveObject): Promise<boolean> {
     await at(storageVersion(crd)).get(metadata, { metadataOnly: true })
     for (const version of versions.filter(({ served }) => served)) {
@@ -106,7 +119,7 @@ export async function noneIsStoredIn(
   try {
     const objects = at(storageVersion(crd)).list({ metadataOnly: true })
     const check = async (object: LiveObject): Promise<boolean> => (await isClear(object).catch(ignoreGone)) ?? true
-    return (await pMap(objects, check, { concurrency: 16 })).every(Boolean)
+    return (await pMap(objects, check, { concurrency: 32 })).every(Boolean)
   } catch (error) {
     if (error instanceof ApiError) return false
     throw error

@@ -1,15 +1,15 @@
-import type { Client } from '../kube/client.js'
+import type { Client, RequestOptions } from '../kube/client.js'
 import { crdsOf, type Resource } from '../kube/resource.js'
 import { retryingConflicts } from '../kube/retry.js'
 import { waitFor } from '../kube/wait.js'
-import { isSameSpec, setStoredVersions } from '../migration/trim.js'
 import { storedVersions, usesWebhook, type Crd, type CrdManifest, type CrdSpec } from '../object/crd.js'
 import { getIn, setIn } from '../object/edit.js'
 import { equal, type Json } from '../object/json.js'
 import type { ManagedFieldsEntry } from '../object/types.js'
 import { RECORD_ANNOTATIONS, type Job, type RunRecord } from '../record/record.js'
-import { hostNameOf, isOurs, registeredIn } from '../webhook/conversion/registration.js'
-import { Stopped } from './run.js'
+import { Stopped } from '../report/stopped.js'
+import { hasPlaceholderCa, hostNameOf, isOurs, registeredIn } from '../webhook/conversion/registration.js'
+import { isSameSpec, setStoredVersions } from './trim.js'
 
 const MANAGER = 'crdshift-upgrade'
 
@@ -33,12 +33,12 @@ export class CrdWriter {
   readonly #recorder: Recorder | undefined
   readonly #signal: AbortSignal | undefined
 
-  constructor(client: Client, planned: readonly Crd[], signal: AbortSignal | undefined, recorder?: Recorder) {
-    this.#api = crdsOf(client, { signal })
+  constructor(client: Client, planned: readonly Crd[], options: RequestOptions, recorder?: Recorder) {
+    this.#api = crdsOf(client, options)
     this.#planned = new Map(planned.map((crd) => [crd.metadata.name, crd]))
     this.#known = new Map(this.#planned)
     this.#recorder = recorder
-    this.#signal = signal
+    this.#signal = options.signal
   }
 
   /** The CRD as it is now. Its webhook's address and CA may have changed, since injectors and webhooks look after those. */
@@ -116,7 +116,7 @@ export class CrdWriter {
   async create(manifest: CrdManifest, record?: Partial<RunRecord>, dryRun: boolean = false): Promise<void> {
     const { name = '', annotations } = manifest.metadata
     const recorded = setIn(manifest, ['metadata', 'annotations'], { ...annotations, ...this.#recorder?.(name, record) })
-    const created = await this.#api.apply(recorded, { manager: MANAGER, dryRun })
+    const created = await this.#api.apply(recorded, { manager: MANAGER, dryRun, strict: true })
     if (!dryRun) this.#known.set(name, created)
   }
 
@@ -143,7 +143,7 @@ export class CrdWriter {
         { op: 'replace', path: '/metadata/resourceVersion', value: crd.metadata.resourceVersion },
         ...operations(crd),
       ]
-      const written = await this.#api.patch({ name }, patch, { type: 'json', manager: MANAGER, dryRun })
+      const written = await this.#api.patch({ name }, patch, { type: 'json', manager: MANAGER, dryRun, strict: true })
       if (!dryRun) this.#known.set(name, written)
       return written
     })
@@ -172,7 +172,7 @@ function withCaBundle(
   const wanted = conversion.webhook?.clientConfig
   if (!wanted || wanted.caBundle) return conversion
   const known = crds
-    .map((crd) => crd && registeredIn(crd))
+    .map((crd) => (crd && !hasPlaceholderCa(crd) ? registeredIn(crd) : undefined))
     .find((config) => config && hostNameOf(config) === hostNameOf(wanted))
   return setIn(conversion, ['webhook', 'clientConfig', 'caBundle'], known?.caBundle)
 }

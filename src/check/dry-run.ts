@@ -1,0 +1,65 @@
+import type { Client, RequestOptions } from '../kube/client.js'
+import { describeRefusal, hasStatus, lacksPermission } from '../kube/errors.js'
+import { CrdWriter } from '../migration/crd-writer.js'
+import { hasVersion, KEEP_EVERYTHING, notEstablished, type Crd, type CrdManifest, type CrdSpec } from '../object/crd.js'
+import { equal, type Json } from '../object/json.js'
+import { finding } from '../report/finding.js'
+import type { CheckedCrd } from './check.js'
+import { needsMigration, type ConversionRoute } from './conversion-route.js'
+import { bridgeSpec, finalSpec, preparedSpec } from './specs.js'
+
+/**
+ * Has the API server try what `upgrade` would write, and adds a blocking finding if it refuses. Returns whether the CRD
+ * already equals its target.
+ */
+export async function tryUpgrade(
+  client: Client,
+  { name, target, route, findings }: CheckedCrd,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  const onWarning = (text: string): void => findings.add(finding('server-warning', { text }))
+  const writer = (options: RequestOptions = {}): CrdWriter =>
+    new CrdWriter(client, route ? [route.live] : [], { ...options, signal })
+  try {
+    if (!route)
+      return await writer({ onWarning })
+        .create(forCreation(target), undefined, true)
+        .then(() => false)
+    if (route.via === 'target') await writer().write(name, { spec: preparedSpec(route) }, true)
+    const written = await writer({ onWarning }).write(
+      name,
+      { ...target.metadata, spec: withStoredVersions(route) },
+      true,
+    )
+    if (needsMigration(route)) await writer().write(name, { spec: bridgeSpec(route) }, true)
+    const content = ({ spec, metadata: { labels = {}, annotations = {} } }: Crd): Json => [spec, labels, annotations]
+    return equal(content(written), content(route.live)) && !notEstablished(route.live)
+  } catch (error) {
+    // `upgrade` names a missing permission later, with all the others.
+    if (lacksPermission(error)) return false
+    if (!hasStatus(error, 400, 403, 413, 422)) throw error
+    findings.add(finding('crd-refused', { reason: describeRefusal(error) }))
+    return false
+  }
+}
+
+/** A manifest that was exported from a cluster has metadata that a create refuses. */
+function forCreation({ apiVersion, kind, metadata: { name, labels, annotations }, spec }: CrdManifest): CrdManifest {
+  return { apiVersion, kind, metadata: { name, labels, annotations }, spec }
+}
+
+/** The target, with what the API server would not yet let it drop. */
+function withStoredVersions(route: ConversionRoute): CrdSpec {
+  const final = finalSpec(route)
+  // By then an earlier write has named the target's webhook.
+  const spec = route.via === 'target' ? route.target.spec : final
+  const going = route.live.spec.versions.filter(({ name }) => !hasVersion({ spec }, name))
+  // Their schemas have been tried with the bridge, and could make this request too large.
+  const placeholders = going.map(({ name }) => ({
+    name,
+    served: false,
+    storage: false,
+    schema: { openAPIV3Schema: KEEP_EVERYTHING },
+  }))
+  return { ...spec, versions: [...spec.versions, ...placeholders] }
+}

@@ -1,0 +1,100 @@
+import { BLOCKS, INFO, UNPREDICTABLE, WARNING, type Sentences } from './sentences.js'
+
+type Version = { version: string }
+
+/** What changes outside a CRD's schemas, and whether the API server takes the CRD at all. */
+export const ENTRY_SENTENCES = {
+  'status-removed': ({ version }: Version): Sentences => ({
+    reportedAs: 'subresource-changed',
+    message: `${version} will have no status subresource, so a controller that writes to it gets 404, and whoever may edit an object can set its status`,
+    next: 'Make sure that this is meant, and that the new controller writes status with the object.',
+  }),
+  'status-added': ({ version }: Version): Sentences => ({
+    ...WARNING,
+    reportedAs: 'subresource-changed',
+    message: `${version} gains a status subresource, so a status that is written with the object will be ignored`,
+    next: 'Upgrade the controller together with the CRD, and let its role write to the subresource.',
+  }),
+  'scale-changed': ({ version, isRemoved }: Version & { isRemoved: boolean }): Sentences => ({
+    severity: isRemoved ? 'error' : 'warning',
+    reportedAs: 'subresource-changed',
+    message: isRemoved
+      ? `${version} will have no scale subresource, so autoscalers and "kubectl scale" stop working`
+      : `the scale subresource of ${version} will read and write other fields`,
+    next: 'Look at the autoscalers that target this kind.',
+  }),
+  'selectable-removed': ({ version, fields }: Version & { fields: string[] }): Sentences => ({
+    ...WARNING,
+    message: `${version} will refuse field selectors on ${fields.join(', ')}`,
+    next: 'Change the clients that list or watch by them.',
+  }),
+  'columns-removed': ({ version, columns }: Version & { columns: string[] }): Sentences => ({
+    ...INFO,
+    message: `"kubectl get" will no longer show ${columns.join(', ')} for ${version}`,
+    next: 'Change any script that reads those columns.',
+  }),
+  'version-deprecated': ({ version }: Version): Sentences => ({
+    ...INFO,
+    message: `${version} becomes deprecated, so its clients will get a warning`,
+    next: 'Move them to another version.',
+  }),
+  'names-removed': ({ names }: { names: string[] }): Sentences => ({
+    ...WARNING,
+    reportedAs: 'names-changed',
+    message: `"kubectl get" will no longer find this kind as ${names.join(', ')}`,
+    next: 'Change any script that uses those names.',
+  }),
+  'list-kind-changed': ({ from, to }: { from: string; to: string }): Sentences => ({
+    ...WARNING,
+    reportedAs: 'names-changed',
+    message: `its lists change their kind from ${from} to ${to}, which typed clients of the old release cannot decode`,
+    next: 'Upgrade those clients together with the CRD.',
+  }),
+  'name-taken': ({ names, holder }: { names: string[]; holder: string }): Sentences => ({
+    ...BLOCKS,
+    message: `${holder} holds ${names.join(' and ')}, so the API server would not serve this CRD under its names`,
+    next: `Take that name out of one of the two CRDs. If ${holder} is a leftover with no objects, you can delete it.`,
+  }),
+  'unchecked-names': (): Sentences => ({
+    ...INFO,
+    message: 'its names were not compared with those of other CRDs, which may not be listed',
+    next: 'Grant list on CRDs.',
+  }),
+  'not-established': ({ reason }: { reason: string }): Sentences => ({
+    ...WARNING,
+    message: `the present CRD is not established: ${reason}`,
+    next: '"crdshift upgrade" is done only once it is.',
+  }),
+  'apply-refused': ({ reason }: { reason: string }): Sentences => ({
+    reportedAs: 'refused',
+    message: `the API server refuses "kubectl apply": ${reason}`,
+    handling: 'writes the CRD in a form that the server accepts.',
+  }),
+  'crd-fault': ({ reason }: { reason: string }): Sentences => ({
+    ...BLOCKS,
+    reportedAs: 'refused',
+    message: `the API server would refuse the CRD: ${reason}`,
+    next: 'Fix the CRD.',
+  }),
+  'too-large-to-apply': (): Sentences => ({
+    message: 'the CRD is too large for the annotation that a client-side "kubectl apply" keeps',
+    handling: 'does not use that annotation. Nor does "kubectl apply --server-side".',
+  }),
+  'placeholder-ca': ({ replacesValid }: { replacesValid: boolean }): Sentences => ({
+    severity: replacesValid ? 'error' : 'warning',
+    message: `the new CRD's caBundle is no certificate${replacesValid ? ', and would replace a valid one' : ', so the CRD is not served until something injects one'}`,
+    handling: replacesValid ? 'keeps the valid one.' : 'leaves it out.',
+  }),
+  'acceptance-untried': (): Sentences => ({
+    ...UNPREDICTABLE,
+    reportedAs: 'untried',
+    message:
+      'the API server was not asked whether it accepts the CRD, since even a dry run needs permission to write it',
+    next: 'Run this with a role that may patch the CRD, or create it if it is new.',
+  }),
+  'server-warning': ({ text }: { text: string }): Sentences => ({
+    ...WARNING,
+    message: `the API server warns: ${text}`,
+    next: 'Tell the authors of the CRD.',
+  }),
+}
