@@ -3,8 +3,8 @@ import type { Crd } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { nearest } from '../object/text.js'
 import type { Client } from './client.js'
-import { discoverAll, type DiscoveredResource } from './discovery.js'
-import { explainForbidden, ignoreGone } from './errors.js'
+import { discoverAll, discoverResource, type DiscoveredResource } from './discovery.js'
+import { explainForbidden, hasStatus, ignoreGone } from './errors.js'
 import { crdsOf, resourceName } from './resource.js'
 
 /** What a name on the command line stands for. */
@@ -28,12 +28,34 @@ export async function resolveTargets(
   const discovered = once(() => discoverAll(client, signal))
 
   async function byName(name: string): Promise<Target> {
-    const crd = mayBeCrd(name) ? await crds.get({ name }).catch(ignoreGone) : undefined
+    let crd: Crd | undefined
+    try {
+      crd = mayBeCrd(name) ? await crds.get({ name }).catch(ignoreGone) : undefined
+    } catch (error) {
+      // A role that lists CRDs by name forbids this spelling, although it may allow the CRD that is meant.
+      const meant = hasStatus(error, 403) ? await atVersion(name) : undefined
+      if (meant) return targetOf(meant, name)
+      throw error
+    }
     if (crd) return { name, crd }
-    const resource = matchAlias(name, await discovered())
+    const resource = (await atVersion(name)) ?? matchAlias(name, await discovered())
     if (!resource) throw unknownName(name, await discovered())
+    return targetOf(resource, name)
+  }
+
+  async function targetOf(resource: DiscoveredResource, given: string): Promise<Target> {
     const full = resourceName(resource)
-    return full !== name && mayBeCrd(full) ? byName(full) : { name: full, builtIn: resource }
+    return full !== given && mayBeCrd(full) ? byName(full) : { name: full, builtIn: resource }
+  }
+
+  /** Reads a name as `plural.version.group`. The version must be served, but only helps to name the resource. */
+  async function atVersion(name: string): Promise<DiscoveredResource | undefined> {
+    const [, alias, version, group] = /^([^.]+)\.([^.]+)\.(.*)$/.exec(name) ?? []
+    if (!alias) return undefined
+    const resource = matchAlias(`${alias}.${group}`, await discovered())
+    if (!resource) return undefined
+    const served = await discoverResource(client, resource, signal)
+    return served.some((each) => each.version === version) ? resource : undefined
   }
 
   const targets = new Map<string, Target>()
