@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import http from 'node:http'
 import https from 'node:https'
 import net from 'node:net'
@@ -74,6 +74,18 @@ describe('credentials', () => {
     valid = 'revoked'
     await expect(client.request(root)).rejects.toThrow('does not accept your credentials')
     expect(api.seen).toHaveLength(5)
+  })
+
+  test('the last token serves while its file is missing', async () => {
+    const tokenFile = join(scratch(), 'token')
+    const api = await serve((response, _, nth) => response.writeHead(nth === 1 ? 401 : 200).end('{}'))
+    writeFileSync(tokenFile, 'filed')
+    const client = await api.open({ token: 'inline', tokenFile })
+    const beforeAttempt = async () => {
+      if (api.seen.length > 0) rmSync(tokenFile)
+    }
+    await client.request({ ...root, pace: { beforeAttempt, throttled: () => undefined } })
+    expect(api.tokens()).toEqual(['Bearer filed', 'Bearer filed'])
   })
 
   test('they stay off a connection without TLS', async () => {

@@ -6,6 +6,7 @@ import type { UserEntry } from './kubeconfig.js'
 
 export interface Credential {
   headers: Record<string, string | string[]>
+  token?: string
   cert: string | undefined
   key: string | undefined
   expiresAt: number
@@ -30,7 +31,7 @@ export class Credentials {
   async get(signal: AbortSignal): Promise<Credential> {
     signal.throwIfAborted()
     if (this.#current && Date.now() < this.#current.expiresAt) return this.#current
-    const loading = (this.#loading ??= load(this.#connection, this.#signal)
+    const loading = (this.#loading ??= load(this.#connection, this.#current, this.#signal)
       .then((credential) => (this.#current = credential))
       .finally(() => (this.#loading = undefined)))
     return new Promise((resolve, reject) => {
@@ -46,7 +47,11 @@ export class Credentials {
   }
 }
 
-async function load(connection: Connection, signal: AbortSignal): Promise<Credential> {
+async function load(
+  connection: Connection,
+  previous: Credential | undefined,
+  signal: AbortSignal,
+): Promise<Credential> {
   const { user, server } = connection
   const headers = impersonation(user)
   // As kubectl does, keep credentials off a connection without TLS, such as one to `kubectl proxy`.
@@ -54,7 +59,9 @@ async function load(connection: Connection, signal: AbortSignal): Promise<Creden
 
   let cert = (await readPem(user['client-certificate-data'], user['client-certificate']))?.toString()
   let key = (await readPem(user['client-key-data'], user['client-key']))?.toString()
-  let token = user.tokenFile ? decodeText(await readReferenced(user.tokenFile)) : (user.token ?? providerToken(user))
+  let token = user.tokenFile
+    ? await fileToken(user.tokenFile, previous?.token ?? user.token)
+    : (user.token ?? providerToken(user))
   let expiresAt = Date.now() + REREAD_MS
   if (user.exec && !token && !cert && !user.username) {
     const issued = await runExecPlugin(user.exec, connection, signal)
@@ -65,7 +72,19 @@ async function load(connection: Connection, signal: AbortSignal): Promise<Creden
   }
   if (token) headers.authorization = `Bearer ${token.trim()}`
   else if (user.username) headers.authorization = `Basic ${base64(`${user.username}:${user.password ?? ''}`)}`
-  return { headers, cert, key, expiresAt }
+  return { headers, token, cert, key, expiresAt }
+}
+
+/** As in kubectl, the token that is already known serves while the file is missing, unreadable or empty. */
+async function fileToken(file: string, known: string | undefined): Promise<string> {
+  try {
+    const token = decodeText(await readReferenced(file)).trim()
+    if (!token) throw new CrdshiftError(`the token file ${file} is empty`)
+    return token
+  } catch (error) {
+    if (known) return known
+    throw error
+  }
 }
 
 function providerToken({ 'auth-provider': provider }: UserEntry): string | undefined {
