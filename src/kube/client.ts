@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events'
-import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
+import type { IncomingHttpHeaders } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
 import { parseJson, stringifyJson } from '../object/json.js'
 import { unicodeEscape } from '../object/text.js'
 import type { LiveObject } from '../object/types.js'
+import { readLines, readText } from './body.js'
 import { resolveConnection, type Connection, type ConnectOptions } from './connection.js'
 import { Credentials } from './credentials.js'
 import { ApiError, ConnectionError, hasStatus } from './errors.js'
@@ -137,13 +138,7 @@ export class Client {
       if (response.statusCode === 401) this.#credentials.reject(credential)
       if (response.statusCode !== 200) throw new ApiError(response.statusCode ?? 0, await readText(response))
       request.onOpen?.()
-      let partial = ''
-      for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-        const lines = chunk.split('\n')
-        lines[0] = partial + lines[0]
-        partial = lines.pop() ?? ''
-        for (const line of lines) if (line) yield this.#parse(line) as T
-      }
+      for await (const line of readLines(response)) yield this.#parse(line) as T
     } catch (error) {
       for (const source of sources) source.throwIfAborted()
       throw error instanceof CrdshiftError ? error : this.#explain(error)
@@ -239,13 +234,4 @@ function toExchange(request: Request, signal: AbortSignal): Exchange {
   if (body) Object.assign(headers, { 'content-type': contentType, 'content-length': String(Buffer.byteLength(body)) })
   const path = query.size > 0 ? `${request.path}?${query.toString()}` : request.path
   return { method, path, headers, body, signal, freshConnection: request.freshConnection ?? false }
-}
-
-function readText(response: IncomingMessage): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = []
-    response.on('data', (chunk: Buffer) => chunks.push(chunk))
-    response.on('end', () => resolve(Buffer.concat(chunks).toString()))
-    response.on('error', reject)
-  })
 }

@@ -4,6 +4,7 @@ import { inspect } from 'node:util'
 import { expect, test } from 'vitest'
 import { parse } from 'yaml'
 import { scratch } from '../../test/support/cli.js'
+import { selfSigned } from '../../test/support/tls.js'
 import { resolveConnection } from './connection.js'
 
 const config = (name: string, { server = `https://${name}.test`, cluster = '', user = 'token: s3cret' } = {}) => `\
@@ -49,9 +50,10 @@ test('relative paths start at the file that holds them', async () => {
   const user = 'tokenFile: ../token, exec: {apiVersion: v, command: ./bin/login}'
   const kubeconfig = save(config('a', { cluster: 'certificate-authority: pki/ca.crt', user }))
   const folder = dirname(kubeconfig)
-  save('the authority', join(folder, 'pki', 'ca.crt'))
+  const { cert } = await selfSigned()
+  save(cert, join(folder, 'pki', 'ca.crt'))
   const connection = await resolveConnection({ kubeconfig, env: {} })
-  expect(connection.ca?.toString()).toBe('the authority')
+  expect(connection.ca()?.toString()).toBe(cert)
   expect(connection.user).toMatchObject({
     tokenFile: join(folder, '..', 'token'),
     exec: { command: join(folder, 'bin', 'login') },

@@ -6,6 +6,7 @@ import { CrdshiftError, messageOf } from '../object/errors.js'
 import { nearest } from '../object/text.js'
 import { readKubeconfig, type ClusterEntry, type Kubeconfig, type UserEntry } from './kubeconfig.js'
 import { proxyFor } from './proxy.js'
+import { certificatesIn, followCaFile } from './trust.js'
 
 export interface ConnectOptions {
   /** One kubeconfig file. By default: the files in `KUBECONFIG`, else `~/.kube/config`, else the pod's account. */
@@ -25,8 +26,9 @@ export interface Connection {
   context: string
   server: URL
   namespace: string
-  ca: Buffer | undefined
-  proxy: URL | undefined
+  /** The kubeconfig's CA as it is now. The same content is the same buffer. */
+  ca: () => Buffer | undefined
+  proxyFor: (target: URL) => URL | undefined
   cluster: ClusterEntry
   user: UserEntry
   env: Record<string, string | undefined>
@@ -58,14 +60,47 @@ export async function resolveConnection(options: ConnectOptions): Promise<Connec
   }
   const { cluster, user } = choice
   const server = parseUrl(cluster.server, `the server of context "${choice.context}"`, ['https', 'http'])
+  refuseConflicts(choice, server)
+  const proxy = cluster['proxy-url'] ? parseUrl(cluster['proxy-url'], 'proxy-url', PROXY_SCHEMES) : undefined
+  const serverProxy = proxy ?? proxyFor(server, env)
   return {
     ...choice,
     server,
     env,
-    ca: await readPem(cluster['certificate-authority-data'], cluster['certificate-authority']),
-    proxy: cluster['proxy-url'] ? parseUrl(cluster['proxy-url'], 'proxy-url', PROXY_SCHEMES) : proxyFor(server, env),
+    ca: server.protocol === 'https:' ? await readCa(choice) : () => undefined,
+    proxyFor: (target) => (target.origin === server.origin ? serverProxy : (proxy ?? proxyFor(target, env))),
     user: { ...user, as: options.as ?? user.as, 'as-groups': options.asGroups ?? user['as-groups'] },
   }
+}
+
+/** Like kubectl, does not guess which of two settings that contradict each other is meant. */
+function refuseConflicts({ context, cluster, user }: Choice, server: URL): void {
+  const settings: ClusterEntry & UserEntry = { ...cluster, ...user }
+  const conflicts: [keyof typeof settings, keyof typeof settings][] = [
+    ['certificate-authority', 'certificate-authority-data'],
+    ['client-certificate', 'client-certificate-data'],
+    ['client-key', 'client-key-data'],
+    ['token', 'username'],
+  ]
+  if (server.protocol === 'https:') {
+    conflicts.push(
+      ['certificate-authority', 'insecure-skip-tls-verify'],
+      ['certificate-authority-data', 'insecure-skip-tls-verify'],
+    )
+  }
+  const conflict = conflicts.find((pair) => pair.every((key) => settings[key]))
+  if (conflict) {
+    throw new CrdshiftError(`context "${context}" of the kubeconfig has both ${conflict.join(' and ')}. Remove one.`)
+  }
+}
+
+async function readCa({ context, cluster }: Choice): Promise<Connection['ca']> {
+  const file = cluster['certificate-authority']
+  const ca = await readPem(cluster['certificate-authority-data'], file)
+  if (ca?.length && certificatesIn(ca).length === 0) {
+    throw new CrdshiftError(`the certificate authority of context "${context}" holds no PEM certificate`)
+  }
+  return file && ca ? followCaFile(file, ca) : () => ca
 }
 
 /** Across several files, the first to set a value or to use a name wins. */

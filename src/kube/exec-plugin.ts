@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { isAbsolute } from 'node:path'
 import { text } from 'node:stream/consumers'
+import which from 'which'
 import { z } from 'zod'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
 import type { Connection } from './connection.js'
@@ -33,7 +35,17 @@ export async function runExecPlugin(
   const cluster = exec.provideClusterInfo ? clusterInfo(connection) : undefined
   const info = { apiVersion: exec.apiVersion, kind: 'ExecCredential', spec: { interactive, cluster } }
   const env = Object.fromEntries((exec.env ?? []).map(({ name, value = '' }) => [name, value]))
-  const child = spawn(exec.command, exec.args ?? [], {
+  const cannotRun = (reason: string, cause?: unknown): Error =>
+    new CrdshiftError(`cannot run ${plugin}: ${reason.replace(/\s+/g, ' ').trim()}`, { cause })
+  const notInstalled = `it is not installed. ${exec.installHint ?? ''}`
+  // Node would search the PATH that the plugin is given. kubectl searches its own.
+  const program = isAbsolute(exec.command)
+    ? exec.command
+    : await which(exec.command, { path: connection.env.PATH ?? '', nothrow: true })
+  if (!program) throw cannotRun(notInstalled)
+  if (!isAbsolute(program)) throw cannotRun('PATH finds it relative to the current folder. Give its full path.')
+  const child = spawn(program, exec.args ?? [], {
+    argv0: exec.command,
     env: { ...connection.env, ...env, KUBERNETES_EXEC_INFO: JSON.stringify(info) },
     stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
     signal,
@@ -41,8 +53,7 @@ export async function runExecPlugin(
   const timer = setTimeout(() => child.kill(), TIMEOUT_MS)
   const [output] = await Promise.all([text(child.stdout), once(child, 'close')])
     .catch((error: unknown) => {
-      const reason = codeOf(error) === 'ENOENT' ? `it is not installed. ${exec.installHint ?? ''}` : messageOf(error)
-      throw new CrdshiftError(`cannot run ${plugin}: ${reason.replace(/\s+/g, ' ').trim()}`, { cause: error })
+      throw cannotRun(codeOf(error) === 'ENOENT' ? notInstalled : messageOf(error), error)
     })
     .finally(() => clearTimeout(timer))
   if (child.exitCode !== 0) {
@@ -61,8 +72,9 @@ function clusterInfo({ cluster, ca }: Connection): object {
     server: cluster.server,
     'tls-server-name': cluster['tls-server-name'],
     'insecure-skip-tls-verify': cluster['insecure-skip-tls-verify'],
-    'certificate-authority-data': ca?.toString('base64'),
+    'certificate-authority-data': ca()?.toString('base64'),
     'proxy-url': cluster['proxy-url'],
+    'disable-compression': cluster['disable-compression'],
     config: cluster.extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension,
   }
 }

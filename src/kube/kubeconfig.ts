@@ -22,6 +22,7 @@ const Cluster = z.object({
   'certificate-authority': text,
   'certificate-authority-data': text,
   'proxy-url': text,
+  'disable-compression': flag,
   extensions: optional(z.array(z.object({ name: z.string(), extension: z.unknown() }))),
 })
 

@@ -1,6 +1,7 @@
 import http from 'node:http'
 import https from 'node:https'
 import { BlockList, isIP } from 'node:net'
+import type { ConnectionOptions } from 'node:tls'
 import { CrdshiftError } from '../object/errors.js'
 
 /** The proxy that the environment names for `target`, by Go's rules, which are kubectl's. */
@@ -47,6 +48,7 @@ export async function createAgent(
   proxy: URL | undefined,
   keepAlive: boolean,
   signal?: AbortSignal,
+  proxyTls?: ConnectionOptions,
 ): Promise<http.Agent> {
   if (!proxy) return new (target.protocol === 'https:' ? https : http).Agent({ keepAlive })
   if (proxy.protocol.startsWith('socks')) {
@@ -56,5 +58,5 @@ export async function createAgent(
   }
   const { HttpsProxyAgent } = await import('https-proxy-agent')
   // Destroying the agent misses a tunnel that is still being opened, which would keep the process alive.
-  return new HttpsProxyAgent(proxy, { keepAlive, signal })
+  return new HttpsProxyAgent(proxy, { ...proxyTls, keepAlive, signal })
 }
