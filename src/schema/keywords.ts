@@ -57,6 +57,26 @@ function checkNumber(value: number | bigint, schema: Schema, path: Path, { error
   if (multipleOf !== undefined && !(multipleOf && isMultiple(value, multipleOf))) refuse('multipleOf', 'a multiple of')
 }
 
+/** Checks the range of an `int32` or a `float`, as servers do from Kubernetes 1.36. */
+export function checkNumericFormat(value: Json, schema: Schema, path: Path, { errors }: Verdict): void {
+  const { type, format } = schema
+  if ((typeof value !== 'number' && typeof value !== 'bigint') || !hasType(value, schema)) return
+  const fits = (number: number | bigint): boolean => {
+    if (type === 'integer' && format === 'int32') return number >= -(2 ** 31) && number < 2 ** 31
+    return type !== 'number' || format !== 'float' || Number.isFinite(Math.fround(Number(number)))
+  }
+  if (!fits(value)) errors.push({ path, keyword: 'format', message: `must have the format ${format}` })
+  // The server holds the schema's own numbers to the format too, and then refuses every value.
+  for (const keyword of ['minimum', 'maximum', 'multipleOf'] as const) {
+    if (!fits(schema[keyword] ?? 0))
+      errors.push({
+        path,
+        keyword,
+        message: `is refused, because the schema's ${keyword} does not fit the format ${format}`,
+      })
+  }
+}
+
 function isMultiple(value: number | bigint, factor: number | bigint): boolean {
   if (jsonType(value) === 'integer' && jsonType(factor) === 'integer') return BigInt(value) % BigInt(factor) === 0n
   const quotient = Number(value) / Number(factor)

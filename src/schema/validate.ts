@@ -3,18 +3,27 @@ import { entries, isObject, own, type Json, type JsonObject } from '../object/js
 import type { Path } from '../object/path.js'
 import { checkRules } from './cel/rules.js'
 import { checkEnvelope } from './envelope.js'
-import { checkKeywords, identityOf } from './keywords.js'
+import { checkKeywords, checkNumericFormat, identityOf } from './keywords.js'
 import type { ValidationError, Verdict } from './verdict.js'
 import { fieldSchema } from './walk.js'
+
+interface ValidateOptions {
+  old?: JsonObject
+  /** The 36 of Kubernetes 1.36. Without it, the checks that only newer servers make are left out. */
+  serverMinor?: number
+}
+
+/** A verdict in the making, and the server that it is for. */
+type Review = Verdict & Pick<ValidateOptions, 'serverMinor'>
 
 /**
  * Validates a resource as the API server would on create. It must already be pruned and defaulted.
  * With `old`, transition rules apply too. There is no ratcheting: an error that `old` also has is still reported.
  */
-export function validate(resource: JsonObject, schema: Schema, { old }: { old?: JsonObject } = {}): Verdict {
+export function validate(resource: JsonObject, schema: Schema, { old, serverMinor }: ValidateOptions = {}): Verdict {
   const verdict: Verdict = { errors: [], unchecked: [] }
   if (!schema['x-kubernetes-embedded-resource']) checkEnvelope(resource, [], verdict)
-  visit(resource, old, schema, [], verdict)
+  visit(resource, old, schema, [], { ...verdict, serverMinor })
   return verdict
 }
 
@@ -26,7 +35,7 @@ export function acceptsItself(value: Json, schema: Schema): boolean {
   return verdict.errors.length === 0
 }
 
-function visit(value: Json, old: Json | undefined, schema: Schema, path: Path, verdict: Verdict): void {
+function visit(value: Json, old: Json | undefined, schema: Schema, path: Path, verdict: Review): void {
   const earlier = verdict.errors.length
   checkOpenApi(value, schema, path, verdict)
   if (Array.isArray(value) && schema.items) {
@@ -55,9 +64,10 @@ function correlate(old: Json | undefined, list: Schema): (item: Json) => Json | 
   return (item) => items.get(identityOf(item, list))
 }
 
-function checkOpenApi(value: Json, schema: Schema, path: Path, verdict: Verdict): void {
+function checkOpenApi(value: Json, schema: Schema, path: Path, verdict: Review): void {
   checkKeywords(value, schema, path, verdict)
   if (value === null) return
+  if ((verdict.serverMinor ?? 0) >= 36) checkNumericFormat(value, schema, path, verdict)
   for (const part of schema.allOf ?? []) visit(value, undefined, part, path, verdict)
   if (schema.anyOf) checkChoice(value, 'anyOf', schema.anyOf, path, verdict)
   if (schema.oneOf) checkChoice(value, 'oneOf', schema.oneOf, path, verdict)
@@ -72,11 +82,11 @@ const CHOICES = {
 
 type Choice = keyof typeof CHOICES
 
-function checkChoice(value: Json, keyword: Choice, options: Schema[], path: Path, verdict: Verdict): void {
+function checkChoice(value: Json, keyword: Choice, options: Schema[], path: Path, verdict: Review): void {
   const { least, most, message } = CHOICES[keyword]
   const possible = options
     .map((option) => {
-      const trial: Verdict = { errors: [], unchecked: [] }
+      const trial: Review = { errors: [], unchecked: [], serverMinor: verdict.serverMinor }
       visit(value, undefined, option, path, trial)
       return trial
     })
