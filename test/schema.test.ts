@@ -196,15 +196,19 @@ test('an error has the place and the message that its rule gives', () => {
   ])
 })
 
-test.each(['isURL(self.a)', "self.?a.orValue('') == ''", '[1].all(i, v, v > i)', 'self.absent || isIP(self.a)'])(
-  '%s is unchecked, and neither passes nor fails',
-  (rule) => {
-    expect(check(object({ a: text }, rules(rule)), { a: 'x' })).toMatchObject({
-      errors: [],
-      unchecked: [{ path: ['spec'], rule }],
-    })
-  },
-)
+test.each([
+  "quantity('1').add(1).sign() == 1",
+  "self.absent || quantity('1').isInteger() || self.absent",
+  "self.absent || isURL('https://[x]') || false",
+  'format.uuid().validate(self.a).value().size() == 1',
+  "'%f'.format([1.0]) == '1.000000'",
+  "type(ip('::1')) == type({})",
+])('%s is unchecked, and neither passes nor fails', (rule) => {
+  expect(check(object({ a: text }, rules(rule)), { a: 'x' })).toMatchObject({
+    errors: [],
+    unchecked: [{ path: ['spec'], rule }],
+  })
+})
 
 test('generated objects hold long integers, and shrink to valid ones', () => {
   const schema = rootOf(

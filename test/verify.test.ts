@@ -183,8 +183,9 @@ test('a declared stricter place gives a note, and excuses nothing else', async (
 })
 
 test('a rule that cannot be evaluated is reported', async () => {
-  const { unchecked } = await forwards(sized(text), sized({ ...text, ...rule('isURL(self)') }), [])
-  expect(unchecked).toMatchObject([{ version: 'v2', path: 'spec.size', rule: 'isURL(self)' }])
+  const unknown = 'quantity(self).isInteger()'
+  const { unchecked } = await forwards(sized(text), sized({ ...text, ...rule(unknown) }), [])
+  expect(unchecked).toMatchObject([{ version: 'v2', path: 'spec.size', rule: unknown }])
 })
 
 test('no valid object is a failure, which samples cure', async () => {

@@ -2,6 +2,7 @@ import {
   celEnv,
   celFunc,
   celMethod,
+  celType,
   CelScalar,
   isCelError,
   isCelList,
@@ -12,15 +13,23 @@ import {
   type CelList,
   type CelValue,
 } from '@bufbuild/cel'
-import { strings } from '@bufbuild/cel/ext'
 import { parseQuantity } from '../../object/units.js'
 import { goRegex } from '../regex.js'
-import { INT64 } from '../value-type.js'
+import { conversions } from './conversions.js'
+import { cannotTell } from './errors.js'
+import { macroSupport } from './macros.js'
+import { namedFormats } from './named-formats.js'
+import { network } from './network.js'
+import { isOpaque, sameOpaque } from './opaque.js'
+import { optionals } from './optionals.js'
+import { semver } from './semver.js'
+import { strings } from './strings.js'
+import { urls } from './urls.js'
 import { unorderedLists } from './values.js'
 
 const { BOOL, DOUBLE, DYN, INT, STRING } = CelScalar
 const LIST = listType(DYN)
-const standard = celEnv().funcs
+const standard = celEnv({ funcs: strings }).funcs
 
 /** Applies one of CEL's own operators. */
 function operate(operator: string, left: CelValue, right: CelValue): CelValue {
@@ -30,6 +39,10 @@ function operate(operator: string, left: CelValue, right: CelValue): CelValue {
 }
 
 function same(left: CelValue, right: CelValue | undefined): boolean {
+  if (right === undefined) return false
+  if (typeof left === 'string') return left === right
+  const opaque = sameOpaque(left, right, same)
+  if (opaque !== undefined) return opaque
   if (isCelList(left) && isCelList(right)) {
     if (left.size !== right.size) return false
     return unorderedLists.has(left)
@@ -38,8 +51,7 @@ function same(left: CelValue, right: CelValue | undefined): boolean {
   }
   if (isCelMap(left) && isCelMap(right))
     return left.size === right.size && [...left].every(([key, value]) => same(value, right.get(key)))
-  if (typeof left === 'string') return left === right
-  return right !== undefined && operate('_==_', left, right) === true
+  return operate('_==_', left, right) === true
 }
 
 function contains(list: CelList, wanted: CelValue): boolean {
@@ -60,35 +72,13 @@ const corrections = [
   celFunc('_==_', [DYN, DYN], BOOL, same),
   celFunc('_!=_', [DYN, DYN], BOOL, (left, right) => !same(left, right)),
   celFunc('_+_', [LIST, LIST], LIST, (left, right) => {
-    if (unorderedLists.has(left)) throw new Error('crdshift cannot merge sets or lists with keys')
+    if (unorderedLists.has(left)) cannotTell('crdshift cannot merge sets or lists with keys')
     return [...left, ...right]
   }),
-  // JavaScript would also read "", " 1" and "0x1".
-  celFunc('int', [STRING], INT, (text) => {
-    const value = /^[+-]?\d+$/.test(text) ? BigInt(text) : undefined
-    if (value === undefined || value < INT64.least || value > INT64.most)
-      throw new Error('invalid argument: not an integer')
-    return value
-  }),
-]
-
-function findAll(text: string, pattern: string, limit = -1n): string[] {
-  const matcher = goRegex(pattern).matcher(text)
-  const found: string[] = []
-  while ((limit < 0n || found.length < limit) && matcher.find()) found.push(matcher.group() ?? '')
-  return found
-}
-
-const regexes = [
-  celMethod('find', STRING, [STRING], STRING, function (pattern) {
-    return findAll(this, pattern, 1n)[0] ?? ''
-  }),
-  celMethod('findAll', STRING, [STRING], LIST, function (pattern) {
-    return findAll(this, pattern)
-  }),
-  celMethod('findAll', STRING, [STRING, INT], LIST, function (pattern, limit) {
-    return findAll(this, pattern, limit)
-  }),
+  celFunc('@in', [DYN, LIST], BOOL, (wanted, list) => [...list].some((item) => same(wanted, item))),
+  celFunc('type', [DYN], DYN, (value) =>
+    isOpaque(value) ? cannotTell('crdshift cannot name this type') : celType(value),
+  ),
 ]
 
 const lists = [
@@ -122,7 +112,7 @@ function isQuantity(text: string): boolean {
   if (parseQuantity(text) !== undefined) return true
   // The server also reads some odd spellings, such as a unit alone.
   if (text !== '' && /^[+-]?\d*\.?\d*([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$/.test(text.slice(0, 200)))
-    throw new Error('crdshift cannot read this quantity')
+    cannotTell('crdshift cannot read this quantity')
   return false
 }
 
@@ -150,21 +140,19 @@ const quantities = [
   }),
 ]
 
-/** Enough for `optionalOldSelf`, where we bind an absent `oldSelf` to null. */
-const optionals = [
-  celMethod('hasValue', DYN, [], BOOL, function () {
-    return this !== null
-  }),
-  celMethod('value', DYN, [], DYN, function () {
-    if (this === null) throw new Error('invalid argument: there is no old value')
-    return this
-  }),
-  celMethod('orValue', DYN, [DYN], DYN, function (fallback) {
-    return this ?? fallback
-  }),
-]
-
-const funcs: CelFunc[] = [...strings, ...corrections, ...regexes, ...lists, ...quantities, ...optionals]
+const funcs: CelFunc[] = [
+  strings,
+  conversions,
+  corrections,
+  lists,
+  quantities,
+  optionals,
+  macroSupport,
+  network,
+  urls,
+  namedFormats,
+  semver,
+].flat()
 
 /** CEL with the commonly used parts of Kubernetes' libraries. A rule that calls anything else goes unchecked. */
 export const kubernetesCel: CelEnv = celEnv({ funcs, re2: { compile: goRegex } })

@@ -1,14 +1,23 @@
-import { isCelError, parse, plan, type CelInput, type CelResult } from '@bufbuild/cel'
+import { celList, isCelError, plan, type CelInput, type CelResult } from '@bufbuild/cel'
 import type { Schema, ValidationRule } from '../../object/crd.js'
 import { messageOf } from '../../object/errors.js'
 import type { Json } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
 import type { Verdict } from '../verdict.js'
+import { withDoubts } from './errors.js'
 import { kubernetesCel } from './library.js'
+import { expandMacros, nameOf, nodesOf, type Expr } from './macros.js'
+import { optional } from './optionals.js'
+import { parseRule } from './syntax.js'
 import { toCel } from './values.js'
 
 type Bindings = Record<string, CelInput>
-type Program = (bindings: Bindings) => CelResult
+
+interface Program {
+  run: (bindings: Bindings) => CelResult
+  /** A function that the source calls, and that we lack. */
+  lacks: string | undefined
+}
 
 interface Compiled extends ValidationRule {
   isTransition: boolean
@@ -23,7 +32,7 @@ const compiledRules = new WeakMap<Schema, Compiled[]>()
 /** Evaluates the CEL rules that a schema puts on this very value. */
 export function checkRules(value: Json, old: Json | undefined, schema: Schema, path: Path, verdict: Verdict): void {
   if (value === null || !schema['x-kubernetes-validations']) return
-  let bindings: Bindings | undefined
+  let values: { self: CelInput; oldSelf: CelInput } | undefined
   for (const compiled of rulesOf(schema)) {
     const { rule, test } = compiled
     if (compiled.isTransition && (old ?? null) === null && !compiled.optionalOldSelf) continue
@@ -32,22 +41,30 @@ export function checkRules(value: Json, old: Json | undefined, schema: Schema, p
       continue
     }
     try {
-      bindings ??= { self: toCel(value, schema), oldSelf: toCel(old ?? null, schema) }
+      values ??= { self: toCel(value, schema), oldSelf: toCel(old ?? null, schema) }
     } catch (error) {
       verdict.unchecked.push({ path, rule, reason: messageOf(error) })
       continue
     }
-    const result = test(bindings)
+    // Only the rule sees an optional oldSelf. Its messageExpression does not.
+    const bindings = compiled.optionalOldSelf ? { ...values, oldSelf: asOptional(values.oldSelf) } : values
+    const { result, isDoubtful } = withDoubts(() => test.run(bindings))
     if (result === true) continue
     const keyword = 'x-kubernetes-validations'
     if (result === false) {
-      verdict.errors.push({ path: [...path, ...compiled.place], keyword, message: describe(compiled, bindings) })
-    } else if (isCelError(result) && isFaultOfObject(result)) {
+      verdict.errors.push({ path: [...path, ...compiled.place], keyword, message: describe(compiled, values) })
+    } else if (isCelError(result) && !isDoubtful && !test.lacks && isFaultOfObject(result)) {
       verdict.errors.push({ path, keyword, message: `${result.message}, evaluating rule: ${compiled.message ?? rule}` })
     } else {
-      verdict.unchecked.push({ path, rule, reason: isCelError(result) ? result.message : 'it gives no boolean' })
+      const reason = isCelError(result) ? result.message : 'it gives no boolean'
+      verdict.unchecked.push({ path, rule, reason: test.lacks ? `crdshift lacks the function ${test.lacks}` : reason })
     }
   }
+}
+
+function asOptional(old: CelInput): CelInput {
+  // A list turns its items from inputs into values.
+  return optional(old === null ? undefined : () => celList([old]).get(0) ?? null)
 }
 
 /** Only these errors would arise on a server too. Any other may come from a function or an overload that we lack. */
@@ -62,7 +79,7 @@ function isFaultOfObject(error: unknown): boolean {
 }
 
 function describe({ rule, message, explain }: Compiled, bindings: Bindings): string {
-  const computed = explain?.(bindings)
+  const computed = explain?.run(bindings)
   if (typeof computed === 'string' && computed.trim() !== '' && !computed.includes('\n')) return computed.trim()
   return message?.trim() || `failed rule: ${rule.trim()}`
 }
@@ -86,10 +103,21 @@ export const STRING_LITERAL = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/g
 
 function compile(source: string): Program | undefined {
   try {
-    return plan(kubernetesCel, parse(source))
+    const { expr } = parseRule(source)
+    if (!expr) return undefined
+    expandMacros(expr)
+    return { run: plan(kubernetesCel, expr), lacks: nodesOf(expr).map(unknownFunctionIn).find(Boolean) }
   } catch {
     return undefined
   }
+}
+
+function unknownFunctionIn({ exprKind }: Expr): string | undefined {
+  if (exprKind.case !== 'callExpr') return undefined
+  const { function: name, target } = exprKind.value
+  const isOperator = !/^[a-z]/i.test(name)
+  const { funcs } = kubernetesCel
+  return isOperator || funcs.find(name) || funcs.find(`${nameOf(target)}.${name}`) ? undefined : name
 }
 
 /** Reads `.spec.tags['a.b']`. */

@@ -6,6 +6,8 @@ import { entries, isObject, type Json, type JsonObject } from '../../object/json
 import { parseDuration } from '../../object/units.js'
 import { isUnordered } from '../keywords.js'
 import { fieldSchema, mapValueSchema } from '../walk.js'
+import { cannotTell } from './errors.js'
+import { OpaqueType } from './opaque.js'
 
 /** Sets and lists with keys, which Kubernetes compares without regard to order. */
 export const unorderedLists = new WeakSet<CelList>()
@@ -22,9 +24,15 @@ export function toCel(value: Json, schema: Schema | undefined): CelInput {
   return list
 }
 
+const unreadable = (): never => cannotTell('a server may fail to decode these bytes')
+/** Leaves unchecked only the rules that use the value. */
+const UNREADABLE = new OpaqueType<string>(unreadable)
+
 function fromString(text: string, format: string | undefined): CelInput {
   switch (format) {
     case 'byte':
+      // A server decodes these for a rule with the URL alphabet, and fails on the standard one.
+      if (/[+/]/.test(text)) return Object.defineProperty(UNREADABLE.wrap(text), 'size', { get: unreadable })
       return new Uint8Array(Buffer.from(text, 'base64'))
     case 'date':
       return fromJson(TimestampSchema, `${text}T00:00:00Z`)
