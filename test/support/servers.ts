@@ -127,6 +127,7 @@ export async function gateway(
   before: (request: Seen) => Verdict | Promise<Verdict> = () => undefined,
 ) {
   const seen: Seen[] = []
+  const configs = new Map<string, Loose>()
   const agent = new https.Agent({ keepAlive: true })
   onTestFinished(() => agent.destroy())
   async function forward(request: http.IncomingMessage, response: http.ServerResponse) {
@@ -138,7 +139,8 @@ export async function gateway(
     if (typeof verdict === 'object' && 'status' in verdict)
       return void response.writeHead(verdict.status, verdict.headers).end(verdict.body)
     const route = { kubeconfig: cluster.sandbox.kubeconfig, url, ...(typeof verdict === 'object' && verdict) }
-    const { clusters, users } = parse(readFileSync(route.kubeconfig, 'utf8'))
+    if (!configs.has(route.kubeconfig)) configs.set(route.kubeconfig, parse(readFileSync(route.kubeconfig, 'utf8')))
+    const { clusters, users } = configs.get(route.kubeconfig)
     const ca = Buffer.from(clusters[0].cluster['certificate-authority-data'], 'base64')
     const headers = { ...request.headers, authorization: `Bearer ${users[0].user.token}` }
     const upstream = https.request(clusters[0].cluster.server + route.url, { method, headers, ca, agent }, (reply) => {
@@ -146,11 +148,20 @@ export async function gateway(
       reply.on('error', () => response.destroy()).pipe(response.writeHead(reply.statusCode ?? 500, reply.headers))
     })
     upstream.on('error', () => response.destroy()).end(body)
+    await once(upstream, 'response')
   }
+  const forwarded: Promise<unknown>[] = []
   const { port } = await listen(
-    http.createServer((request, response) => void forward(request, response).catch(() => response.destroy())),
+    http.createServer((request, response) => {
+      forwarded.push(forward(request, response).catch(() => response.destroy()))
+    }),
   )
-  return { seen, kubeconfig: kubeconfigFor(`http://127.0.0.1:${port}`) }
+  return {
+    seen,
+    kubeconfig: kubeconfigFor(`http://127.0.0.1:${port}`),
+    /** Resolves once the server has answered every request so far, also those of a client that has been killed. */
+    drained: () => Promise.all(forwarded),
+  }
 }
 
 export function kubeconfigFor(server: string) {
