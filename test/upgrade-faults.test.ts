@@ -131,8 +131,15 @@ test.each(batches)(
   { timeout: 1_200_000 },
   async (first, last) => {
     const stories = Array.from({ length: last - first + 1 }, (_, index) => storyOf(first + index))
-    const tell = (story: Story) =>
-      weather(story).catch((error) => `Seed ${story.seed} could not be told: ${error.stack}`)
+    async function tell(story: Story) {
+      const began = performance.now()
+      const broken = await weather(story).catch((error) => `Seed ${story.seed} could not be told: ${error.stack}`)
+      const seconds = Math.round((performance.now() - began) / 1000)
+      // A long run shows how far it has come.
+      if (process.env.CRDSHIFT_FAULT_SEEDS)
+        process.stderr.write(`${broken?.split('\n')[0] ?? `Seed ${story.seed} passed`} (${seconds} s)\n`)
+      return broken
+    }
 
     for (const broken of await pMap(stories, tell, { concurrency: SIDE_BY_SIDE }))
       expect.soft(broken === undefined, broken).toBe(true)
