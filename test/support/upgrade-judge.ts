@@ -97,6 +97,7 @@ function isCollectable({ crd, dependents }: Moment, name: string) {
  */
 function* endangeredDependents(moments: Moment[], { ledger }: Evidence) {
   const [excused, generationAtBirth] = [new Set<string>(), new Map<string, number>()]
+  const missedOwners = new Set<string>()
   for (const { before, after } of steps(moments)) {
     for (const name of Object.keys(after.dependents)) {
       const isNew = !(name in before.dependents)
@@ -107,7 +108,12 @@ function* endangeredDependents(moments: Moment[], { ledger }: Evidence) {
         if (after.isSetup || isLatecomer || ledger.crdWrites.has(after.revision)) excused.add(name)
         else yield `${name} names a version that is not served at revision ${after.revision}`
       }
-      if (!ownerOf(after.dependents[name]) && !excused.has(name)) yield `${name} was deleted, or lost its owner`
+      // The collector remembers an owner that it could not find through a version, also once that version is back.
+      const owner = ownerOf(after.dependents[name])
+      const reference = `${owner?.apiVersion} ${owner?.uid}`
+      if (excused.has(name) && isCollectable(after, name)) missedOwners.add(reference)
+      if (isNew && missedOwners.has(reference)) excused.add(name)
+      if (!owner && !excused.has(name)) yield `${name} was deleted, or lost its owner`
     }
   }
 }
