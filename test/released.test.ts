@@ -127,7 +127,7 @@ describe('the JSON of commands that need no cluster', () => {
       v2: root(
         { ...integer, minimum: 1 },
         { ...text, maxLength: 1 },
-        { ...text, 'x-kubernetes-validations': [{ rule: 'isURL(self)' }] },
+        { ...text, 'x-kubernetes-validations': [{ rule: 'quantity(self).isInteger()' }] },
       ),
     }
     const kind = { group: 'example.com', kind: 'Widget' }

@@ -1,6 +1,7 @@
 import { pMapIterable } from 'p-map'
 import type { Client } from '../kube/client.js'
-import { explainForbidden, ignoreGone } from '../kube/errors.js'
+import { serverMinor } from '../kube/discovery.js'
+import { explainForbidden, ignoreGone, ignoreStatus } from '../kube/errors.js'
 import { Lookups } from '../kube/lookups.js'
 import { crdsOf } from '../kube/resource.js'
 import { readCrds } from '../manifests/read.js'
@@ -65,6 +66,7 @@ export async function* checkCrds(
 ): AsyncGenerator<CheckProgress, CheckedCrd[]> {
   const targets = distinct(await readCrds(crds))
   const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
+  const minor = await serverMinor(client, signal).catch(ignoreStatus(403))
 
   async function checkCrd(manifest: CrdManifest): Promise<CheckedCrd> {
     const [name, findings] = [manifest.metadata.name ?? '', new Findings()]
@@ -78,7 +80,7 @@ export async function* checkCrds(
     if (live) {
       const route = (crd.route = await findRoute(client, live, target, packs.converterOf(target), signal))
       for (const each of crdFindings(route)) findings.add(each)
-      const inspection = { client, route, packs, lookups, namespaces, findings, signal }
+      const inspection = { client, route, packs, lookups, namespaces, findings, serverMinor: minor, signal }
       crd.objects = await checkObjects(inspection)
       await checkService(inspection, crd.objects)
     }

@@ -38,6 +38,7 @@ export interface Inspection {
   lookups: Lookups
   namespaces: Namespaces
   findings: Findings
+  serverMinor?: number
   /** Look only for what stops an upgrade. */
   isProof?: boolean
   signal: AbortSignal | undefined
@@ -120,7 +121,7 @@ function versionsToRead(route: ConversionRoute): CrdVersion[] {
 }
 
 function predictorFor(
-  { route, packs, lookups, isProof }: Inspection,
+  { route, packs, lookups, isProof, serverMinor }: Inspection,
   version: CrdVersion,
   isFirst: boolean,
 ): (object: LiveObject) => AsyncGenerator<Finding> {
@@ -171,6 +172,11 @@ function predictorFor(
     }
     if (!converts) yield* pruningLosses(object, stored)
     if (isFirst && !isProof)
-      yield* storedFindings(route, checks, { ...stored, apiVersion: `${live.spec.group}/${to}` }, { object, source })
+      yield* storedFindings(
+        route,
+        checks,
+        { ...stored, apiVersion: `${live.spec.group}/${to}` },
+        { object, source, serverMinor },
+      )
   }
 }

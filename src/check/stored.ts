@@ -23,15 +23,15 @@ export function* storedFindings(
   route: ConversionRoute,
   checks: UpgradeCheck[],
   stored: KubeObject,
-  now: { object: LiveObject; source: Schema },
+  now: { object: LiveObject; source: Schema; serverMinor: number | undefined },
 ): Generator<Finding> {
-  const schema = storageSchema(route)
+  const [schema, { serverMinor }] = [storageSchema(route), now]
   const defaulted = applyDefaults(stored, schema)
   for (const path of additions(stored, defaulted, []))
     yield finding('new-default', { value: getIn(defaulted, path) }, { path: anyItem(path) })
 
-  const { errors, unchecked } = validate(defaulted, schema)
-  const known = errors.length > 0 ? validate(now.object, now.source).errors : []
+  const { errors, unchecked } = validate(defaulted, schema, { serverMinor })
+  const known = errors.length > 0 ? validate(now.object, now.source, { serverMinor }).errors : []
   for (const { path, message, keyword } of errors) {
     if (!known.some((old) => old.message === message && anyItem(old.path) === anyItem(path)))
       yield finding(

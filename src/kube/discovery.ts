@@ -74,6 +74,11 @@ export async function serverTime(client: Client, signal: AbortSignal | undefined
   return Date.parse((await client.request({ path: '/version', signal })).headers.date ?? '')
 }
 
+/** The 34 of Kubernetes 1.34. */
+export async function serverMinor(client: Client, signal: AbortSignal | undefined): Promise<number> {
+  return Number.parseInt((await client.request<{ minor: string }>({ path: '/version', signal })).body.minor, 10)
+}
+
 /** Every resource once, at its most preferred version, in the server's order: the core group first. */
 export async function discoverAll(client: Client, signal: AbortSignal | undefined): Promise<DiscoveredResource[]> {
   const { body } = await client.request<GroupList>({ path: '/apis', signal })

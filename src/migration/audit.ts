@@ -5,16 +5,17 @@ import { schemaOf, servedVersions, storageVersion, usesWebhook, type Crd, type S
 import { getIn } from '../object/edit.js'
 import { addTo, groupBy } from '../object/groups.js'
 import { equal } from '../object/json.js'
-import { formatPath } from '../object/path.js'
+import { formatPath, type Path } from '../object/path.js'
 import { byName, formatRef, refOf, type KubeObject, type LiveObject } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
 import { holdsEverything } from '../schema/compare.js'
 import { findLosses, type Loss } from '../schema/loss.js'
+import { prune } from '../schema/prune.js'
 import { ownedOutside } from '../write/managed-fields.js'
 import type { Baseline, Snapshot } from './baseline.js'
 import type { MigrationResult, ObjectFailure } from './events.js'
 import { asFailure } from './tally.js'
-import { isUnexplained } from './unexplained.js'
+import { isUnexplained, isUntracked } from './unexplained.js'
 
 export interface ValueAudit {
   client: Client
@@ -84,11 +85,17 @@ async function compare(audit: ValueAudit, snapshot: Snapshot, now: LiveObject, t
     (loss) =>
       !loss.wasDefault && (loss.isMissing || !convert || isAsStored(loss)) && !tally.has(now, formatPath(loss.path)),
   )
+  const storage = schemaOf(audit.crd, storageVersion(audit.crd))
+  // Any write destroys such a value, so it counts as lost unless there is evidence of an edit.
+  const wasDoomed = (path: Path): boolean =>
+    convert !== undefined || (!audit.converts && getIn(prune(expected, storage), path) === undefined)
   const [accepted, unaccepted]: [string[], string[]] = [[], []]
   for (const loss of losses) {
     const path = formatPath(loss.path)
     const isLost =
-      isUnexplained(loss, snapshot, expected, now) || (convert !== undefined && (isUnconverted() || isAsStored(loss)))
+      isUnexplained(loss, snapshot, expected, now) ||
+      (loss.isMissing && isUntracked(now) && wasDoomed(loss.path)) ||
+      (convert !== undefined && (isUnconverted() || isAsStored(loss)))
     if (audit.accepts(path) && (isLost || loss.isMissing)) accepted.push(path)
     else if (isLost) unaccepted.push(path)
   }

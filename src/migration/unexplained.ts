@@ -32,6 +32,14 @@ export function isUnexplained(
   return Boolean(quiet?.some(({ fieldsV1 }) => ownership(fieldsV1, before, path))) && !active?.some(mayHaveEdited)
 }
 
+/**
+ * Whether the server has erased an object's `managedFields`, and with them all evidence of who removed a value. It tracks
+ * nothing more until someone applies the object.
+ */
+export function isUntracked({ metadata: { managedFields = [] } }: LiveObject): boolean {
+  return managedFields.length === 0 || managedFields.some(({ manager }) => manager === 'before-first-apply')
+}
+
 /** Whether a field set names a path, or a list or map that holds it and is owned whole. */
 function ownership(
   fields: Json | undefined,

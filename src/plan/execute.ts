@@ -8,7 +8,7 @@ import { backUp } from './steps/back-up.js'
 import { convertStranded } from './steps/convert.js'
 import { migrateAll } from './steps/migrate.js'
 import { prove } from './steps/prove.js'
-import { awaitDeletion, reAdd, takeOut } from './steps/removed-versions.js'
+import { awaitDeletion, reAdd, stopServing, takeOut } from './steps/removed-versions.js'
 import { repairOwners } from './steps/repair-owners.js'
 import { describeStep, type Plan, type Step } from './step.js'
 import type { PlanEvent } from './types.js'
@@ -79,6 +79,8 @@ async function* act(run: Run, step: Step): AsyncGenerator<PlanEvent, unknown> {
       return forEach((name) => reAdd(run, name, step))
     case 'convert':
       return forEach((name) => convertStranded(run, name))
+    case 'stop-serving':
+      return forEach((name) => stopServing(run, name))
     case 'take-out':
       return forEach((name) => takeOut(run, name))
     case 'await-deletion':

@@ -30,7 +30,7 @@ export type Action =
   | { action: 'repair-owners'; targets: CrdManifest[] }
   /** Puts back the versions that objects turn out to be stored in. With `holds`, nothing can change or delete them until they are saved. */
   | { action: 're-add'; version: string | undefined; withPack: boolean; holds: boolean }
-  | { action: 'convert' | 'take-out' | 'await-deletion' }
+  | { action: 'convert' | 'stop-serving' | 'take-out' | 'await-deletion' }
   /** Compares the objects with their backups, while the old version can still show them. */
   | { action: 'compare' }
   /** `owners` are the targets whose versions no `ownerReferences` may name unserved. */

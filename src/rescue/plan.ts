@@ -95,6 +95,13 @@ function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): 
       migrate('rewrite the objects, move their managedFields, and trim storedVersions'),
       ...(keepsWebhook(crd) ? [step('compare the objects with the backup', { action: 'compare' })] : []),
       repair,
+      ...(spec.versions.some(({ served }) => served)
+        ? [
+            step(`stop serving ${versions.join(', ')}`, { action: 'stop-serving' }),
+            { ...repair, summary: 'repair ownerReferences that were made meanwhile' },
+            step('verify every object once more', { action: 'migrate', settleMs: 0, unservedAreGuarded: true }),
+          ]
+        : []),
       step(`take ${versions.join(', ')} out again`, { action: 'take-out' }),
       ...finish,
     ]

@@ -2,6 +2,7 @@ import type { CrdSpec, Schema } from '../object/crd.js'
 import { isObject } from '../object/json.js'
 import { anyItem, type Path } from '../object/path.js'
 import { nearest } from '../object/text.js'
+import { syntaxErrorIn } from './cel/syntax.js'
 import { keepsUnknown } from './walk.js'
 import { wrongTypes } from './wrong-types.js'
 
@@ -52,6 +53,10 @@ function* schemaFaults(schema: Schema, at: Path): Generator<CrdFault> {
   if (type === 'array' && !items) yield { path, message: 'it is a list with no schema for its items' }
   if (fallback !== null && wrongTypes(fallback, schema, at).length > 0)
     yield { path, message: 'its default has the wrong type' }
+  for (const { rule } of schema['x-kubernetes-validations'] ?? []) {
+    const mistake = syntaxErrorIn(String(rule ?? ''))
+    if (mistake) yield { path, message: `a rule does not compile: ${mistake}` }
+  }
   if (items) yield* schemaFaults(items, [...at, 0])
   if (typeof values === 'object') yield* schemaFaults(values, [...at, 0])
   for (const [key, child] of Object.entries(properties ?? {})) yield* schemaFaults(child, [...at, key])

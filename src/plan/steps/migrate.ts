@@ -34,7 +34,7 @@ export async function* migrateAll(run: Run, step: Step & { action: 'migrate' }):
     const acceptedLosses = [...(earlier?.acceptedLosses ?? []), ...result.acceptedLosses]
     // A later pass that has nothing to add would only hide the counts of the first.
     migrations.set(result.resource, {
-      ...(earlier && result.ok && earlier.objects.rewritten > 0 ? earlier : result),
+      ...(earlier && result.ok && (earlier.objects.rewritten > 0 || result.objects.rewritten === 0) ? earlier : result),
       acceptedLosses,
     })
     if (!result.ok) unfinished.push(result)

@@ -1,5 +1,5 @@
-import { serverTime } from '../../kube/discovery.js'
-import { hasStatus, ignoreGone, isUnreachable, removedVersionIn } from '../../kube/errors.js'
+import { discoverResource, serverTime } from '../../kube/discovery.js'
+import { hasStatus, ignoreGone, ignoreStatus, isUnreachable, removedVersionIn } from '../../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../../kube/list-across.js'
 import { crdsOf } from '../../kube/resource.js'
 import { waitFor } from '../../kube/wait.js'
@@ -114,6 +114,20 @@ async function backUpThrough(
   const saved = await waitFor(save, { timeoutMs: 15_000, intervalMs: 50, signal })
   if (!saved) throw failure
   return saved.next
+}
+
+/** An old client writes through the version for as long as it is served, which names it in `managedFields` again. */
+export async function stopServing({ client, writer, signal }: Run, name: string): Promise<void> {
+  const crd = await writer.read(name)
+  const { added } = recordOf(crd, 'rescue')
+  const versions = crd.spec.versions.map((each) => (added.includes(each.name) ? { ...each, served: false } : each))
+  await writer.write(name, { spec: { ...crd.spec, versions } })
+  const type = { group: crd.spec.group, plural: crd.spec.names.plural }
+  const isOver = async (): Promise<boolean | undefined> =>
+    (await discoverResource(client, type, signal).catch(ignoreStatus(404)))?.every(
+      ({ version }) => !added.includes(version),
+    )
+  await waitFor(isOver, { timeoutMs: 5_000, intervalMs: 50, signal })
 }
 
 /** Puts the CRD back as it was. The API server refuses if objects may still be stored in what we added. */
