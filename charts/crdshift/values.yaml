@@ -38,7 +38,9 @@ serve:
   extraArgs: []
 
   replicas: 2
-  port: 9443
+  # The webhook's port, on both the pods and the Service. Default: 9443 on the Service, and 10250 on the pods, since
+  # that is the one unprivileged port that the API server of a private GKE cluster can reach.
+  port: null
   # /healthz, /readyz and /metrics, over plain HTTP.
   healthPort: 8081
   tls:

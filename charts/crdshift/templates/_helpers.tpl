@@ -43,6 +43,16 @@ annotations:
 {{- end }}
 {{- end -}}
 
+{{/* CRDs name this port, so its default must not change between releases. */}}
+{{- define "crdshift.servicePort" -}}
+{{ .Values.serve.port | default 9443 }}
+{{- end -}}
+
+{{/* A private GKE cluster's API server reaches pods only on 443 and 10250, and binding 443 takes a privilege. */}}
+{{- define "crdshift.podPort" -}}
+{{ .Values.serve.port | default (eq (int .Values.serve.healthPort) 10250 | ternary 9443 10250) }}
+{{- end -}}
+
 {{/* What the specs of all pods share. */}}
 {{- define "crdshift.pod" -}}
 enableServiceLinks: false

@@ -64,7 +64,10 @@ spec:
             - --migrate={{ . }}
             {{- end }}
             {{- if $needs.service }}
-            - --service={{ .Release.Namespace }}/{{ $name }}:{{ $serve.port }}
+            - --service={{ .Release.Namespace }}/{{ $name }}:{{ include "crdshift.servicePort" . }}
+            {{- if not $serve.port }}
+            - --listen=:{{ include "crdshift.podPort" . }}
+            {{- end }}
             {{- if $tlsSecret }}
             - --cert-dir=/etc/crdshift/tls
             {{- else }}
@@ -86,7 +89,7 @@ spec:
           ports:
             {{- if $needs.service }}
             - name: webhook
-              containerPort: {{ $serve.port }}
+              containerPort: {{ include "crdshift.podPort" . }}
             {{- end }}
             - name: health
               containerPort: {{ $serve.healthPort }}

@@ -9,7 +9,7 @@ spec:
   ports:
     {{- if (include "crdshift.needs" . | fromYaml).service }}
     - name: https-webhook
-      port: {{ .Values.serve.port }}
+      port: {{ include "crdshift.servicePort" . }}
       targetPort: webhook
     {{- end }}
     - name: http-metrics
