@@ -101,6 +101,27 @@ describe('on a cluster', () => {
     }
   })
 
+  test.for<[Loose, number, number]>([
+    [{}, 9443, 10250],
+    [{ port: 9443 }, 9443, 9443],
+    [{ port: 8443 }, 8443, 8443],
+    [{ healthPort: 10250 }, 9443, 9443],
+  ])('with %j, the Service has port %i and the pods listen on %i', async ([values, servicePort, podPort]) => {
+    const objects = ofKind(await render({ serve: { customPacks, ...values } }), 'Service', 'Deployment')
+    const [service, deployment]: Loose[] = await Promise.all(
+      objects.map((object) =>
+        cluster.resource(object.apiVersion, `${object.kind.toLowerCase()}s`).create(object, { dryRun: true }),
+      ),
+    )
+    const [{ args, ports }] = deployment.spec.template.spec.containers
+    expect(service.spec.ports[0]).toMatchObject({ port: servicePort, targetPort: ports[0].name })
+    expect(ports[0].containerPort).toBe(podPort)
+    expect(args.filter((arg: string) => /^--(service|listen)/.test(arg))).toEqual([
+      `--service=default/crdshift:${servicePort}`,
+      ...(values.port ? [] : [`--listen=:${podPort}`]),
+    ])
+  })
+
   test('the Job migrates under its own account, before the upgrade that enables it', async () => {
     const crd = await widgets(cluster).switched(3)
     const release = await helmRelease(cluster, 'hook')

@@ -1,12 +1,13 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { isUnreachable } from '../src/kube/errors.js'
 import { crdsOf } from '../src/kube/resource.js'
 import { createAuthority, issue } from '../src/webhook/certificates/x509.js'
 import { scratch, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { packFor, startServe } from './support/serve.js'
-import { gateway, isWrite, type Loose } from './support/servers.js'
+import { conversionWebhook, gateway, isWrite, type Loose } from './support/servers.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
@@ -224,14 +225,60 @@ test("a pack's controller follows a resource that comes, goes and comes again, a
   await expectGreeted('third')
 })
 
-test('a resource that cannot be listed is named as what keeps the controllers waiting', async () => {
-  const pack = join(scratch(), 'pack.ts')
-  const informer = `manager.informer({ group: '', version: 'v1', plural: 'pods' })`
-  writeFileSync(pack, `export default { name: 'blind', controllers: (manager) => void ${informer} }`)
-  await cluster.grant('blind', [
-    { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'patch'] },
-  ])
-  const serve = cluster.startCli(['serve', '--pack', pack, '--as=blind'])
-  await serve.printed('no controller runs')
-  expect(serve.output.stderr).toContain('"resources":["pods"],"msg":"no controller runs until these can be listed"')
+test.each(['forbidden', 'unconvertible'])('an informer whose list is %s holds up only its own pack', async (fault) => {
+  const webhook = await conversionWebhook(() => undefined)
+  const [hidden, migrated] = [widgets(cluster), await widgets(cluster).switched(1)]
+  await hidden.store('v1')
+  await hidden.apply('v1', 'a', { size: 1 })
+  webhook.close()
+  if (fault === 'unconvertible') {
+    await hidden.store('v1', { conversion: webhook.conversion })
+    await until(() =>
+      hidden
+        .at('v2')
+        .get(hidden.ref('a'))
+        .then(() => false, isUnreachable),
+    )
+  }
+  const grant = (...groups: string[]) =>
+    cluster.grant(fault, [
+      { apiGroups: ['coordination.k8s.io', 'apiextensions.k8s.io', '', ...groups], resources: ['*'], verbs: ['*'] },
+    ])
+  await grant(migrated.group, ...(fault === 'forbidden' ? [] : [hidden.group]))
+  const packWith = (name: string, body: string) => {
+    const file = join(scratch(), 'pack.ts')
+    writeFileSync(
+      file,
+      `export default { name: '${name}', controllers(manager) {
+      const run = (name, say, more) =>
+        manager.controller(name, { ...more, reconcile: async () => manager.log.info({}, name + ' ' + say()) }).add('key')
+      ${body}
+    } }`,
+    )
+    return `--pack=${file}`
+  }
+  const blind = packWith(
+    'blind',
+    `run('dependent', () => 'sees ' + widgets.list().length)
+    const widgets = manager.informer({ group: '${hidden.group}', version: 'v2', plural: 'widgets' })
+    run('sibling', () => 'runs', { independentOf: [widgets] })`,
+  )
+  const other = packWith(
+    'other',
+    `manager.informer({ group: '', version: 'v1', plural: 'namespaces' })
+    run('neighbour', () => 'runs')`,
+  )
+
+  const serve = cluster.startCli(['serve', blind, other, `--migrate=${migrated.name}`, '--settle=0s', `--as=${fault}`])
+
+  for (const line of ['neighbour runs', 'sibling runs', 'migration finished']) await serve.printed(line)
+  await serve.printed(`"controller":"dependent","resources":["${hidden.name}"]`)
+  expect(serve.output.stderr).not.toContain('dependent sees')
+
+  await grant(hidden.group)
+  await crdsOf(cluster.client).patch(
+    { name: hidden.name },
+    { spec: { conversion: { strategy: 'None', webhook: null } } },
+  )
+  await serve.printed('dependent sees 1')
 })

@@ -15,11 +15,25 @@ import { WorkQueue, type QueueOptions } from './queue.js'
 /** A long-running function that ends when its signal aborts. If it throws, the whole process stops. */
 export type Task = (signal: AbortSignal) => Promise<void>
 
+export interface ControllerOptions extends QueueOptions {
+  /** Informers of the same pack that this controller never relies on, and so does not wait for. */
+  independentOf?: readonly Pick<Informer, 'get' | 'list'>[]
+}
+
+type Cache = Pick<Informer, 'name' | 'synced' | 'run'>
+
+interface Controller {
+  name: string
+  queue: WorkQueue
+  /** The informers that it must wait for. A function, since a pack may make them after the controller. */
+  needs: () => Cache[]
+}
+
 const SYNC_WARNING_MS = 10_000
 
 /**
  * What a pack's controllers are built from. Informers run in every replica. Controllers run only in the leader, once
- * every informer has listed.
+ * the informers of their own pack have listed.
  *
  * @example
  * definePack({
@@ -43,9 +57,9 @@ export class Manager {
   /** @internal The gates that were set explicitly. */
   readonly featureGates: ReadonlyMap<string, boolean>
   readonly #lease: LeaseRef
-  readonly #informers: Pick<Informer, 'name' | 'synced' | 'run'>[] = []
+  readonly #informers: Cache[] = []
   readonly #tasks: Task[] = []
-  readonly #controllers: WorkQueue[] = []
+  readonly #controllers: Controller[] = []
   readonly #onElected: (() => void)[] = []
   readonly #checks: (() => string | undefined)[] = []
   readonly #errors = new Counter({
@@ -61,6 +75,10 @@ export class Manager {
   })
   #phase: 'starting' | 'running' | 'stopping' = 'starting'
   #term: AbortSignal | undefined
+  /** The informers of the group that is being set up, if one is. */
+  #group: Cache[] | undefined
+  /** Nothing says who relies on these, so every controller waits for them. */
+  readonly #ungrouped: Cache[] = []
 
   /** @internal */
   constructor(client: Client, log: Logger, lease: LeaseRef, featureGates: ReadonlyMap<string, boolean> = new Map()) {
@@ -79,14 +97,33 @@ export class Manager {
   informer<T extends LiveObject = LiveObject>(type: ResourceType, options: InformerOptions<T> = {}): Informer<T> {
     const informer = new Informer(this.resource<T>(type), options, this.log)
     this.#informers.push(informer)
+    const group = this.#group ?? this.#ungrouped
+    group.push(informer)
     return informer
   }
 
-  /** A queue that the leader works on. */
-  controller(name: string, options: QueueOptions): WorkQueue {
+  /** A queue that the leader works on, once the informers of the same pack have listed. */
+  controller(name: string, options: ControllerOptions): WorkQueue {
     const queue = this.#newQueue(name, options)
-    this.#controllers.push(queue)
+    const [group, spared] = [this.#group, new Set<object>(options.independentOf)]
+    const needs = (): Cache[] =>
+      (group ? [...group, ...this.#ungrouped] : this.#informers).filter((informer) => !spared.has(informer))
+    this.#controllers.push({ name, queue, needs })
     return queue
+  }
+
+  /**
+   * The controllers that `setUp` makes do not wait for the informers of other groups.
+   * @internal
+   */
+  group(setUp: () => void): void {
+    const outer = this.#group
+    this.#group = []
+    try {
+      setUp()
+    } finally {
+      this.#group = outer
+    }
   }
 
   /** Records a Kubernetes Event about an object. A failure to do so is only logged. */
@@ -99,6 +136,11 @@ export class Manager {
   /** @internal */
   get isLeader(): boolean {
     return this.#term?.aborted === false
+  }
+
+  /** @internal */
+  get isReady(): boolean {
+    return this.#unready().length === 0
   }
 
   /** @internal */
@@ -131,14 +173,12 @@ export class Manager {
 
   /** @internal */
   probes(): [string, Route][] {
-    const readiness = (): string[] =>
-      this.#phase === 'running' ? this.#checks.flatMap((check) => check() ?? []) : [this.#phase]
     const answer = (reasons: string[]): Answer =>
       reasons.length > 0 ? { status: 503, body: `${reasons.join('\n')}\n` } : { status: 200, body: 'ok\n' }
     const { contentType } = this.metrics
     return [
       ['/healthz', { get: () => answer([]) }],
-      ['/readyz', { get: () => answer(readiness()) }],
+      ['/readyz', { get: () => answer(this.#unready()) }],
       ['/metrics', { get: async () => ({ status: 200, body: await this.metrics.metrics(), contentType }) }],
     ]
   }
@@ -162,23 +202,30 @@ export class Manager {
     failure.signal.throwIfAborted()
   }
 
+  #unready(): string[] {
+    return this.#phase === 'running' ? this.#checks.flatMap((check) => check() ?? []) : [this.#phase]
+  }
+
   async #lead(term: AbortSignal): Promise<void> {
     this.#term = term
     this.#leading.set(1)
     for (const handler of this.#onElected) handler()
-    // Wait for the caches to sync, or a controller would mistake an empty cache for an empty cluster.
-    await this.#untilSynced(term)
-    await Promise.all([untilAborted(term), ...this.#controllers.map((queue) => queue.run(term))])
+    const running = this.#controllers.map(async (controller) => {
+      // Wait for its caches to sync, or it would mistake an empty cache for an empty cluster.
+      await this.#untilSynced(controller, term)
+      await controller.queue.run(term)
+    })
+    await Promise.all([untilAborted(term), ...running])
     this.#leading.set(0)
   }
 
-  async #untilSynced(term: AbortSignal): Promise<void> {
-    const waiting = new Set(this.#informers)
+  async #untilSynced({ name, needs }: Controller, term: AbortSignal): Promise<void> {
+    const waiting = new Set(needs())
     const warnings = setInterval(() => {
       const resources = [...waiting].map((informer) => informer.name)
-      this.log.error({ resources }, 'no controller runs until these can be listed')
+      this.log.error({ controller: name, resources }, 'this controller does not run until these can be listed')
     }, SYNC_WARNING_MS)
-    const synced = this.#informers.map((informer) => informer.synced.then(() => waiting.delete(informer)))
+    const synced = [...waiting].map((informer) => informer.synced.then(() => waiting.delete(informer)))
     await Promise.race([untilAborted(term), Promise.all(synced)])
     clearInterval(warnings)
   }

@@ -35,8 +35,9 @@ export async function serve(client: Client, options: ServeOptions, signal: Abort
   const lease = { namespace, name, annotations: { [CONVERTS_ANNOTATION]: kinds.join(',') } }
   const manager = new Manager(client, log, lease, settings.featureGates)
   const followed = settings.watchesCrds ? await followCrds(manager, settings, converters, signal) : undefined
-  if (settings.revisions) addRevisionsController(manager, familiesOf(packs.named), settings.revisions)
-  for (const pack of packs.named) pack.controllers?.(manager)
+  const { revisions } = settings
+  if (revisions) manager.group(() => addRevisionsController(manager, familiesOf(packs.named), revisions))
+  for (const pack of packs.named) manager.group(() => pack.controllers?.(manager))
 
   const address = settings.listen ?? endpoint?.listen
   const stops: (() => Promise<void>)[] = []
@@ -83,7 +84,7 @@ async function followCrds(
     isOurs(config) && config.service?.name === service?.name
   const waitsFor = (crd: Crd): string | undefined =>
     isConverted(crd) && !isRegistered(registeredIn(crd)) ? 'our conversion webhook is not registered' : undefined
-  if (settings.migrates ?? true) addMigrationController(manager, { ...settings, crds, waitsFor })
+  if (settings.migrates ?? true) manager.group(() => addMigrationController(manager, { ...settings, crds, waitsFor }))
   return followed
 }
 
