@@ -61,6 +61,15 @@ describe('the templates', () => {
     expect(unnamed.sort()).toEqual(['create blueprints', 'create events', 'list,watch customresourcedefinitions'])
   })
 
+  test('let what is converted be created only in the release namespace', async () => {
+    const objects = await render({ serve: { customPacks } })
+    const creates = (kind: string) =>
+      rulesIn(ofKind(objects, kind)).flatMap<string>(({ verbs, resources }) =>
+        verbs.includes('create') ? resources : [],
+      )
+    expect([creates('Role').sort(), creates('ClusterRole')]).toEqual([['events', 'widgets'], []])
+  })
+
   test('give no webhook, certificate or right to edit a CRD to a release that only migrates', async () => {
     const objects = await render({ serve: { migrate: [WIDGETS] } })
     expect(ofKind(objects, 'Secret', 'Job')).toEqual([])
@@ -151,6 +160,7 @@ describe('on a cluster', () => {
     const release = await helmRelease(cluster, 'custom')
     await release.install({ serve: { customPacks, settle: '0s' } })
     const replica = await release.startReplica()
+    await replica.printed('the API server reaches the conversion webhook')
     await cluster.applyCrd(storing(crd, 'v1'))
     await until(
       async () => String(await cluster.storedVersions(WIDGETS)) === 'v1',

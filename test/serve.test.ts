@@ -158,10 +158,13 @@ describe('certificates', () => {
     const [ours, theirs] = [await bundle(), (await authority()).cert]
 
     const hasGivenWay = () => serve.output.stderr.includes('no longer restoring it')
+    const registrations = () => serve.output.stderr.split('registered the conversion webhook').length
     let restored = 0
     for (let round = 0; round < 20 && !hasGivenWay(); round++) {
+      const before = registrations()
       await overwrite(theirs)
-      await until(async () => hasGivenWay() || (await bundle()) === ours)
+      // A registration is two writes, and the second would undo an overwrite that came between them.
+      await until(async () => hasGivenWay() || (registrations() > before && (await bundle()) === ours))
       if (!hasGivenWay()) restored += 1
     }
 

@@ -23,9 +23,13 @@ test("the YAML example's whole life: old and new clients share objects, and owne
     { ...manifest, metadata: ref, spec: { ...manifest.spec, size: 9007199254740993n, legacy: true } },
     { manager: 'gitops' },
   )
-  const { seen, kubeconfig } = await gateway(cluster)
+  // It must become ready while no request for a custom resource is answered.
+  let isReady = false
+  const { kubeconfig } = await gateway(cluster, async ({ url }) => {
+    if (url.startsWith('/apis/example.com')) await until(() => isReady)
+  })
   const serve = await startServe(cluster, ['--pack', pack, '--kubeconfig', kubeconfig])
-  expect(seen.filter(({ url }) => url.startsWith('/apis/example.com'))).toEqual([])
+  isReady = true
 
   const converted = {
     scale: { replicas: 9007199254740993n },

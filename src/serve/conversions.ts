@@ -7,10 +7,17 @@ import { formatRef, type KubeObject } from '../object/types.js'
 import type { Route } from '../runtime/http.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
+import { answerProbe } from '../webhook/conversion/probe.js'
 import { conversionRoute } from '../webhook/conversion/review.js'
+import type { ReachLedger } from './reach/ledger.js'
 
 /** The conversion webhook's route, which gives the engine each CRD's live schemas. */
-export function serveConversions(manager: Manager, converters: readonly Converter[], crds: Informer<Crd>): Route {
+export function serveConversions(
+  manager: Manager,
+  converters: readonly Converter[],
+  crds: Informer<Crd>,
+  ledger: ReachLedger,
+): Route {
   const { log, metrics } = manager
   const lookups = new Lookups(manager.client)
   const registers = [metrics]
@@ -29,10 +36,10 @@ export function serveConversions(manager: Manager, converters: readonly Converte
     registers,
   })
 
-  const live = new Map<Converter, ConvertOptions>()
+  const live = new Map<Converter, ConvertOptions & { crd: Crd }>()
   crds.onChange((crd) => {
     const converter = crd && converterOf(converters, crd)
-    if (converter) live.set(converter, { schemas: schemasOf(crd), storageVersion: storageVersion(crd).name })
+    if (converter) live.set(converter, { crd, schemas: schemasOf(crd), storageVersion: storageVersion(crd).name })
   })
 
   function convert(object: KubeObject, apiVersion: string): KubeObject | Promise<KubeObject> {
@@ -40,6 +47,8 @@ export function serveConversions(manager: Manager, converters: readonly Converte
     const converter = converterFor(converters, groupOf(object.apiVersion), kind)
     if (!converter || converter.conversion.group !== groupOf(apiVersion)) throw new CrdshiftError('no pack converts it')
     const to = versionOf(apiVersion)
+    const calledFor = live.get(converter)?.crd
+    if (calledFor) ledger.setReach(calledFor, 'reached')
     // Failing would break every list that holds this object. The remainder keeps whatever the step would have moved.
     const onStepError = (error: unknown): void => {
       stepErrors.inc({ kind })
@@ -58,7 +67,7 @@ export function serveConversions(manager: Manager, converters: readonly Converte
         onStepError,
       })
       durations.observe({ kind }, (performance.now() - startedAt) / 1000)
-      return converted
+      return answerProbe(converted)
     }
     const wanted = converter.conversion.lookup?.(object, to)
     return wanted ? lookups.find(wanted).then(run) : run(null)

@@ -10,6 +10,7 @@ import type { Manager } from '../runtime/manager.js'
 import type { Identity } from '../webhook/certificates/identity.js'
 import { CONVERSION_PATH, isOurs, register, registeredIn, unregister } from '../webhook/conversion/registration.js'
 import { describeClientConfig, type Endpoint } from '../webhook/endpoint.js'
+import type { ReachLedger } from './reach/ledger.js'
 import { RestoreLimit } from './restore-limit.js'
 
 export interface RegistrarOptions {
@@ -27,11 +28,11 @@ export function checkRegistrable(options: RegistrarOptions): void {
 /** Keeps our webhook in each CRD that a pack converts. */
 export function keepRegistered(
   manager: Manager,
-  options: RegistrarOptions,
+  options: RegistrarOptions & { ledger: ReachLedger },
   endpoint: Endpoint,
   identity: Identity,
 ): void {
-  const { converters, crds } = options
+  const { converters, crds, ledger } = options
   const { log } = manager
   const ours = (): string[] => crds.list().flatMap((crd) => (converterOf(converters, crd) ? [crd.metadata.name] : []))
   for (const converter of converters.filter((each) => !crds.list().some((crd) => converterOf([each], crd)))) {
@@ -63,7 +64,7 @@ export function keepRegistered(
       await unregister(api, crd)
       return log.info({ crd: name }, 'removed the conversion webhook, since one version is left')
     }
-    if (equal(current, wanted)) return
+    if (equal(current, wanted) || ledger.isWithdrawn(crd)) return
     if (!starting.has(name)) {
       // Replicas may have different addresses, and briefly different CAs. The leader's values win.
       if (current && isOurs(current) && !manager.isLeader) return
@@ -76,6 +77,7 @@ export function keepRegistered(
       counted.set(name, generation)
     }
     await register(api, crd, wanted)
+    ledger.noteRegistered(crd)
     log.info({ crd: name }, 'registered the conversion webhook')
   }
 

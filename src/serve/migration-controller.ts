@@ -18,6 +18,8 @@ export interface ControllerOptions extends Pick<MigrationSettings, 'packs' | 'se
   crds: Informer<Crd>
   /** Why a CRD must not be migrated yet, if there is a reason. Any change to the CRD asks again. */
   waitsFor(crd: Crd): string | undefined
+  /** Takes a handler to call with a CRD's name when `waitsFor` may answer differently for another reason. */
+  onWaitChange(handler: (name: string) => void): void
 }
 
 /** Migrates a CRD whenever its `storedVersions` holds more than its storage version. It never accepts loss. */
@@ -85,6 +87,11 @@ export function addMigrationController(manager: Manager, options: ControllerOpti
     reconcile: interruptibly,
     workers: 8,
     backoff: { firstMs: 5000, longestMs: 30 * 60_000 },
+  })
+  options.onWaitChange((name) => {
+    const crd = crds.get({ name })
+    if (crd && waitsFor(crd)) running.get(name)?.abort()
+    else queue.add(name)
   })
   crds.onChange((crd, previous) => {
     const name = (crd ?? previous)?.metadata.name ?? ''

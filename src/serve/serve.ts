@@ -20,7 +20,11 @@ import { checkRegistrable, keepRegistered, type RegistrarOptions } from './crd-r
 import { addMigrationController } from './migration-controller.js'
 import { settingsFrom, type ServeOptions, type Settings } from './options.js'
 import { startPermissions } from './permissions.js'
+import { checkReach, type CheckOptions } from './reach/check.js'
+import { ReachLedger } from './reach/ledger.js'
 import { addRevisionsController } from './revisions-controller.js'
+
+type Followed = RegistrarOptions & Pick<CheckOptions, 'ledger' | 'isConverted'>
 
 const YEAR_MS = 365 * 86_400_000
 
@@ -64,7 +68,7 @@ async function followCrds(
   settings: Settings,
   converters: readonly Converter[],
   signal: AbortSignal,
-): Promise<RegistrarOptions> {
+): Promise<Followed> {
   const isConverted = (crd: Crd): boolean => converterOf(converters, crd) !== undefined
   const isNamed = picomatch([...settings.migrate])
   const crds = manager.informer<Crd>(CRDS, {
@@ -82,17 +86,25 @@ async function followCrds(
   const service = settings.endpoint?.clientConfig('', '').service
   const isRegistered = (config: WebhookClientConfig = {}): boolean =>
     isOurs(config) && config.service?.name === service?.name
-  const waitsFor = (crd: Crd): string | undefined =>
-    isConverted(crd) && !isRegistered(registeredIn(crd)) ? 'our conversion webhook is not registered' : undefined
-  if (settings.migrates ?? true) manager.group(() => addMigrationController(manager, { ...settings, crds, waitsFor }))
-  return followed
+  const ledger = new ReachLedger(settings.endpoint?.clientConfig(CONVERSION_PATH, '') ?? {}, crds.list())
+  function waitsFor(crd: Crd): string | undefined {
+    if (!isConverted(crd)) return undefined
+    if (!isRegistered(registeredIn(crd))) return 'our conversion webhook is not registered'
+    // The registration may yet be withdrawn, and a rewrite that was under way then would be pruned.
+    const isInDoubt = ledger.pointsHere(crd) && ['checking', 'unreachable'].includes(ledger.reachOf(crd))
+    return isInDoubt ? 'the API server has not reached our conversion webhook' : undefined
+  }
+  const onWaitChange = ledger.onChange.bind(ledger)
+  if (settings.migrates ?? true)
+    manager.group(() => addMigrationController(manager, { ...settings, crds, waitsFor, onWaitChange }))
+  return { ...followed, ledger, isConverted }
 }
 
 /** A server for every webhook that the packs declare. Each is registered once the manager runs. */
 async function webhookServer(
   manager: Manager,
   settings: Settings & { endpoint: Endpoint },
-  followed: RegistrarOptions | undefined,
+  followed: Followed | undefined,
   signal: AbortSignal,
 ): Promise<https.Server> {
   const { endpoint, certDir, secret, certValidityMs = YEAR_MS } = settings
@@ -102,8 +114,12 @@ async function webhookServer(
   const identity = await followCertificates(manager, source, signal)
   const routes = new Map<string, Route>(manager.probes())
   if (followed) {
-    routes.set(endpoint.basePath + CONVERSION_PATH, serveConversions(manager, followed.converters, followed.crds))
+    routes.set(
+      endpoint.basePath + CONVERSION_PATH,
+      serveConversions(manager, followed.converters, followed.crds, followed.ledger),
+    )
     keepRegistered(manager, followed, endpoint, identity)
+    checkReach(manager, { ...followed, endpoint, namespace: settings.namespace })
   }
   for (const route of await serveAdmission(manager, { ...settings, packs: settings.packs.named, identity }, signal))
     routes.set(...route)

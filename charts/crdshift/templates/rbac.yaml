@@ -36,9 +36,9 @@
   resourceNames: [{{ $name }}-tls]
   verbs: [get, patch]
 {{- end }}
-{{- range $needs.admits }}
+{{- range concat ($needs.admits | default list) ($needs.converts | default list) | uniq }}
 {{- $resource := splitn "." 2 . }}
-# For the dry run that shows that admission requests arrive.
+# For the dry run that shows that a webhook's requests arrive.
 - apiGroups: [{{ $resource._1 }}]
   resources: [{{ $resource._0 }}]
   verbs: [create]

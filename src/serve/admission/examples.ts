@@ -9,7 +9,7 @@ import type { KubeObject } from '../../object/types.js'
 /** A few objects that the schema of a rule's CRD is likely to accept, smallest first. None for a built-in resource. */
 export async function generatedExamples(
   client: Client,
-  rule: AdmissionRule,
+  rule: Pick<AdmissionRule, 'group' | 'version' | 'plural' | 'kind'>,
   signal: AbortSignal,
 ): Promise<Partial<KubeObject>[]> {
   const page = await crdsOf(client)
