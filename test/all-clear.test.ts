@@ -183,3 +183,44 @@ test('what changes outside the schema is found', async () => {
     { message: expect.stringContaining('from Namespaced to Cluster') },
   ])
 })
+
+describe('a bundle that kubectl would not leave working is not safe', () => {
+  test.each([{ kind: 'CustomResourceDefintion' }, { apiVersion: 'apiextension.k8s.io/v1' }])(
+    'with %j',
+    async (typo) => {
+      const bundle = bundleOf(widgets(cluster).crd('v1'), { ...widgets(cluster).crd('v1'), ...typo })
+      expect(await cluster.cli(['check', '-f', bundle])).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining(`${Object.keys(typo)[0]} must be`),
+      })
+    },
+  )
+
+  test('with a new CRD whose placeholder caBundle nothing replaces', async () => {
+    const { conversion } = await conversionWebhook(() => undefined)
+    const target: Loose = structuredClone(widgets(cluster, { conversion }).crd('v2'))
+    target.spec.conversion.webhook.clientConfig.caBundle = 'Cg=='
+    expect(await checkOf(cluster, target)).toMatchObject({ safeToApply: false, upgrade: 'safe' })
+  })
+
+  test('with no served version', async () => {
+    const w = await storedAsV1(cluster, { specs: { v1: PLAIN } }, { a: {} })
+    const target: Loose = structuredClone(w.crd('v1'))
+    target.spec.versions[0].served = false
+    expect(findingsIn(await checkOf(cluster, target), 'version-unserved')).toMatchObject([{ severity: 'error' }])
+  })
+
+  test('with a short name that moves from a CRD which was not applied', async () => {
+    const w = await storedAsV1(cluster, { specs: { v1: PLAIN } }, {})
+    await crdsOf(cluster.client).patch({ name: w.name }, { spec: { names: { shortNames: ['z'] } } })
+    const taker: Loose = structuredClone(w.crd('v1'))
+    taker.metadata.name = `gadgets.${w.group}`
+    taker.spec.names = { plural: 'gadgets', kind: 'Gadget', shortNames: ['z'] }
+
+    expect(await cluster.cli(['check', '-f', bundleOf(w.crd('v1'), taker)])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('would keep "z"'),
+    })
+    expect((await upgradeTo(cluster, [w.crd('v1'), taker])).code).toBe(0)
+  })
+})

@@ -334,7 +334,9 @@ describe("a value that a lossy webhook changes under another client's unrelated 
     const { code, json } = await upgradeTo(cluster, [w.crd('v2')], controller)
 
     expect([code, json.migrations[0].failures]).toMatchObject([1, [{ name: 'a', paths: ['spec.hosts[1]'] }]])
-    expect((await upgradeTo(cluster, [w.crd('v1')])).json.todo).toContainEqual(expect.stringContaining('.lost.yaml'))
+    expect((await upgradeTo(cluster, [w.crd('v1')], '--allow-loss')).json.todo).toContainEqual(
+      expect.stringContaining('.lost.yaml'),
+    )
   })
 })
 

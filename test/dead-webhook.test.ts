@@ -42,9 +42,29 @@ test('where it only drops a field, the webhook goes under the guard', async () =
 
   const { code, json } = await rescue(w.name)
 
-  expect([code, json.migrations[0].failures]).toMatchObject([1, [{ name: 'a', paths: ['spec.note'] }]])
+  expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('default/a would lose spec.note')])
+  expect(await crdState(cluster, w.name)).toMatchObject({ strategy: 'Webhook' })
   expect([(await w.stored('a'))?.spec, savedIn(json.backup, '.v1.yaml').length]).toEqual([{ size: 1, note: 'mine' }, 3])
-  expect((await rescue(w.name, '--give-up=spec.note')).code).toBe(0)
+  const accepted = await rescue(w.name, '--allow-loss')
+  expect([accepted.code, accepted.json.migrations[0].acceptedLosses]).toMatchObject([
+    0,
+    [{ name: 'a', paths: ['spec.note'] }],
+  ])
+})
+
+test('a webhook that keeps the added field in an annotation stays', async () => {
+  const { conversion, close } = await conversionWebhook((widget, to) => {
+    if (to === 'v1' && widget.spec?.note) widget.metadata.annotations = { note: widget.spec.note }
+  })
+  const w = await storedAsV1(cluster, { specs: { v1: NARROW, v2: WIDE }, conversion }, {})
+  await w.apply('v2', 'a', { size: 1, note: 'mine' })
+  close()
+  await w.store('v2')
+
+  const { code, json } = await rescue(w.name)
+
+  expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('default/a would lose spec.note')])
+  expect(await crdState(cluster, w.name)).toMatchObject({ strategy: 'Webhook' })
 })
 
 test('a webhook that never answers is diagnosed by status, and removed by rescue', async () => {

@@ -67,7 +67,7 @@ function withLastApplied(manifest: CrdManifest): CrdManifest {
   return setIn(bare, ['metadata', 'annotations', LAST_APPLIED], `${asGoJson(bare)}\n`)
 }
 
-function lastAppliedOf({ metadata }: Crd): Json {
+export function lastAppliedOf({ metadata }: Crd): Json {
   try {
     return parseJson(metadata.annotations?.[LAST_APPLIED] ?? '{}')
   } catch {

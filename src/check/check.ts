@@ -74,7 +74,8 @@ export async function* checkCrds(
     const target = hasPlaceholderCa(manifest) ? setIn(manifest, CA_BUNDLE, undefined) : manifest
     if (target !== manifest) {
       const replacesValid = Boolean(live && registeredIn(live)?.caBundle && !hasPlaceholderCa(live))
-      findings.add(finding('placeholder-ca', { replacesValid }))
+      const isInjected = Object.keys(manifest.metadata.annotations ?? {}).some((key) => key.includes('inject'))
+      findings.add(finding('placeholder-ca', { replacesValid, staysUnserved: !live && !isInjected }))
     }
     const crd: CheckedCrd = { name, manifest, target, findings, objects: 0, acceptance: 'untried', isUpToDate: false }
     if (live) {

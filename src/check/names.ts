@@ -2,7 +2,9 @@ import type { Client } from '../kube/client.js'
 import { ignoreGone, ignoreStatus } from '../kube/errors.js'
 import { crdsOf } from '../kube/resource.js'
 import { notEstablished, type Crd, type CrdNames } from '../object/crd.js'
+import { getIn } from '../object/edit.js'
 import { finding } from '../report/finding.js'
+import { lastAppliedOf } from './apply.js'
 import type { CheckedCrd } from './check.js'
 
 /** Finds the names that a CRD of the bundle wants and another in its group holds. The server accepts such a CRD, and never serves it. */
@@ -37,7 +39,20 @@ export async function checkNames(
       const taken = claimsOf(target.spec.names).filter((claim) => claimsOf(holder.names).includes(claim))
       if (taken.length > 0) findings.add(finding('name-taken', { names: [...new Set(taken)], holder: holder.name }))
     }
+    for (const other of checked.filter((each) => each.name !== name && each.target.spec.group === target.spec.group)) {
+      const kept = shortNamesKept(other).filter((each) => claimsOf(target.spec.names).includes(`the name "${each}"`))
+      if (kept.length > 0)
+        findings.add(finding('name-kept', { names: kept.map((each) => `"${each}"`), holder: other.name }))
+    }
   }
+}
+
+/** The short names that a CRD drops, and that a client-side apply of it would leave. */
+function shortNamesKept({ target, route }: CheckedCrd): string[] {
+  if (!route || target.spec.names.shortNames) return []
+  return getIn(lastAppliedOf(route.live), ['spec', 'names', 'shortNames'])
+    ? []
+    : (route.live.spec.names.shortNames ?? [])
 }
 
 /** Within a group, no two CRDs may share a resource name of any sort, or a kind. */

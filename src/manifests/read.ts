@@ -1,4 +1,5 @@
 import type { CrdManifest } from '../object/crd.js'
+import { getIn } from '../object/edit.js'
 import { CrdshiftError } from '../object/errors.js'
 import { isObject, type Json, type JsonObject } from '../object/json.js'
 import { formatPath, type Path } from '../object/path.js'
@@ -50,11 +51,15 @@ export async function readCrds(sources: string | readonly (string | KubeObject)[
   const paths = [sources].flat().filter((source) => typeof source === 'string')
   const given = [sources].flat().filter((source) => typeof source !== 'string')
   const placed = given.map((object, index) => ({ object, file: 'crds', line: index + 1, lineOf: () => index + 1 }))
-  const crds = [...(await readObjects(paths)), ...placed].filter(
-    ({ object }) => object.kind === 'CustomResourceDefinition' && object.apiVersion.startsWith('apiextensions.k8s.io/'),
-  )
+  const crds = [...(await readObjects(paths)), ...placed].filter(({ object }) => isMeantAsCrd(object))
   if (crds.length === 0) throw new CrdshiftError(`found no CustomResourceDefinition in ${paths.join(', ') || 'crds'}`)
   return crds.map(checkCrd)
+}
+
+/** A misspelt kind or group must not make a CRD drop out of its bundle unnoticed. */
+function isMeantAsCrd({ kind, apiVersion, spec }: KubeObject): boolean {
+  if (apiVersion.startsWith('apiextensions.k8s.io/')) return kind === 'CustomResourceDefinition' || spec !== undefined
+  return kind === 'CustomResourceDefinition' && getIn(spec, ['names', 'plural']) !== undefined
 }
 
 function checkCrd({ object, file, lineOf }: Manifest): CrdManifest {
@@ -67,6 +72,7 @@ function checkCrd({ object, file, lineOf }: Manifest): CrdManifest {
   const isName = (value: Json | undefined): boolean => typeof value === 'string' && value !== ''
 
   demand(object.apiVersion === 'apiextensions.k8s.io/v1', ['apiVersion'], 'be apiextensions.k8s.io/v1')
+  demand(object.kind === 'CustomResourceDefinition', ['kind'], 'be CustomResourceDefinition')
   const spec = fields(object.spec)
   demand(isName(spec.group), ['spec', 'group'], 'be a name')
   for (const key of ['kind', 'plural']) demand(isName(fields(spec.names)[key]), ['spec', 'names', key], 'be a name')

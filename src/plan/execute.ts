@@ -60,7 +60,7 @@ async function* act(run: Run, step: Step): AsyncGenerator<PlanEvent, unknown> {
     pMap(step.crds, work, { concurrency: 1 })
   switch (step.action) {
     case 'back-up':
-      return forEach((name) => backUp(run, name))
+      return forEach((name) => backUp(run, name, step.provesWebhookUnneeded))
     case 'back-up-crd':
       return forEach(async (name) => run.backup.saveCrd(await writer.read(name)))
     case 'create':

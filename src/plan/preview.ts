@@ -1,6 +1,11 @@
 import type { Client } from '../kube/client.js'
+import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import { runMigration } from '../migration/migrate.js'
+import { pathsNeedingWebhook } from '../migration/needs-webhook.js'
+import { afterProbe, probeConversion } from '../migration/probe.js'
+import { storageVersion, type Crd } from '../object/crd.js'
 import { withAnyItem } from '../object/path.js'
+import { refOf } from '../object/types.js'
 import type { WithPackSet } from '../pack/pack-set.js'
 import { finding, type Finding } from '../report/finding.js'
 import type { PlanOptions } from './types.js'
@@ -21,4 +26,18 @@ export async function* previewLosses(
       for (const path of cause === 'loss' ? paths : [])
         yield finding('loss', { version: version ?? '' }, { namespace, name: object, path: withAnyItem(path) })
   }
+}
+
+/** What the objects would lose if their dead webhook went. */
+export async function* previewWithoutWebhook(
+  client: Client,
+  crd: Crd,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<Finding> {
+  const version = storageVersion(crd).name
+  const options = afterProbe(crd, await probeConversion(client, crd, signal), signal)
+  for await (const { objects } of pagesAcross(resourcesOf(client, crd, version, options)))
+    for (const object of objects)
+      for (const path of pathsNeedingWebhook(crd, object))
+        yield finding('loss', { version }, { ...refOf(object.metadata), path: withAnyItem(path) })
 }

@@ -21,7 +21,9 @@ export type Step = {
 } & Action
 
 export type Action =
-  | { action: 'back-up' | 'back-up-crd' }
+  /** Under a dead webhook it is slow to read the objects, so the same reading can show that none needs it. */
+  | { action: 'back-up'; provesWebhookUnneeded?: boolean }
+  | { action: 'back-up-crd' }
   | { action: 'create'; manifest: CrdManifest; record: Partial<RunRecord> }
   /** Writes a spec, and sets annotations and labels. */
   | ({ action: 'write' } & CrdChange)

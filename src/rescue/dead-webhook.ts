@@ -1,10 +1,11 @@
-import { afterProbe, noneIsStoredIn } from '../migration/probe.js'
 import { pathsWaitingFor } from '../conversion/remainder/annotation.js'
 import type { Client, RequestOptions } from '../kube/client.js'
 import { ApiError } from '../kube/errors.js'
 import { metadataPages, resourcesOf } from '../kube/list-across.js'
+import { afterProbe, noneIsStoredIn } from '../migration/probe.js'
 import {
   isOldVersion,
+  isServedBy,
   schemaOf,
   servedVersions,
   storageVersion,
@@ -22,7 +23,7 @@ export interface WebhookVerdict {
   versions?: CrdVersion[]
   /** It may still work, so the objects must first be rewritten through it. */
   mayWork?: boolean
-  /** Some objects may hold values that the storage version lacks, which anyone's write destroys once the webhook is gone. */
+  /** Some objects may hold values that only the webhook can convert, so each is looked at before it goes. */
   isGuarded?: boolean
 }
 
@@ -65,6 +66,7 @@ export async function judgeWebhook(
   if (!isNamed && unlike.some(({ served }) => served))
     return { problem: finding('webhook-serves-versions', { crd: name }) }
 
+  const narrower = unlike.filter((version) => !lossy.includes(version))
   // A write through such a version would prune. `managedFields` may still name it, and with the storage version's schema
   // it cannot make the server erase them.
   const versions = crd.spec.versions.map((version) =>
@@ -73,10 +75,15 @@ export async function judgeWebhook(
       : version,
   )
   return {
-    problem: finding(mayWork ? 'unused-webhook' : 'dead-webhook', {}),
+    problem: finding(
+      mayWork ? 'unused-webhook' : narrower.length + guarded.length > 0 ? 'dead-webhook-unconverted' : 'dead-webhook',
+      {},
+    ),
     versions,
     mayWork,
-    isGuarded: guarded.length > 0,
+    isGuarded:
+      guarded.length > 0 ||
+      (!mayWork && narrower.length > 0 && storedVersions(crd).every((each) => isServedBy(crd, each))),
   }
 }
 

@@ -66,7 +66,8 @@ function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): 
   const { name, deletionTimestamp } = crd.metadata
   const step = (summary: string, action: Action): Step => ({ ...action, summary, crds: [name] })
   const migrate = (summary: string): Step => step(summary, { action: 'migrate', settleMs })
-  const backUp = (summary: string): Step => step(summary, { action: 'back-up' })
+  const backUp = (summary: string): Step =>
+    step(summary, { action: 'back-up', provesWebhookUnneeded: webhook?.isGuarded })
   const spec = webhook?.versions
     ? { ...crd.spec, versions: webhook.versions, conversion: { strategy: 'None' as const } }
     : { ...withoutVersions(crd.spec, versions), conversion: undefined }

@@ -3,7 +3,7 @@ import type { Crd } from '../object/crd.js'
 import { formatRef } from '../object/types.js'
 import type { WithPackSet } from '../pack/pack-set.js'
 import { carryOut, consentFor } from '../plan/carry-out.js'
-import { previewLosses } from '../plan/preview.js'
+import { previewLosses, previewWithoutWebhook } from '../plan/preview.js'
 import type { PlanEvent, PlanOptions, PlanResult } from '../plan/types.js'
 import { recordOf } from '../record/record.js'
 import { Findings } from '../report/findings.js'
@@ -77,14 +77,17 @@ export async function* runRescue(
 /** Adds to the plan's problems what its rewrite would lose, if the objects can be read yet. Returns those paths. */
 async function showLosses(
   client: Client,
-  { crd, listError }: Diagnosis,
+  { crd, listError, webhook }: Diagnosis,
   plan: RescuePlan,
   options: WithPackSet<RescueOptions>,
 ): Promise<string[]> {
   const actions = plan.steps.map(({ action }) => action)
-  if (listError || !actions.includes('migrate') || actions.includes('convert')) return []
+  if ((listError && !webhook?.isGuarded) || !actions.includes('migrate') || actions.includes('convert')) return []
   const losses = new Findings()
-  for await (const loss of previewLosses(client, crd.metadata.name, options)) losses.add(loss)
+  const preview = webhook?.isGuarded
+    ? previewWithoutWebhook(client, crd, options.signal)
+    : previewLosses(client, crd.metadata.name, options)
+  for await (const loss of preview) losses.add(loss)
   return losses.list().map(({ finding: { path }, objects }) => {
     plan.problems.push(finding('rescue-loss', { field: path ?? '', objects: objects.map(formatRef) }))
     return `${crd.metadata.name}:${path}`

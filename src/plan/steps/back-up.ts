@@ -3,6 +3,7 @@ import { serverTime } from '../../kube/discovery.js'
 import { pagesAcross, resourcesOf } from '../../kube/list-across.js'
 import { typeOf } from '../../kube/resource.js'
 import { quietUntil } from '../../migration/baseline.js'
+import { pathsNeedingWebhook } from '../../migration/needs-webhook.js'
 import { afterProbe, probeConversion, unlistableVersions, untilServed } from '../../migration/probe.js'
 import {
   servedVersions,
@@ -14,23 +15,40 @@ import {
   type CrdVersion,
 } from '../../object/crd.js'
 import { groupBy } from '../../object/groups.js'
-import type { LiveObject } from '../../object/types.js'
+import { firstOf } from '../../object/text.js'
+import { formatRef, type LiveObject } from '../../object/types.js'
+import { finding } from '../../report/finding.js'
+import { Stopped } from '../../report/stopped.js'
 import { recordFor, type Run } from '../run.js'
+import { giveUpFlags } from './migrate.js'
 
 /** Saves the CRD, and its objects through each version that they may be stored in. */
-export async function backUp(run: Run, name: string): Promise<void> {
+export async function backUp(run: Run, name: string, provesWebhookUnneeded = false): Promise<void> {
   const { client, writer, signal } = run
   const crd = await writer.read(name)
   await run.backup.saveCrd(crd)
   if (!wasEstablished(crd)) return
   const options = afterProbe(crd, usesWebhook(crd) && (await probeConversion(client, crd, signal)), signal)
   const readAt = await serverTime(client, signal)
+  const needing = new Map<string, string[]>()
   for (const version of versionsToSave(crd)) {
     await untilServed(client.resource(typeOf(crd, version.name), options), signal)
     // An object that a webhook cannot convert is saved in the version that it is stored in.
-    for await (const { objects } of pagesAcross(resourcesOf(client, crd, version.name, options)))
+    for await (const { objects } of pagesAcross(resourcesOf(client, crd, version.name, options))) {
       for (const [each, views] of groupBy(objects, ({ apiVersion }) => versionOf(apiVersion)))
         await saveObjects(run, crd, each, views, readAt)
+      for (const object of provesWebhookUnneeded ? objects : []) {
+        const paths = pathsNeedingWebhook(crd, object).filter((path) => !run.consent.covers(name, path))
+        if (paths.length > 0) needing.set(formatRef(object.metadata), paths)
+      }
+    }
+  }
+  if (needing.size > 0) {
+    const paths = [...new Set([...needing.values()].flat())]
+    throw new Stopped(
+      `the webhook stays, since ${firstOf([...needing.keys()], 3)} would lose ${firstOf(paths, 3)} without it`,
+      [finding('webhook-needed', { crd: name, isNamed: true }).next, ...giveUpFlags(paths)],
+    )
   }
   // A version that could not be listed before the upgrade is not held against it afterwards.
   const record = recordFor(run, name)

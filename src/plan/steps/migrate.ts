@@ -56,6 +56,10 @@ export function giveUpAdvice(results: MigrationResult[]): string[] {
   const paths = results.flatMap(({ failures }) =>
     failures.flatMap((failure) => (failure.cause === 'loss' ? failure.paths : [])),
   )
+  return giveUpFlags(paths)
+}
+
+export function giveUpFlags(paths: string[]): string[] {
   const flags = [...new Set(paths.map(withAnyItem))].slice(0, 20).map((path) => `--give-up ${shellWord(path)}`)
   return flags.length > 0 ? [`To give those values up, add: ${flags.join(' ')}`] : []
 }

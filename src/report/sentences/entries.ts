@@ -50,6 +50,16 @@ export const ENTRY_SENTENCES = {
     message: `its lists change their kind from ${from} to ${to}, which typed clients of the old release cannot decode`,
     next: 'Upgrade those clients together with the CRD.',
   }),
+  'nothing-served': (): Sentences => ({
+    reportedAs: 'version-unserved',
+    message: 'the new CRD serves no version, so nobody could read its objects',
+    next: 'Make sure that this is meant.',
+  }),
+  'name-kept': ({ names, holder }: { names: string[]; holder: string }): Sentences => ({
+    reportedAs: 'name-taken',
+    message: `${holder} would keep ${names.join(' and ')}, as an apply removes only what an apply has set, so the API server would not serve this CRD`,
+    handling: `takes it out of ${holder} first.`,
+  }),
   'name-taken': ({ names, holder }: { names: string[]; holder: string }): Sentences => ({
     ...BLOCKS,
     message: `${holder} holds ${names.join(' and ')}, so the API server would not serve this CRD under its names`,
@@ -80,8 +90,11 @@ export const ENTRY_SENTENCES = {
     message: 'the CRD is too large for the annotation that a client-side "kubectl apply" keeps',
     handling: 'does not use that annotation. Nor does "kubectl apply --server-side".',
   }),
-  'placeholder-ca': ({ replacesValid }: { replacesValid: boolean }): Sentences => ({
-    severity: replacesValid ? 'error' : 'warning',
+  'placeholder-ca': ({
+    replacesValid,
+    staysUnserved,
+  }: Record<'replacesValid' | 'staysUnserved', boolean>): Sentences => ({
+    severity: replacesValid || staysUnserved ? 'error' : 'warning',
     message: `the new CRD's caBundle is no certificate${replacesValid ? ', and would replace a valid one' : ', so the CRD is not served until something injects one'}`,
     handling: replacesValid ? 'keeps the valid one.' : 'leaves it out.',
   }),

@@ -52,6 +52,11 @@ export const RESCUE_SENTENCES = {
       `Start "crdshift serve" again: objects of ${crd} need its pack. If it is gone for good and they are all migrated, run "crdshift rescue ${crd}".`,
     ),
   'dead-webhook': (): Sentences => deadWebhook(''),
+  'dead-webhook-unconverted': (): Sentences => ({
+    reportedAs: 'dead-webhook',
+    message:
+      'its conversion webhook does not answer. Without it, objects keep their values as they are stored, so if it also changed values, such as a unit, start it instead',
+  }),
   'unused-webhook': (): Sentences => ({
     reportedAs: 'dead-webhook',
     message: 'it has a conversion webhook, but serves one version',
