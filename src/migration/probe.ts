@@ -38,7 +38,7 @@ export async function probeConversion(
 
 /** Request options for a CRD's objects, which do not wait for a webhook that the probe found silent. */
 export function afterProbe(crd: Crd, probed: unknown, signal: AbortSignal | undefined): RequestOptions {
-  return { signal, ...(isSilence(probed) && impatiently(crd.metadata.name)) }
+  return { signal, ...(isSilence(probed) && impatiently(crd.metadata.name, 3000)) }
 }
 
 /** Whether a `crdshift serve` that converts this kind is running. It does not register while a CRD has one version. */
