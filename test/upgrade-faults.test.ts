@@ -73,6 +73,10 @@ async function weather(story: Story, main = resolve('dist/cli/main.js')) {
       if (!forgets) for (const flag of consentTo(lossesNamedIn(last), story, runs)) consent.add(flag)
       forgets = mayForget && last.code === null && last.flags.length > 0
       mayForget &&= !forgets
+      // The namespace controller can miss objects whose version has just changed, and then they outlive the namespace.
+      const [, name] = /kubectl create namespace ([\w-]+)/.exec(JSON.stringify(last.result ?? '')) ?? []
+      const metadata = { name, labels: { story: w.group } }
+      if (name) await cluster.resource('v1', 'namespaces').create({ apiVersion: 'v1', kind: 'Namespace', metadata })
       await troubles.betweenRuns()
     }
     return account(story, runs, changes, ['it never said "Done"'])

@@ -128,6 +128,8 @@ interface Loss {
   switchedAt: number
   /** Another client's write destroyed it. */
   isByOther: boolean
+  /** Its owner has deleted the object since. */
+  isDeleted?: boolean
 }
 
 /** `spec.replicas` is v2's name for `spec.size`. */
@@ -156,6 +158,7 @@ function lossesOf(moments: Moment[], { ledger }: Evidence) {
       // Nobody misses a value that another client destroyed, once its owner has replaced it or deleted the object.
       const isReplaced = (path: string) => !asked || asked.includes(path)
       losses = losses.filter((loss) => !(loss.isByOther && loss.name === name && isReplaced(loss.path)))
+      if (!widget) for (const loss of losses) loss.isDeleted ||= loss.name === name
       for (const [path, value] of Object.entries(old)) {
         if (now[path] === value || isReplaced(path)) continue
         const [writtenAt, isByOther] = [firstSeen.get(value) ?? 0, Boolean(asked?.length)]
@@ -177,7 +180,9 @@ function objectionsTo(loss: Loss, { story, runs, backups }: Evidence) {
       .map(
         (each) => `${subject} ${each} (written at revision ${writtenAt}, switch at ${switchedAt}, lost at ${lostAt})`,
       )
-  const unnamed = isDone && !wasNamed(loss, runs) && 'was never named'
+  // A killed run makes no report, and the next cannot list an object that has gone.
+  const isPastNaming = loss.isDeleted && runAt(runs, lostAt)?.code === null
+  const unnamed = isDone && !isPastNaming && !wasNamed(loss, runs) && 'was never named'
   if (!isByOther) return tell(!accepts(runs, runAt(runs, lostAt), path) && 'was not accepted', unsaved, unnamed)
 
   // While v1 is stored, what a client destroys by writing through v2 is none of the upgrade's doing.
