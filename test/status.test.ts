@@ -17,6 +17,9 @@ describe('status', () => {
       {
         name: w.name,
         needsAttention: true,
+        conditions: [],
+        wrongTypes: [],
+        staleReferences: [],
         storageVersion: 'v2',
         storedVersions: ['v1', 'v2'],
         objects: 2,
