@@ -19,7 +19,7 @@ const LAYERS = [
   ['conversion', 'admission'],
   ['record'],
   ['report'],
-  ['schema'],
+  ['schema', 'yaml'],
   ['object'],
 ]
 const rowOf = (folder) => LAYERS.findIndex((row) => row.includes(folder))

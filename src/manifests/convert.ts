@@ -9,9 +9,9 @@ import type { Consent } from '../report/consent.js'
 import { finding, type Finding, type Subject } from '../report/finding.js'
 import { applyEdits, type Edit } from './edit/edit.js'
 import { findFiles, readTextFile, type TextFile } from './files.js'
-import { parseDocuments, type ParsedDocument } from './parse.js'
+import { parseDocuments, type ParsedDocument } from '../yaml/parse.js'
 import { objectsIn, type Placed } from './read.js'
-import { countBreaks, LIMITS, ParseError } from './syntax.js'
+import { countBreaks, LIMITS, ParseError } from '../yaml/syntax.js'
 import { oldVersionsPattern } from './target-version.js'
 
 interface Options {

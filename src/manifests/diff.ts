@@ -2,7 +2,7 @@ import { relative, sep } from 'node:path'
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from 'diff'
 import { visit, type ParsedNode } from 'yaml'
 import type { FileResult } from './convert.js'
-import { parseDocuments } from './parse.js'
+import { parseDocuments } from '../yaml/parse.js'
 
 /**
  * A converted file's changes, for `git apply`. Its context shrinks until it shows no line of a Secret; where even a

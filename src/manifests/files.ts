@@ -5,7 +5,7 @@ import { addAbortSignal, type Readable } from 'node:stream'
 import { glob } from 'tinyglobby'
 import { codeOf, CrdshiftError, messageOf } from '../object/errors.js'
 import { encodingOf, type Encoding } from '../object/text.js'
-import { countBreaks, LIMITS, ParseError, TOO_LARGE } from './syntax.js'
+import { countBreaks, LIMITS, ParseError, TOO_LARGE } from '../yaml/syntax.js'
 
 /** What reports call standard input. */
 export const STDIN = '<stdin>'

@@ -5,7 +5,7 @@ import { isObject, type Json, type JsonObject } from '../object/json.js'
 import { formatPath, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { findFiles, readTextFile } from './files.js'
-import { parseDocuments, type ParsedDocument } from './parse.js'
+import { parseDocuments, type ParsedDocument } from '../yaml/parse.js'
 
 export interface Manifest {
   object: KubeObject

@@ -1,6 +1,6 @@
 import type { FileResult } from './convert.js'
 import { encode } from './files.js'
-import { LIMITS } from './syntax.js'
+import { LIMITS } from '../yaml/syntax.js'
 
 /** All files as they would be after conversion. One file keeps its encoding; several become one YAML stream in UTF-8. */
 export function streamOf(results: FileResult[]): Buffer {

@@ -1,4 +1,4 @@
-import { toYaml } from '../../manifests/yaml.js'
+import { toYaml } from '../../yaml/print.js'
 import { count } from '../../object/text.js'
 import type { DirectionReport, VerifyFailure, VerifyReport } from '../../verify/report.js'
 import type { Line } from '../output.js'

@@ -1,4 +1,4 @@
-import { toYaml } from '../yaml.js'
+import { toYaml } from '../../yaml/print.js'
 import { arrange } from './arrange.js'
 import { flowCollection } from './flow.js'
 import { staysWithParent, type Target } from './match.js'

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { Document, isCollection, isScalar, parseDocument, visit } from 'yaml'
 import { equal, isObject, type Json } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
-import { parseDocuments } from '../parse.js'
+import { parseDocuments } from '../../yaml/parse.js'
 import { applyEdits } from './edit.js'
 
 type Loose = ReturnType<typeof JSON.parse>

@@ -1,7 +1,7 @@
 import { isCollection, isMap, type ParsedNode } from 'yaml'
 import type { Json } from '../../object/json.js'
-import { isMergeKey, type Source } from '../parse.js'
-import { countWhile, type Comment, type Syntax } from '../syntax.js'
+import { isMergeKey, type Source } from '../../yaml/parse.js'
+import { countWhile, type Comment, type Syntax } from '../../yaml/syntax.js'
 
 /**
  * A field or list item as it stands in the text. Each comment of a document belongs to at most one slot.

@@ -1,8 +1,8 @@
 import { isAlias, isScalar } from 'yaml'
 import { equal, isObject, stringifyJson, type Json } from '../../object/json.js'
-import { readPlain } from '../scalars.js'
-import type { Syntax } from '../syntax.js'
-import { escapeForYaml } from '../yaml.js'
+import { readPlain } from '../../yaml/scalars.js'
+import type { Syntax } from '../../yaml/syntax.js'
+import { escapeForYaml } from '../../yaml/print.js'
 import { firstOrigin, type Matching, type Target } from './match.js'
 import { walk, type Slot } from './outline.js'
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { parse } from 'yaml'
-import { toYaml } from './yaml.js'
+import { toYaml } from './print.js'
 
 test('text stays text for readers of YAML 1.1 and 1.2', () => {
   const awkward = fc.constantFrom(
