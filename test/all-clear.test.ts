@@ -184,6 +184,45 @@ test('what changes outside the schema is found', async () => {
   ])
 })
 
+describe('a scale subresource is compared with the schema', () => {
+  async function scaled(paths: Loose) {
+    const roots = { v1: { properties: { spec: PLAIN, status: PLAIN } } }
+    const w = await storedAsV1(cluster, { specs: { v1: PLAIN }, roots }, {})
+    await w.at('v1').create({ ...w.manifest('v1', 'a', { size: 1, note: 'x' }), status: { size: 1, note: 'x' } })
+    const target: Loose = w.crd('v1')
+    const scale = { specReplicasPath: '.spec.size', statusReplicasPath: '.status.size', ...paths }
+    target.spec.versions[0].subresources = { scale }
+    const path = `/apis/${w.group}/v1/namespaces/default/widgets/a/scale`
+    async function scaleUp() {
+      await cluster.kubectl(['patch', w.name, 'a', '--subresource=scale', '--type=merge', '-p={"spec":{"replicas":3}}'])
+      return cluster.client.request<Loose>({ path, attempts: 1 }).then(
+        ({ body }) => `${body.status.replicas} of ${body.spec.replicas}`,
+        (error: Error) => error.message,
+      )
+    }
+    return { target, scaleUp }
+  }
+
+  test.each([
+    [{}, '1 of 3', undefined],
+    [{ specReplicasPath: '.spec.note' }, /accessor error|Internal/, 'whose type is string'],
+    [{ statusReplicasPath: '.status.note' }, /accessor error|Internal/, 'whose type is string'],
+    [{ specReplicasPath: '.spec.replicas' }, 'does not exist', 'scaling has no effect'],
+    [{ statusReplicasPath: '.status.replicas' }, '0 of 3', 'always see 0 replicas'],
+  ])('%j', async (paths, served, message) => {
+    const { target, scaleUp } = await scaled(paths)
+    const said = expect.stringContaining(message ?? '')
+    const expected = (severity: string) => (message ? [{ severity, message: said }] : [])
+
+    const report = await checkOf(cluster, target)
+    expect([report.safeToApply, findingsIn(report, 'scale-unusable')]).toMatchObject([!message, expected('error')])
+
+    await cluster.applyCrd(target)
+    await expect.poll(scaleUp).toMatch(served)
+    expect(findingsIn(await checkOf(cluster, target), 'scale-unusable')).toMatchObject(expected('warning'))
+  })
+})
+
 describe('a bundle that kubectl would not leave working is not safe', () => {
   test.each([{ kind: 'CustomResourceDefintion' }, { apiVersion: 'apiextension.k8s.io/v1' }])(
     'with %j',

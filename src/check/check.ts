@@ -26,6 +26,7 @@ import { checkObjects } from './objects.js'
 import { checkOwners, checkRevisions } from './references.js'
 import type { CheckReport } from './report.js'
 import { checkService } from './webhook-service.js'
+import { scaleFindings } from './version-entry.js'
 
 export interface CheckOptions {
   /** The new CRDs: files, folders, or the objects themselves. */
@@ -77,6 +78,7 @@ export async function* checkCrds(
       const isInjected = Object.keys(manifest.metadata.annotations ?? {}).some((key) => key.includes('inject'))
       findings.add(finding('placeholder-ca', { replacesValid, staysUnserved: !live && !isInjected }))
     }
+    for (const each of scaleFindings(target, live)) findings.add(each)
     const crd: CheckedCrd = { name, manifest, target, findings, objects: 0, acceptance: 'untried', isUpToDate: false }
     if (live) {
       const route = (crd.route = await findRoute(client, live, target, packs.converterOf(target), signal))

@@ -1,6 +1,7 @@
-import { servedVersions, storageVersion, type CrdVersion } from '../object/crd.js'
+import { schemaOf, servedVersions, storageVersion, type CrdSpec, type CrdVersion, type Schema } from '../object/crd.js'
 import { equal } from '../object/json.js'
 import { finding, type Finding } from '../report/finding.js'
+import { fieldSchema, keepsUnknown } from '../schema/walk.js'
 import type { ConversionRoute } from './conversion-route.js'
 
 /** What changes outside the schemas that clients rely on: in each version's entry, and in the CRD's names. */
@@ -42,4 +43,30 @@ function* versionFindings(before: CrdVersion, after: CrdVersion): Generator<Find
     .filter((name) => !after.additionalPrinterColumns?.some((column) => column.name === name))
   if (columns.length > 0) yield finding('columns-removed', { version, columns })
   if (after.deprecated && !before.deprecated) yield finding('version-deprecated', { version })
+}
+
+/** The API server takes a CRD without comparing its scale subresource with its schema. */
+export function* scaleFindings(target: { spec: CrdSpec }, live: { spec: CrdSpec } | undefined): Generator<Finding> {
+  const present = live ? scaleFaults(live) : []
+  for (const fault of scaleFaults(target))
+    yield finding('scale-unusable', { ...fault, isNew: !present.some((each) => equal(each, fault)) })
+}
+
+function scaleFaults(crd: { spec: CrdSpec }): { version: string; setting: string; field: string; type: string }[] {
+  return crd.spec.versions.flatMap((version) =>
+    (['specReplicasPath', 'statusReplicasPath'] as const).flatMap((setting) => {
+      const field = version.subresources?.scale?.[setting]
+      if (!version.served || typeof field !== 'string') return []
+      const type = typeAt(schemaOf(crd, version), field.split('.').slice(1))
+      return type === undefined || type === 'integer' ? [] : [{ version: version.name, setting, field, type }]
+    }),
+  )
+}
+
+/** `pruned` if the schema has no place for the field, and undefined if it leaves the type open. */
+function typeAt(schema: Schema, [key, ...rest]: string[]): string | undefined {
+  if (key === undefined) return schema['x-kubernetes-int-or-string'] ? 'int-or-string' : schema.type
+  const child = fieldSchema(schema, key)
+  if (child) return typeAt(child, rest)
+  return keepsUnknown(schema) && (schema.type ?? 'object') === 'object' ? undefined : 'pruned'
 }

@@ -23,6 +23,24 @@ export const ENTRY_SENTENCES = {
       : `the scale subresource of ${version} will read and write other fields`,
     next: 'Look at the autoscalers that target this kind.',
   }),
+  'scale-unusable': ({
+    version,
+    setting,
+    field,
+    type,
+    isNew,
+  }: Version & { setting: string; field: string; type: string; isNew: boolean }): Sentences => {
+    const holdsIntegers = type === 'number' || type === 'int-or-string'
+    const effect =
+      type !== 'pruned'
+        ? `whose type is ${type}, so the API server refuses an object that has anything but an integer there`
+        : `which the schema prunes, so ${setting === 'specReplicasPath' ? 'scaling has no effect' : 'autoscalers always see 0 replicas'}`
+    return {
+      severity: isNew && !holdsIntegers ? 'error' : 'warning',
+      message: `the ${setting} of ${version} ${isNew ? 'is' : 'is still'} ${field}, ${effect}`,
+      next: 'Point it at a field that the schema declares as an integer.',
+    }
+  },
   'selectable-removed': ({ version, fields }: Version & { fields: string[] }): Sentences => ({
     ...WARNING,
     message: `${version} will refuse field selectors on ${fields.join(', ')}`,
