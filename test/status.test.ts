@@ -33,7 +33,7 @@ describe('status', () => {
     await w.migrate()
     expect(await cluster.cli(['status'])).toMatchObject({
       code: 0,
-      stdout: 'No CRD needs attention (1 checked).\n',
+      stdout: expect.stringMatching(/^No CRD needs attention \(1 checked\)\.\nObjects were not checked against .*\n$/),
     })
 
     await w.apply('v1', 'straggler', {}, 'old-pipeline')

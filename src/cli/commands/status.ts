@@ -20,7 +20,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     await withClient(flags, async (client) => {
       const [report, ofPacks] = [await status(client, { crds, signal }), await packStatus(client, packs, signal)]
       if (flags.output === 'json') printJson({ cluster: clusterOf(client), ...report, ...ofPacks })
-      else print(...renderStatus(report), ...renderPackStatus(ofPacks))
+      else print(...renderStatus(report, crds.length > 0), ...renderPackStatus(ofPacks))
     })
   })
 }

@@ -9,10 +9,14 @@ import { describeTotals } from './revisions.js'
 import { renderSuccession } from './succession.js'
 import { table } from './table.js'
 
-export function renderStatus(report: ClusterStatus): Line[] {
+const NOT_COMPARED =
+  'Objects were not checked against their schemas. "crdshift status CRD" finds values of the wrong type.'
+
+export function renderStatus(report: ClusterStatus, wereNamed: boolean): Line[] {
   const { message } = finding('unchecked-owners', { resources: report.unchecked })
   return [
     ...renderCrds(report),
+    ...(wereNamed ? [] : [{ text: NOT_COMPARED, style: 'dim' } as const]),
     ...(report.unchecked.length > 0 ? [{ text: `${message}.`, style: 'dim' } as const] : []),
   ]
 }
