@@ -29,7 +29,7 @@ test('where the new version only adds a field, upgrade points to rescue, and res
   const target = w.crd('v2', { specs: { v2: WIDE }, conversion: undefined })
   expect(JSON.stringify((await upgradeTo(cluster, [target])).json.check)).toContain(`crdshift rescue ${w.name}`)
 
-  expect(await rescue(w.name)).toMatchObject({ code: 0 })
+  expect(await rescue(w.name)).toMatchObject({ code: 0, json: { todo: [] } })
 
   expect(await cluster.sandbox.stored(w.name)).toMatchObject(
     [1, 2, 3, 4].map((size) => ({ apiVersion: `${w.group}/v2`, spec: { size } })),

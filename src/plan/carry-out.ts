@@ -12,6 +12,7 @@ import type { Crd } from '../object/crd.js'
 import { PACK_FILES, sourceOf, type WithPackSet } from '../pack/pack-set.js'
 import { recordAnnotation, recordOf, type Job, type RunRecord } from '../record/record.js'
 import { Consent } from '../report/consent.js'
+import { finding } from '../report/finding.js'
 import { execute } from './execute.js'
 import { recordFor, type Run } from './run.js'
 import { describeStep, type Plan, type Step } from './step.js'
@@ -53,6 +54,8 @@ export async function* carryOut(
     const run = await startRun(client, proposal, each, backup, options)
     const stop = yield* execute(run, each)
     result.migrations.push(...run.migrations.values())
+    const resources = [...new Set([...run.unsearched.values()].flat())]
+    if (resources.length > 0) run.todo.add(`${finding('unchecked-owners', { resources }).message}.`)
     result.todo.push(...run.todo, ...(stop && result.stopped ? [`${stop.message}.`, ...stop.next] : []))
     result.todo.push(...run.unrepaired.map(({ next }) => next))
     // An upgrade's role need not be allowed to repair them. Otherwise a reference that is left means that the job is not done.
@@ -108,6 +111,7 @@ async function startRun(
     migrations: new Map(),
     todo: new Set(),
     unrepaired: [],
+    unsearched: new Map(),
     stranded: new Set(),
     watches: [],
   }

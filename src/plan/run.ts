@@ -29,6 +29,8 @@ export interface Run {
   todo: Set<string>
   /** What the latest search for `ownerReferences` could not repair. */
   unrepaired: Finding[]
+  /** By CRD: the resources that the latest search for its dependents could not list. */
+  unsearched: Map<string, string[]>
   /** The uids of the objects that were in a removed version when they were backed up. */
   stranded: Set<string>
   /** Each ends a watch that follows objects until the switch. */

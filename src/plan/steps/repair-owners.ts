@@ -2,13 +2,12 @@ import pMap from 'p-map'
 import { isServedBy, type CrdManifest } from '../../object/crd.js'
 import { count } from '../../object/text.js'
 import { repairDependents, type Dependent } from '../../references/owners.js'
-import { finding } from '../../report/finding.js'
 import { Stopped } from '../../report/stopped.js'
 import type { Run } from '../run.js'
 
 /** Moves `ownerReferences` off the versions that these targets do not serve. Returns how many dependents it changed. */
 export async function repairOwners(run: Run, targets: CrdManifest[]): Promise<number> {
-  const { client, writer, packs, signal, todo } = run
+  const { client, writer, packs, signal } = run
   // A reference must name a version that is served both now and afterwards.
   const owners = await pMap(
     targets,
@@ -28,7 +27,7 @@ export async function repairOwners(run: Run, targets: CrdManifest[]): Promise<nu
   }
   const { repaired, left, unlisted } = await repairDependents(client, owners, { packs, signal, beforeEach })
   run.unrepaired = left
-  if (unlisted.length > 0) todo.add(`${finding('unchecked-owners', { resources: unlisted }).message}.`)
+  for (const { metadata } of targets) run.unsearched.set(metadata.name ?? '', unlisted)
   // The garbage collector deletes such a dependent when its other owner goes, although this one is still there.
   const endangered = left.filter((each) => each.code === 'owner-not-repaired' && each.facts.hasOtherOwner)
   if (endangered.length > 0)
