@@ -4,6 +4,7 @@ import { parseJson } from '../src/object/json.js'
 import { freePort } from '../src/sandbox/launch.js'
 import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
+import { bundleOf } from './support/plans.js'
 import { conversionWebhook, gateway, type Loose } from './support/servers.js'
 import { packFor, readYaml, startServe, storing } from './support/serve.js'
 import { integer, object, text, widgets } from './support/widgets.js'
@@ -126,6 +127,36 @@ test("someone else's webhook is replaced only with --take-over", async () => {
   )
   serve.child.kill('SIGTERM')
   expect((await serve.done).code).toBe(0)
+})
+
+test('a version needs a hop only while it is served, stored or named in managedFields', async () => {
+  const spec = object({ size: integer })
+  const w = widgets(cluster, { specs: { v1alpha1: spec, v1: spec, v2: spec } })
+  const pack = packFor(w.group, '')
+  const expectRefusal = async (message: string) =>
+    expect(await cluster.cli(['serve', '--pack', pack, `--url=https://127.0.0.1:${await freePort()}`])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(`has v1alpha1, which the pack cannot convert${message}`),
+    })
+  await w.store('v1')
+  await w.apply('v1alpha1', 'a', { size: 1 })
+  await expectRefusal('. Add a hop')
+  await w.store('v1alpha1', { unserved: ['v1alpha1'] })
+  await w.store('v1', { unserved: ['v1alpha1'] })
+  await expectRefusal('. Add a hop')
+  await cluster.trimByHand(w.name, ['v1'])
+  await expectRefusal(', and the managedFields of default/a name it')
+  expect(
+    await cluster.cli(['verify', '--pack', pack, '--crds', bundleOf(w.crd('v1', { unserved: ['v1alpha1'] }))]),
+  ).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('has v1alpha1, which the pack cannot convert'),
+  })
+
+  expect(await w.migrate()).toMatchObject({ code: 0 })
+  await (await startServe(cluster, ['--pack', pack])).printed('the API server reaches the conversion webhook')
+  await w.apply('v2', 'a', { size: 2 })
+  expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v1`, spec: { size: 2 } })
 })
 
 test('bad reviews get a clear refusal, and the server stays up within a small heap', async () => {

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto'
 import { setImmediate } from 'node:timers/promises'
 import { convertersOf, schemasOf, type Converter } from '../conversion/converter.js'
+import { versionsWithoutHops } from '../conversion/missing-hops.js'
 import { readCrds, readObjects } from '../manifests/read.js'
 import type { CrdSpec } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
@@ -75,6 +76,13 @@ function planFor(converter: Converter, crds: { spec: CrdSpec }[]): { directions:
     throw new CrdshiftError(
       `the pack converts ${kind}.${group} between ${converter.versions.join(', ')}, but its CRD has ` +
         `${[...schemas.keys()].join(', ')}: give a CRD that has at least two of those versions`,
+    )
+  }
+  const missing = versionsWithoutHops(converter, crd)
+  if (missing.length > 0) {
+    throw new CrdshiftError(
+      `the CRD of ${kind}.${group} has ${missing.join(' and ')}, which the pack cannot convert. "crdshift serve" needs a ` +
+        'hop for each version that is served, stored or named in managedFields. Add one, or take the version out of the CRD.',
     )
   }
   return { directions, namespaced: crd.spec.scope === 'Namespaced' }

@@ -10,6 +10,7 @@ import type { Manager } from '../runtime/manager.js'
 import type { Identity } from '../webhook/certificates/identity.js'
 import { CONVERSION_PATH, isOurs, register, registeredIn, unregister } from '../webhook/conversion/registration.js'
 import { describeClientConfig, type Endpoint } from '../webhook/endpoint.js'
+import { missingHop, missingHopForManagedFields } from './missing-hops.js'
 import type { ReachLedger } from './reach/ledger.js'
 import { RestoreLimit } from './restore-limit.js'
 
@@ -19,9 +20,17 @@ export interface RegistrarOptions {
   takeOver: boolean
 }
 
-/** Throws if a CRD that a pack converts has someone else's webhook, or a version that the pack does not know. */
-export function checkRegistrable(options: RegistrarOptions): void {
-  const obstacles = options.crds.list().flatMap((crd) => obstacleIn(crd, options) ?? [])
+/** Throws if a CRD that a pack converts has someone else's webhook, or a version in use that the pack does not know. */
+export async function checkRegistrable(
+  manager: Manager,
+  options: RegistrarOptions,
+  signal: AbortSignal,
+): Promise<void> {
+  const obstacles: string[] = []
+  for (const crd of options.crds.list()) {
+    const obstacle = obstacleIn(crd, options) ?? (await obstacleInObjects(manager, crd, options, signal))
+    if (obstacle) obstacles.push(obstacle)
+  }
   if (obstacles.length > 0) throw new CrdshiftError(obstacles.join(' '))
 }
 
@@ -68,6 +77,9 @@ export function keepRegistered(
     if (!starting.has(name)) {
       // Replicas may have different addresses, and briefly different CAs. The leader's values win.
       if (current && isOurs(current) && !manager.isLeader) return
+      // No change to the CRD says that its objects' managedFields have moved on, so this throws and is retried.
+      const inObjects = current && isOurs(current) ? undefined : await obstacleInObjects(manager, crd, options, signal)
+      if (inObjects) throw new CrdshiftError(inObjects)
       // Another replica may have begun a rotation that we have not seen yet.
       await identity.refresh(signal).catch(() => undefined)
       if (endpoint.clientConfig(CONVERSION_PATH, identity.ca).caBundle !== wanted.caBundle) return
@@ -103,12 +115,21 @@ export function keepRegistered(
 
 function obstacleIn(crd: Crd, { converters, takeOver }: RegistrarOptions): string | undefined {
   const { name } = crd.metadata
-  const known = converterOf(converters, crd)?.versions
-  if (!known || crd.spec.versions.length === 1) return undefined
-  const unknown = crd.spec.versions.map((version) => version.name).filter((version) => !known.includes(version))
-  if (unknown.length > 0)
-    return `${name} has ${unknown.join(' and ')}, which the pack cannot convert. Add a hop for it.`
+  const converter = converterOf(converters, crd)
+  if (!converter || crd.spec.versions.length === 1) return undefined
+  const missing = missingHop(converter, crd)
+  if (missing) return missing
   const current = registeredIn(crd)
   if (!current || isOurs(current) || takeOver) return undefined
   return `${name} already has a conversion webhook, at ${describeClientConfig(current)}. Pass --take-over to replace it.`
+}
+
+async function obstacleInObjects(
+  manager: Manager,
+  crd: Crd,
+  { converters }: RegistrarOptions,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const converter = converterOf(converters, crd)
+  return converter && missingHopForManagedFields(manager, converter, crd, signal)
 }

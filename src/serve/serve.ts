@@ -28,7 +28,7 @@ type Followed = RegistrarOptions & Pick<CheckOptions, 'ledger' | 'isConverted'>
 
 const YEAR_MS = 365 * 86_400_000
 
-/** Runs the packs' webhooks and controllers until the signal aborts. It reads no custom resource in order to start. */
+/** Runs the packs' webhooks and controllers until the signal aborts. It needs no conversion in order to start. */
 export async function serve(client: Client, options: ServeOptions, signal: AbortSignal): Promise<void> {
   const settings = settingsFrom(options, client)
   const { packs, log, namespace, name, endpoint, healthPort } = settings
@@ -77,7 +77,7 @@ async function followCrds(
   })
   await crds.sync(signal)
   const followed = { converters, crds, takeOver: settings.takeOver }
-  checkRegistrable(followed)
+  await checkRegistrable(manager, followed, signal)
   const toRegister = crds.list().filter((crd) => isConverted(crd) && crd.spec.versions.length > 1)
   const permissions = toRegister.map(({ metadata }) => ({ ...CRDS, name: metadata.name, verb: 'patch' }))
   await requirePermissions(manager.client, permissions, signal)
