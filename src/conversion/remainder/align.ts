@@ -1,7 +1,11 @@
 import type { Schema } from '../../object/crd.js'
 import { sorted } from '../../object/edit.js'
 import { addTo } from '../../object/groups.js'
-import { entries, isObject, own, stringifyJson, type Json } from '../../object/json.js'
+import { entries, equal, isObject, own, stringifyJson, type Json } from '../../object/json.js'
+import { fieldSchema } from '../../schema/walk.js'
+
+/** Bounds the size of a remainder. An edit that leaves none of these is as good as a new item. */
+const MOST_TRAITS = 32
 
 /** The fields that say which item of a list this is: the schema's keys, or else Kubernetes' usual ones. */
 export function identityKeys(list: Json[], schema: Schema | undefined): string[] | undefined {
@@ -18,6 +22,31 @@ export function fingerprint(item: Json, keys: readonly string[] | undefined): st
   return `${identity}:${entries(item).map(hash).sort().join(',')}`
 }
 
+/** The part of a fingerprint that is about the item's fields. */
+export function fieldsOf(print: string): string {
+  return print.slice(print.indexOf(':') + 1)
+}
+
+/** A hash of each value in an item, at any depth. Defaults are left out, since unrelated items share them. */
+export function traitsOf(item: Json, schema: Schema | undefined): string {
+  return [...new Set(leafHashes(item, schema, []))].sort().slice(0, MOST_TRAITS).join(',')
+}
+
+/** The hash of an item's own scalar field is the same here as in its fingerprint. */
+function leafHashes(value: Json, schema: Schema | undefined, keys: string[]): string[] {
+  if (equal(value, schema?.default)) return []
+  if (Array.isArray(value)) return value.flatMap((item) => leafHashes(item, schema?.items, keys))
+  if (!isObject(value)) return [hash([...keys, value])]
+  return entries(value).flatMap(([key, child]) => leafHashes(child, fieldSchema(schema, key), [...keys, key]))
+}
+
+/** Whether an item has one of an earlier item's traits. One that had none can be known only by its place. */
+export function sharesTrait(traits: string, item: Json): boolean {
+  if (traits === '') return true
+  const present = new Set([...leafHashes(item, undefined, []), ...(isObject(item) ? entries(item).map(hash) : [])])
+  return traits.split(',').some((trait) => present.has(trait))
+}
+
 /** 32-bit FNV-1a. Remainders hold these hashes, so this must never change. */
 function hash(value: Json): string {
   const text = stringifyJson(sorted(value))
@@ -26,12 +55,34 @@ function hash(value: Json): string {
   return (state >>> 0).toString(36)
 }
 
+/** Each maps an index in the earlier list to one in the current list. */
+export interface Alignment {
+  /** The items that are still there, edited or not. */
+  items: Map<number, number>
+  /** Those, and the new items that took another's place. */
+  places: Map<number, number>
+}
+
 /**
- * Finds each earlier item among the current ones, from their fingerprints, and maps its index then to its index now.
+ * Finds each earlier item among the current ones, from their fingerprints. An item that has changed, and has no identity,
+ * is the same item only if `sharesValue` says that something is left of it.
+ */
+export function align(
+  earlier: readonly string[],
+  current: readonly string[],
+  sharesValue: (from: number, to: number) => boolean,
+): Alignment {
+  const places = alignPlaces(earlier, current)
+  const isSame = ([from, to]: [number, number]): boolean =>
+    earlier[from] === current[to] || !earlier[from]?.startsWith(':') || sharesValue(from, to)
+  return { items: new Map([...places].filter(isSame)), places }
+}
+
+/**
  * Items with different identities never match. Otherwise, in turn: an unchanged item; the only one with its identity;
  * the one with which it shares most fields that no other has; the one that took its place between the same neighbours.
  */
-export function align(earlier: readonly string[], current: readonly string[]): Map<number, number> {
+export function alignPlaces(earlier: readonly string[], current: readonly string[]): Map<number, number> {
   const matches = new Map<number, number>()
   const taken = new Set<number>()
   const identity = (print: string | undefined): string | undefined => print?.split(':', 1)[0]
@@ -47,8 +98,7 @@ export function align(earlier: readonly string[], current: readonly string[]): M
 
   const identities = (print: string): string[] => (identity(print) ? [identity(print) ?? ''] : [])
   const fields = (print: string): string[] =>
-    print
-      .slice(print.indexOf(':') + 1)
+    fieldsOf(print)
       .split(',')
       .map((field) => `${identity(print)}:${field}`)
   for (const traits of [identities, fields]) {

@@ -18,13 +18,14 @@ export interface Remainder {
 /** The most levels of lists and objects in an object to convert. */
 export const MAX_DEPTH = 500
 
+export const REMAINDER_PATH = ['metadata', 'annotations', REMAINDER_ANNOTATION]
+
 const FORMAT = 1
-const PATH = ['metadata', 'annotations', REMAINDER_ANNOTATION]
 const TOO_LARGE = stringifyJson({ format: FORMAT, tooLarge: true })
 
 /** Takes the remainder off an object. Whatever part of the annotation is damaged counts as absent. */
 export function detach(object: KubeObject): { bare: KubeObject; remainder: Remainder } {
-  const text = getIn(object, PATH)
+  const text = getIn(object, REMAINDER_PATH)
   if (typeof text !== 'string') return { bare: object, remainder: { versions: new Map() } }
   if (text === TOO_LARGE) {
     throw new CrdshiftError(
@@ -32,7 +33,15 @@ export function detach(object: KubeObject): { bare: KubeObject; remainder: Remai
     )
   }
   const isOnly = Object.keys(object.metadata.annotations ?? {}).length === 1
-  return { bare: setIn(object, isOnly ? PATH.slice(0, -1) : PATH, undefined), remainder: parse(text) }
+  return {
+    bare: setIn(object, isOnly ? REMAINDER_PATH.slice(0, -1) : REMAINDER_PATH, undefined),
+    remainder: parse(text),
+  }
+}
+
+/** The annotation as it is written. */
+export function remainderText({ metadata }: KubeObject): string | undefined {
+  return metadata.annotations?.[REMAINDER_ANNOTATION]
 }
 
 /** Where an object has values that live only in its remainder. */
@@ -43,14 +52,14 @@ export function remainderPaths(object: KubeObject): Path[] {
 
 /** Where an object's remainder holds values that only a conversion to this version would bring back. */
 export function pathsWaitingFor(object: KubeObject, version: string): Path[] {
-  const text = getIn(object, PATH)
+  const text = getIn(object, REMAINDER_PATH)
   const patch = typeof text === 'string' ? parse(text).versions.get(version) : undefined
   return patch ? heldPaths(patch) : []
 }
 
 /** Whether this is a view that could not hold its remainder. The object is then stored in another version. */
 export function isTooLargeView(object: KubeObject): boolean {
-  return getIn(object, PATH) === TOO_LARGE
+  return getIn(object, REMAINDER_PATH) === TOO_LARGE
 }
 
 function parse(text: string): Remainder {
@@ -82,8 +91,8 @@ export function attach(object: KubeObject, { pruned, versions }: Remainder, mayB
   )
   const others = Object.entries(object.metadata.annotations ?? {}).flat()
   const bytes = [...others, REMAINDER_ANNOTATION, text].reduce((total, each) => total + Buffer.byteLength(each), 0)
-  if (bytes <= MOST_ANNOTATION_BYTES) return setIn(object, PATH, text)
-  if (!mayBeStored) return setIn(object, PATH, TOO_LARGE)
+  if (bytes <= MOST_ANNOTATION_BYTES) return setIn(object, REMAINDER_PATH, text)
+  if (!mayBeStored) return setIn(object, REMAINDER_PATH, TOO_LARGE)
   throw new CrdshiftError(
     `what ${object.apiVersion} cannot hold is too large for an annotation (${bytes} of ${MOST_ANNOTATION_BYTES} bytes)`,
   )

@@ -4,7 +4,7 @@ import { entries, equal, isObject, own, type Json, type JsonObject } from '../..
 import type { Path } from '../../object/path.js'
 import { holdsNoValue } from '../../schema/loss.js'
 import { fieldSchema, isEnvelope } from '../../schema/walk.js'
-import { align, fingerprint, identityKeys } from './align.js'
+import { align, alignPlaces, fieldsOf, fingerprint, identityKeys, sharesTrait, traitsOf } from './align.js'
 
 /** How to get from what a version could hold back to the original. This is a stored format. */
 export type Patch = { set: Json } | { unset: true } | FieldsPatch | ListPatch
@@ -17,6 +17,8 @@ export type ListPatch = {
   keys?: string[]
   /** By index into `items`. */
   edits?: Record<string, Patch>
+  /** For an edited item with no identity: hashes of its values, where its fingerprint does not give exactly those. */
+  traits?: Record<string, string>
   /** The original list, if it differs in more than its items' content: indexes into `items`, and `[value]`s. */
   layout?: (number | [Json])[]
 }
@@ -62,21 +64,53 @@ function diffList(base: Json[], original: Json[], schema: Schema | undefined): L
   const inPlace = base.length === original.length && base.every((item, index) => isPartOf(item, original[index]))
   const sources = inPlace
     ? new Map(base.map((_, index) => [index, index]))
-    : align(
+    : alignPlaces(
         original.map((item) => fingerprint(item, keys)),
         items,
       )
   const edits: Record<string, Patch> = {}
+  let traits: Record<string, string> | undefined
   const layout = original.map((item, index): number | [Json] => {
     const source = sources.get(index)
     if (source === undefined) return [item]
     const edit = diff(base[source], item, schema?.items)
-    if (edit) edits[source] = edit
+    if (!edit) return source
+    edits[source] = edit
+    const hashes =
+      keys || 'set' in edit ? undefined : traitsOf(withoutOverwritten(base[source] ?? null, edit), schema?.items)
+    if (hashes !== undefined && hashes !== fieldsOf(items[source] ?? '')) (traits ??= {})[source] = hashes
     return source
   })
   const keepsLayout = layout.length === base.length && layout.every((source, index) => source === index)
   const hasEdits = Object.keys(edits).length > 0
-  return { items, keys, edits: hasEdits ? edits : undefined, layout: keepsLayout ? undefined : layout }
+  return { items, keys, edits: hasEdits ? edits : undefined, traits, layout: keepsLayout ? undefined : layout }
+}
+
+/** What a patch overwrites was made up by a step, which gives it to every item, so it says nothing about this one. */
+function withoutOverwritten(value: Json, patch: Patch | undefined): Json {
+  if (!patch || !('fields' in patch) || !isObject(value)) return withoutOverwrittenItems(value, patch)
+  return Object.fromEntries(
+    entries(value).flatMap(([key, child]) => {
+      const edit = own(patch.fields, key)
+      return edit && ('set' in edit || 'unset' in edit) ? [] : [[key, withoutOverwritten(child, edit)]]
+    }),
+  )
+}
+
+function withoutOverwrittenItems(value: Json, patch: Patch | undefined): Json {
+  if (!patch || !('items' in patch) || !Array.isArray(value)) return value
+  return value.map((item, index) => withoutOverwritten(item, own(patch.edits, String(index))))
+}
+
+/** Whether anything is left, in `item`, of the item that was at `index`. */
+function sharesValue({ items, edits, traits }: ListPatch, index: number, item: Json): boolean {
+  const [edit, saved] = [own(edits, String(index)), own(traits, String(index))]
+  if (!edit) return false
+  if (saved !== undefined) return sharesTrait(saved, item)
+  // A remainder may lack `traits`. Its fingerprints then cannot show what is left inside a nested value.
+  const isNested = (patch: Patch): boolean => 'fields' in patch || 'items' in patch
+  if ('fields' in edit ? Object.values(edit.fields).some(isNested) : isNested(edit)) return true
+  return sharesTrait(fieldsOf(items[index] ?? ''), withoutOverwritten(item, edit))
 }
 
 function isPartOf(part: Json, whole: Json | undefined): boolean {
@@ -109,18 +143,19 @@ function place(patch: Patch, current: Json | undefined, path: Path, onlyMissing:
     )
   }
   if (!Array.isArray(current)) return []
-  const now = align(
+  const { items, places } = align(
     patch.items,
     current.map((item) => fingerprint(item, patch.keys)),
+    (from, to) => sharesValue(patch, from, current[to] ?? null),
   )
   const edits = Object.entries(patch.edits ?? {}).flatMap(([earlier, edit]) => {
-    const index = now.get(Number(earlier))
+    const index = items.get(Number(earlier))
     return index === undefined || 'unset' in edit ? [] : place(edit, current[index], [...path, index], onlyMissing)
   })
   const { layout } = patch
   if (!layout) return edits
   // The layout changes last, since the edits go by current indexes.
-  return [...edits, (resource) => setIn(resource, path, arrange(getIn(resource, path) as Json[], layout, now))]
+  return [...edits, (resource) => setIn(resource, path, arrange(getIn(resource, path) as Json[], layout, places))]
 }
 
 function arrange(list: Json[], layout: (number | [Json])[], now: Map<number, number>): Json[] {
@@ -155,7 +190,8 @@ export function isPatch(value: Json | undefined): value is Patch {
   if ('unset' in value || 'set' in value || 'fields' in value) {
     return Object.keys(value).length === 1 && (!('fields' in value) || allPatches(value.fields))
   }
-  const { items, keys = [], edits = {}, layout = [] } = value
+  const { items, keys = [], edits = {}, traits = {}, layout = [] } = value
+  if (!isObject(traits) || !allText(Object.values(traits) as Json[])) return false
   if (!allText(items) || !allText(keys) || !allPatches(edits) || !Array.isArray(layout)) return false
   const indexes = layout.filter((slot) => !Array.isArray(slot) || slot.length !== 1)
   return indexes.every(Number.isInteger) && new Set(indexes).size === indexes.length
