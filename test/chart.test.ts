@@ -161,6 +161,9 @@ describe('on a cluster', () => {
     await release.install({ serve: { customPacks, settle: '0s' } })
     const replica = await release.startReplica()
     await replica.printed('the API server reaches the conversion webhook')
+    const configurations = cluster.resource('admissionregistration.k8s.io/v1', 'mutatingwebhookconfigurations')
+    const refresh = () => configurations.get({ name: 'crdshift-remainder.custom.crdshift' })
+    expect((await refresh()).webhooks).toMatchObject([{ failurePolicy: 'Ignore' }])
     await cluster.applyCrd(storing(crd, 'v1'))
     await until(
       async () => String(await cluster.storedVersions(WIDGETS)) === 'v1',
@@ -183,5 +186,6 @@ describe('on a cluster', () => {
     expect(await release.runJob('crdshift-uninstall')).toMatchObject({ code: 0, stderr: '' })
     expect(await uninstalled).toMatchObject({ code: 0 })
     await expect(release.get('apps/v1', 'deployments')).rejects.toThrow('not found')
+    await expect(refresh()).rejects.toThrow('not found')
   })
 })

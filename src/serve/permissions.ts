@@ -4,6 +4,7 @@ import { familiesOf, REVISIONS } from '../revisions/family.js'
 import { revisionPermissions } from '../revisions/permissions.js'
 import { LEASES } from '../runtime/lease.js'
 import { SECRETS } from '../webhook/certificates/sources.js'
+import { refreshConfiguration } from '../webhook/conversion/refresh.js'
 import { admissionPermissions } from './admission/serve.js'
 import type { Settings } from './options.js'
 
@@ -27,4 +28,10 @@ export function startPermissions(settings: Settings): Permission[] {
       ? [...revisionPermissions(familiesOf(packs), revisions, undefined), ...needs(['watch'], REVISIONS)]
       : []),
   ]
+}
+
+/** What refreshing remainders takes. `serve` starts without these, and warns. */
+export function refreshPermissions(settings: Settings): Permission[] {
+  const { type, name } = refreshConfiguration(settings)
+  return ['get', 'list', 'watch', 'patch'].map((verb) => ({ verb, group: type.group, plural: type.plural, name }))
 }

@@ -11,6 +11,7 @@ import { listen, router, type Route } from '../runtime/http.js'
 import { CONVERTS_ANNOTATION } from '../runtime/lease.js'
 import { Manager } from '../runtime/manager.js'
 import { fromFolder, fromSecret } from '../webhook/certificates/sources.js'
+import { REFRESH_PATH, refreshConfiguration } from '../webhook/conversion/refresh.js'
 import { CONVERSION_PATH, isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import type { Endpoint } from '../webhook/endpoint.js'
 import { serveAdmission } from './admission/serve.js'
@@ -22,6 +23,7 @@ import { settingsFrom, type ServeOptions, type Settings } from './options.js'
 import { startPermissions } from './permissions.js'
 import { checkReach, type CheckOptions } from './reach/check.js'
 import { ReachLedger } from './reach/ledger.js'
+import { serveRefresh } from './remainder/serve.js'
 import { addRevisionsController } from './revisions-controller.js'
 
 type Followed = RegistrarOptions & Pick<CheckOptions, 'ledger' | 'isConverted'>
@@ -121,8 +123,15 @@ async function webhookServer(
     keepRegistered(manager, followed, endpoint, identity)
     checkReach(manager, { ...followed, endpoint, namespace: settings.namespace })
   }
-  for (const route of await serveAdmission(manager, { ...settings, packs: settings.packs.named, identity }, signal))
-    routes.set(...route)
+  const converts = followed !== undefined && followed.converters.length > 0
+  if (converts)
+    routes.set(
+      endpoint.basePath + REFRESH_PATH,
+      await serveRefresh(manager, { ...settings, ...followed, identity }, signal),
+    )
+  const reserved = converts ? [refreshConfiguration(settings)] : []
+  const admission = { ...settings, packs: settings.packs.named, identity, reserved }
+  for (const route of await serveAdmission(manager, admission, signal)) routes.set(...route)
   const server = https.createServer(identity.pair, router(routes, signal))
   identity.onChange(() => server.setSecureContext(identity.pair))
   return server

@@ -119,6 +119,12 @@ What the chosen packs and CRDs add up to, as YAML. The other templates read this
   {{- end -}}
 {{- end -}}
 
+{{- if $converts -}}
+  {{- $kind := "MutatingWebhookConfiguration" -}}
+  {{- $remainder := printf "crdshift-remainder.%s.%s" .Release.Namespace (include "crdshift.fullname" .) -}}
+  {{- $_ := set $configurations $kind (append (get $configurations $kind | default list) $remainder) -}}
+{{- end -}}
+
 {{- dict
   "converts" $converts
   "migrates" (concat $converts $serve.migrate | uniq)

@@ -1,39 +1,42 @@
 import { ignoreGone } from '../../kube/errors.js'
 import { Resource } from '../../kube/resource.js'
 import { CrdshiftError } from '../../object/errors.js'
+import { stringifyJson } from '../../object/json.js'
 import type { Manager } from '../../runtime/manager.js'
 import {
   isManaged,
   isUpToDate,
-  webhooksOf,
   writeConfiguration,
   type Configuration,
   type LiveConfiguration,
+  type Webhook,
 } from '../../webhook/admission/configuration.js'
 import type { Identity } from '../../webhook/certificates/identity.js'
-import type { Endpoint } from '../../webhook/endpoint.js'
 import { RestoreLimit } from '../restore-limit.js'
 
 export interface ConfigurationOptions {
-  endpoint: Endpoint
   identity: Identity
-  namespace: string
   takeOver: boolean
+  /** What the configuration should hold now. */
+  webhooks: (ca: string) => Webhook[]
   /** Called once the configuration is registered, and whenever it may have changed since. */
-  onChange: () => void
+  onChange?: () => void
+  /** Makes the configuration optional: a failure to write it is told here, once, and does not hold up readiness. */
+  onFailure?: (error: unknown) => void
 }
 
 /**
- * Keeps one webhook configuration as its rules declare it. Every replica writes it at start-up, and when it is missing
- * or trusts another CA. Only the leader fixes other differences, or two releases would fight during a rolling update.
+ * Keeps one webhook configuration as it is declared. Every replica writes it at start-up, and when it is missing or
+ * empty. Only the leader fixes other differences, or two releases would fight during a rolling update.
+ * Returns a function to call when `webhooks` may give something new.
  */
 export async function keepConfigured(
   manager: Manager,
   configuration: Configuration,
-  { endpoint, identity, namespace, takeOver, onChange }: ConfigurationOptions,
+  { identity, takeOver, webhooks, onChange, onFailure }: ConfigurationOptions,
   startUp: AbortSignal,
-): Promise<void> {
-  const { kind, type, name, rules } = configuration
+): Promise<() => void> {
+  const { kind, type, name } = configuration
   const informer = manager.informer<LiveConfiguration>(type, { fieldSelector: `metadata.name=${name}` })
   await informer.sync(startUp)
   const found = informer.get({ name })
@@ -41,31 +44,45 @@ export async function keepConfigured(
     throw new CrdshiftError(`the ${kind} ${name} was not made by crdshift. Pass --take-over to replace it.`)
 
   const restores = new RestoreLimit(manager, kind)
-  /** The CA that this replica last saw registered. Until there is one, it is starting. */
-  let registeredCa: string | undefined
+  /** What this replica wanted when it last looked. Until there is something, it is starting. */
+  let registered: string | undefined
+  let isFailing = false
   manager.addReadinessCheck(() =>
-    registeredCa === undefined ? `not yet registered in the ${kind} ${name}` : undefined,
+    registered === undefined && !isFailing ? `not yet registered in the ${kind} ${name}` : undefined,
   )
+
+  async function register(signal: AbortSignal): Promise<void> {
+    const api = new Resource<LiveConfiguration>(manager.client, type, { signal })
+    // Read from the API server: the informer may not have seen our last write, and we would count a false overwrite.
+    const live = await api.get({ name }).catch(ignoreGone)
+    const wanted = webhooks(identity.ca)
+    const subject = stringifyJson(wanted)
+    // Replicas may have different addresses, and briefly different CAs. The leader's values win.
+    const isOurTurn = registered === undefined || !live?.webhooks?.length || manager.isLeader
+    if (isOurTurn && !(live ? isUpToDate(live, wanted) : wanted.length === 0)) {
+      // A write at start-up, or of something new such as our next CA, is not a restore, so it does not count against the limit.
+      if (registered !== subject || restores.allows(`${type.plural}/${name}`)) {
+        await writeConfiguration(api, configuration, wanted, live)
+        manager.log.info({ kind, configuration: name }, 'registered the admission webhooks')
+      }
+    }
+    registered = subject
+  }
 
   const queue = manager.queue(`${kind}/${name}`, {
     backoff: { firstMs: 250, longestMs: 30_000 },
     async reconcile(_, signal) {
-      const api = new Resource<LiveConfiguration>(manager.client, type, { signal })
-      // Read from the API server: the informer may not have seen our last write, and we would count a false overwrite.
-      const live = await api.get({ name }).catch(ignoreGone)
-      const { ca } = identity
-      const wanted = rules.flatMap((rule) => webhooksOf(rule, { endpoint, namespace, ca }))
-      // Replicas may have different addresses, and briefly different CAs. The leader's values win.
-      const isOurTurn = registeredCa === undefined || !live?.webhooks?.length || manager.isLeader
-      if (isOurTurn && !(live && isUpToDate(live, wanted))) {
-        // A write at start-up or after our own CA rotation is not a restore, so it does not count against the limit.
-        if (registeredCa !== ca || restores.allows(`${type.plural}/${name}`)) {
-          await writeConfiguration(api, configuration, wanted, live)
-          manager.log.info({ kind, configuration: name }, 'registered the admission webhooks')
-        }
+      try {
+        await register(signal)
+      } catch (error) {
+        if (!onFailure || signal.aborted) throw error
+        if (!isFailing) onFailure(error)
+        isFailing = true
+        return { againInMs: 10_000 }
       }
-      registeredCa = ca
-      onChange()
+      isFailing = false
+      onChange?.()
+      return undefined
     },
   })
   const reconcile = (): void => queue.add(name)
@@ -73,4 +90,5 @@ export async function keepConfigured(
   identity.onChange(reconcile)
   manager.onElected(reconcile)
   reconcile()
+  return reconcile
 }

@@ -5,7 +5,12 @@ import { formatRef } from '../../object/types.js'
 import { rulesOf, type Pack } from '../../pack/pack.js'
 import type { Route } from '../../runtime/http.js'
 import type { Manager } from '../../runtime/manager.js'
-import { configurationsOf } from '../../webhook/admission/configuration.js'
+import {
+  configurationsOf,
+  webhooksOf,
+  type Configuration,
+  type Webhook,
+} from '../../webhook/admission/configuration.js'
 import { admissionRoute } from '../../webhook/admission/review.js'
 import type { Identity } from '../../webhook/certificates/identity.js'
 import type { Endpoint } from '../../webhook/endpoint.js'
@@ -19,6 +24,8 @@ export interface AdmissionOptions {
   identity: Identity
   namespace: string
   takeOver: boolean
+  /** Configurations that `serve` keeps for itself, and that must not be retired. */
+  reserved: readonly Configuration[]
 }
 
 /**
@@ -30,16 +37,18 @@ export async function serveAdmission(
   options: AdmissionOptions,
   signal: AbortSignal,
 ): Promise<[string, Route][]> {
-  const { packs, endpoint } = options
+  const { packs, endpoint, namespace, reserved } = options
   const rules = rulesOf(packs)
   const configurations = packs.flatMap(configurationsOf)
-  retireConfigurations(manager, configurations, endpoint)
+  retireConfigurations(manager, configurations, reserved, endpoint)
   if (rules.length === 0) return []
 
   const check = checkArrival(manager, rules, options)
   for (const configuration of configurations.filter((each) => each.rules.length > 0)) {
     const onChange = (): void => configuration.rules.forEach(check)
-    await keepConfigured(manager, configuration, { ...options, onChange }, signal)
+    const webhooks = (ca: string): Webhook[] =>
+      configuration.rules.flatMap((rule) => webhooksOf(rule, { endpoint, namespace, ca }))
+    await keepConfigured(manager, configuration, { ...options, webhooks, onChange }, signal)
   }
 
   const durations = new Histogram({

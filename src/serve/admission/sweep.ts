@@ -15,7 +15,12 @@ import type { Endpoint } from '../../webhook/endpoint.js'
  * Removes our webhooks from configurations whose rules are gone, as far as RBAC allows. Only the leader does this:
  * during a rolling update the old release holds the Lease until it exits, and would put them back.
  */
-export function retireConfigurations(manager: Manager, declared: readonly Configuration[], endpoint: Endpoint): void {
+export function retireConfigurations(
+  manager: Manager,
+  declared: readonly Configuration[],
+  reserved: readonly Configuration[],
+  endpoint: Endpoint,
+): void {
   const queue = manager.queue('admission-sweep', {
     async reconcile(_, signal) {
       for (const { kind, type } of configurationsOf({ name: '' })) {
@@ -24,7 +29,8 @@ export function retireConfigurations(manager: Manager, declared: readonly Config
           api,
           declared.filter((each) => each.kind === kind),
         )) {
-          if (manager.isLeader && isManaged(live)) await retire(manager, api, live, endpoint)
+          const isReserved = reserved.some((each) => each.kind === kind && each.name === live.metadata.name)
+          if (manager.isLeader && isManaged(live) && !isReserved) await retire(manager, api, live, endpoint)
         }
       }
     },

@@ -81,7 +81,7 @@ export function isManaged({ metadata }: LiveConfiguration): boolean {
 export function isUpToDate(live: LiveConfiguration, wanted: readonly Webhook[]): boolean {
   const holds = (webhook: Webhook, index: number): boolean =>
     entries(webhook).every(([key, value]) => equal(live.webhooks?.[index]?.[key], value))
-  return isManaged(live) && live.webhooks?.length === wanted.length && wanted.every(holds)
+  return isManaged(live) && (live.webhooks ?? []).length === wanted.length && wanted.every(holds)
 }
 
 export function pointsAt(endpoint: Endpoint, { clientConfig }: Webhook): boolean {
