@@ -27,8 +27,12 @@ export function fieldsOf(print: string): string {
   return print.slice(print.indexOf(':') + 1)
 }
 
-/** A hash of each value in an item, at any depth. Defaults are left out, since unrelated items share them. */
+/**
+ * A hash of each value in an item, at any depth. Defaults are left out, since unrelated items share them. A field that has
+ * a default is a setting and not a name, so an item that shows only such fields has no traits.
+ */
 export function traitsOf(item: Json, schema: Schema | undefined): string {
+  if (isObject(item) && entries(item).every(([key]) => fieldSchema(schema, key)?.default !== undefined)) return ''
   return [...new Set(leafHashes(item, schema, []))].sort().slice(0, MOST_TRAITS).join(',')
 }
 

@@ -61,6 +61,7 @@ describe.each([
     ],
     [{ match }, { match: { ...match, path: '/b' } }],
     [{}, { port: 80 }],
+    [{ port: 1 }, { port: 2 }],
   ])('%j is still the same item as %j', (before, after) => {
     expect(read({ ...stored(before), spec: { rules: [after] } })).toEqual({ rules: [{ ...after, public: true }] })
   })
