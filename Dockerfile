@@ -16,6 +16,7 @@ WORKDIR /app
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY package.json LICENSE ./
+COPY packs packs
 COPY schemas schemas
 COPY examples/widgets examples/widgets
 # A number, so that the kubelet can check runAsNonRoot. It owns no file, and crdshift needs to write none.

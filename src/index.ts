@@ -22,7 +22,7 @@ export type { VerifyReport } from './verify/report.js'
 
 // Declaring a pack
 export { definePack, type Pack } from './pack/pack.js'
-export { add, changeType, each, listToMap, mapToList, mapValues, move, remove, wrap } from './conversion/builders.js'
+export * from './conversion/builders.js'
 export type { Conversion, FunctionStep, Step, StepContext } from './conversion/steps.js'
 export type { AdmissionContext, AdmissionRule, RuleResult as Finding } from './admission/rule.js'
 export type { UpgradeCheck } from './pack/upgrade-check.js'

@@ -1,7 +1,18 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
-import { add, each, listToMap, mapValues, move, remove, wrap } from '../src/conversion/builders.js'
+import { describe, expect, test } from 'vitest'
+import {
+  add,
+  cel,
+  dropEmpty,
+  each,
+  listToMap,
+  mapValues,
+  merge,
+  move,
+  remove,
+  wrap,
+} from '../src/conversion/builders.js'
 import { verify } from '../src/testing.js'
 import { stringifyJson, type JsonObject } from '../src/object/json.js'
 import { definePack } from '../src/pack/pack.js'
@@ -204,6 +215,139 @@ test('no valid object is a failure, which samples cure', async () => {
   const [helped] = (await verify({ ...options, samples })).directions
   expect(helped).toMatchObject({ objects: { samples: 1, invalidSamples: 1 }, failures: [] })
   expect(helped.objects.valid).toBeGreaterThan(1)
+})
+
+const allOf = async (v1: JsonObject, v2: JsonObject, steps: Loose[]) =>
+  (await verify({ pack: packOf([steps]), crds: crdFile(v1, v2), seed: 1, runs: 100 })).directions
+
+describe('a way back that the remainder would hide', () => {
+  const small = { ...integer, minimum: 0, maximum: 100 }
+  const [v1, v2] = [
+    object({ ...NOISE, days: small }),
+    object({ ...NOISE, hours: { ...integer, minimum: 0, maximum: 2400 } }),
+  ]
+  const toHours = (spec: Loose) => {
+    if (spec.days !== undefined) spec.hours = spec.days * 24
+    delete spec.days
+  }
+  const toDays = (divisor: number) => (spec: Loose) => {
+    if (spec.hours !== undefined) spec.days = Math.floor(spec.hours / divisor)
+    delete spec.hours
+  }
+
+  test.each([
+    ['a wrong factor', edits(toHours, toDays(240))],
+    ['a forgotten field', edits(toHours, (spec) => delete spec.hours)],
+    [
+      'a misspelt field in CEL',
+      cel({ path: 'spec', forward: { hours: 'self.days * 24' }, backward: { days: 'self.huors / 24' } }),
+    ],
+  ])('fails with %s', async (_name, step) => {
+    expect((await forwards(v1, v2, [step])).failures).toMatchObject([{ check: 'way-back', path: 'spec.days' }])
+  })
+
+  test('is listed if it only rounds, until the step says that it does', async () => {
+    const step = edits(toHours, toDays(24))
+    expect(await allOf(v1, v2, [step])).toMatchObject([
+      { failures: [], remainderOnly: [] },
+      { failures: [], remainderOnly: [{ path: 'spec.hours' }] },
+    ])
+    expect((await allOf(v1, v2, [{ ...step, drops: ['spec.hours'] }]))[1].remainderOnly).toEqual([])
+  })
+
+  test('is not what a merge or a remove leaves to the remainder', async () => {
+    const old = object({ ...NOISE, more: NOISE.ports, legacy: object({ a: text }) })
+    const steps = [merge({ from: 'spec.more', to: 'spec.ports', mode: 'append' }), remove({ path: 'spec.legacy' })]
+    const clean = { failures: [], remainderOnly: [] }
+    expect(await allOf(old, object(NOISE), steps)).toMatchObject([clean, clean])
+  })
+})
+
+test('a stricter entry with a rule excuses that rule at that path alone', async () => {
+  const crds = crdFile(
+    object(NOISE),
+    object(
+      { ...NOISE, ports: list(object({ port: { ...integer, minimum: 1 } }), { maxItems: 1 }) },
+      { required: ['ports'] },
+    ),
+  )
+  const stricter = [{ path: 'spec.ports', rule: 'required', reason: 'v2 needs ports' }]
+  const [{ failures, notes }] = (await verify({ pack: packOf([[]], { stricter }), crds, seed: 1 })).directions
+  expect(notes).toMatchObject(stricter)
+  expect(failures.map(({ path, rule }) => `${path} ${rule}`).sort()).toEqual([
+    'spec.ports maxItems',
+    'spec.ports[*].port minimum',
+  ])
+})
+
+test('an example shows two fields that are swapped', async () => {
+  const [v1, v2] = [object({ low: integer, high: integer }), object({ min: integer, max: integer })]
+  const input = { apiVersion: 'example.com/v1', spec: { low: 1, high: 9 } }
+  const examples = [{ input, output: { apiVersion: 'example.com/v2', spec: { min: 1, max: 9 } } }]
+  const steps = (low: string, high: string) => [
+    move({ from: 'spec.low', to: low }),
+    move({ from: 'spec.high', to: high }),
+  ]
+  expect(await forwards(v1, v2, steps('spec.min', 'spec.max'), { examples })).toMatchObject({
+    examples: 1,
+    failures: [],
+  })
+  expect((await forwards(v1, v2, steps('spec.max', 'spec.min'), { examples })).failures).toEqual([
+    { check: 'example', path: 'spec.min', message: 'example 1 expects 1, and gets 9' },
+    { check: 'example', path: 'spec.max', message: 'example 1 expects 9, and gets 1' },
+  ])
+})
+
+describe("a step's path that does not fit the schemas is the one failure", () => {
+  const rest = { ...NOISE, tls: object({ cert: text }), mode: { ...text, enum: ['Fast'] } }
+  const [v1, v2] = [object({ ...rest, size: integer }), object({ ...rest, scale: object({ replicas: integer }) })]
+  const right = move({ from: 'spec.size', to: 'spec.scale.replicas' })
+
+  test.each([
+    [
+      [move({ from: 'spec.size', to: 'spec.scale.replcas' })],
+      'spec.scale.replcas',
+      'Did you mean spec.scale.replicas?',
+    ],
+    [[move({ from: 'spec.size', to: 'spec.replicas' })], 'spec.replicas', 'Did you mean spec.scale.replicas?'],
+    [
+      [move({ from: 'spec.sise', to: 'spec.scale.replicas' })],
+      'spec.sise',
+      'v1 has no such field. Did you mean spec.size?',
+    ],
+    [[right, remove({ path: 'spec.size' })], 'spec.size', 'an earlier step has taken it away'],
+    [
+      [right, each({ path: 'spec.ports', steps: [remove({ path: 'prot' })] })],
+      'spec.ports[*].prot',
+      'spec.ports[*].port?',
+    ],
+    [[right, each({ path: 'spec.tls', steps: [remove({ path: 'cert' })] })], 'spec.tls', 'use "at"'],
+    [[right, mapValues({ path: 'spec.mode', values: { Fats: 'Burst' } })], 'spec.mode', 'Did you mean "Fast"?'],
+  ])('%j', async (steps, path, message) => {
+    const failures = [{ check: 'step-path', path, message: expect.stringContaining(message) }]
+    expect(await allOf(v1, v2, steps)).toMatchObject([{ failures }, { failures }])
+  })
+
+  test('but a field that only exists between two steps is none', async () => {
+    const steps = [move({ from: 'spec.size', to: 'spec.next.replicas' }), move({ from: 'spec.next', to: 'spec.scale' })]
+    expect((await forwards(v1, v2, steps)).failures).toEqual([])
+  })
+})
+
+test('empty values that the target refuses are one failure, which dropEmpty cures', async () => {
+  const fields = (more: JsonObject) =>
+    Object.fromEntries(['a', 'b', 'c'].map((key) => [key, object({ note: text }, more)]))
+  const v1 = object({ ...fields({}), hosts: list(text) })
+  const v2 = object({ ...fields({ minProperties: 1 }), hosts: list(text, { minItems: 1 }) })
+  expect((await forwards(v1, v2, [])).failures).toMatchObject([{ paths: ['spec.a', 'spec.b', 'spec.c', 'spec.hosts'] }])
+  const steps = ['a', 'b', 'c', 'hosts'].map((key) => dropEmpty({ path: `spec.${key}` }))
+  expect(await forwards(v1, v2, steps)).toMatchObject({ failures: [], remainderOnly: [] })
+})
+
+test('parts and versions with no schema are named as untested', async () => {
+  const spec = object({ ...NOISE, values: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } })
+  const { directions } = await verify({ pack: packOf([[], []]), crds: crdFile(spec, spec), seed: 1, runs: 5 })
+  expect(directions[0]).toMatchObject({ schemaless: ['spec.values'], versionsWithoutSchema: ['v3'] })
 })
 
 const packFile = () =>

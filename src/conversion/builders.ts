@@ -27,3 +27,33 @@ export const listToMap: (options: Steps['listToMap']) => Step = builder('listToM
 export const mapToList: (options: Steps['mapToList']) => Step = builder('mapToList')
 /** `"80"` becomes `80`: `changeType({ path: 'spec.port', from: 'string', to: 'integer' })`. */
 export const changeType: (options: Steps['changeType']) => Step = builder('changeType')
+/** Into a field that both versions have: `merge({ from: 'spec.extra', to: 'spec.args', mode: 'append' })`. */
+export const merge: (options: Steps['merge']) => Step = builder('merge')
+/** Copies a value to a second field: `copy({ from: 'spec.name', to: 'spec.displayName' })`. */
+export const copy: (options: Steps['copy']) => Step = builder('copy')
+/** Drops empty objects and lists: `dropEmpty({ path: 'spec', keep: ['emptyDir'] })`. */
+export const dropEmpty: (options: Steps['dropEmpty']) => Step = builder('dropEmpty')
+/** `10m` becomes `600`: `changeUnit({ path: 'spec.timeout', from: 'duration', to: 'seconds' })`. */
+export const changeUnit: (options: Steps['changeUnit']) => Step = builder('changeUnit')
+/** `0.5` becomes `50`: `scale({ path: 'spec.share', by: 100, from: 'number' })`. */
+export const scale: (options: Steps['scale']) => Step = builder('scale')
+/** `a,b` becomes a list, or with `into` several fields: `split({ path: 'spec.zones', separator: ',' })`. */
+export const split: (options: Steps['split']) => Step = builder('split')
+/** The reverse of `split`. */
+export const join: (options: Steps['join']) => Step = builder('join')
+/** A value becomes text: `serialize({ path: 'spec.patch', format: 'yaml' })`. */
+export const serialize: (options: Steps['serialize']) => Step = builder('serialize')
+/** The reverse of `serialize`. */
+export const parse: (options: Steps['parse']) => Step = builder('parse')
+/** The reverse of `wrap`. */
+export const unwrap: (options: Steps['unwrap']) => Step = builder('unwrap')
+/** `['a']` becomes `[{ name: 'a' }]`: `wrapItems({ path: 'spec.secrets', key: 'name' })`. */
+export const wrapItems: (options: Steps['wrapItems']) => Step = builder('wrapItems')
+/** The reverse of `wrapItems`. */
+export const unwrapItems: (options: Steps['unwrapItems']) => Step = builder('unwrapItems')
+/** CEL each way: `cel({ path: 'spec.paused', forward: '!self', backward: '!self' })`. */
+export const cel: (options: Steps['cel']) => Step = builder('cel')
+/** Runs steps inside one object: `at({ path: 'spec.tls', steps: [move({ from: 'cert', to: 'certificate' })] })`. */
+export const at: (options: Steps['at']) => Step = builder('at')
+/** Runs one of the pack's `groups`: `use({ group: 'probe', path: 'spec.liveness' })`. */
+export const use: (options: Steps['use']) => Step = builder('use')

@@ -4,7 +4,31 @@ import type { Schema } from '../object/crd.js'
 import { copy } from '../object/edit.js'
 import { parseJson, stringifyJson, type Json } from '../object/json.js'
 import type { KubeObject } from '../object/types.js'
-import { add, changeType, each, listToMap, mapToList, mapValues, move, remove, wrap } from './builders.js'
+import {
+  add,
+  at,
+  cel,
+  changeType,
+  changeUnit,
+  copy as copyStep,
+  dropEmpty,
+  each,
+  join,
+  listToMap,
+  mapToList,
+  mapValues,
+  merge,
+  move,
+  parse,
+  remove,
+  scale,
+  serialize,
+  split,
+  unwrap,
+  unwrapItems,
+  wrap,
+  wrapItems,
+} from './builders.js'
 import { Converter, type ConvertOptions } from './converter.js'
 import type { FunctionStep } from './steps/function.js'
 import type { Step } from './steps.js'
@@ -75,14 +99,130 @@ const STEPS: [string, Step, Json, Json][] = [
     { a: 9007199254740993n },
   ],
   ['functions', rounding, { a: 1 }, { a: 10 }],
+  [
+    'mapValues from booleans',
+    mapValues({ path: 'spec.a', from: 'boolean', values: { true: 'x', false: 'y' } }),
+    { a: true },
+    { a: 'x' },
+  ],
+  [
+    'mapValues from numbers',
+    mapValues({ path: 'spec.a', from: 'integer', values: { 15: 'x' } }),
+    { a: 15 },
+    { a: 'x' },
+  ],
+  [
+    'a duration to seconds',
+    changeUnit({ path: 'spec.a', from: 'duration', to: 'seconds' }),
+    { a: '1h10m' },
+    { a: 4200 },
+  ],
+  ['a quantity to Mi', changeUnit({ path: 'spec.a', from: 'quantity', to: 'Mi' }), { a: '2Gi' }, { a: 2048 }],
+  [
+    'millicores to a quantity',
+    changeUnit({ path: 'spec.a', from: 'milli', to: 'quantity' }),
+    { a: 1500 },
+    { a: '1500m' },
+  ],
+  ['scale', scale({ path: 'spec.a', by: 100, from: 'number' }), { a: 0.07 }, { a: 7 }],
+  ['split', split({ path: 'spec.a', separator: ',' }), { a: 'x,y' }, { a: ['x', 'y'] }],
+  ['join', join({ path: 'spec.a', separator: ',' }), { a: [] }, { a: '' }],
+  [
+    'split off a version',
+    split({ path: 'spec.a', separator: '/', into: ['spec.b', { drop: 'v1' }] }),
+    { a: 'apps/v1' },
+    { b: 'apps' },
+  ],
+  [
+    'split off the only part',
+    split({ path: 'spec.a', separator: '/', into: ['spec.b', { drop: 'v1' }] }),
+    { a: 'v1' },
+    { b: '' },
+  ],
+  [
+    'join fields',
+    join({ path: 'spec.a', separator: ',', from: ['spec.a.b', 'spec.a.c'] }),
+    { a: { b: 'x', c: 'y,z' } },
+    { a: 'x,y,z' },
+  ],
+  [
+    'serialize',
+    serialize({ path: 'spec.a', format: 'yaml' }),
+    { a: { c: 'no', b: 9007199254740993n } },
+    { a: 'b: 9007199254740993\nc: "no"\n' },
+  ],
+  ['parse', parse({ path: 'spec.a', format: 'json' }), { a: '{"b":[1]}' }, { a: { b: [1] } }],
+  ['unwrap', unwrap({ from: 'spec.a', to: 'spec.b' }), { a: [1] }, { b: 1 }],
+  ['wrapItems', wrapItems({ path: 'spec.a', key: 'name' }), { a: ['x'] }, { a: [{ name: 'x' }] }],
+  ['unwrapItems', unwrapItems({ path: 'spec.a', key: 'name' }), { a: [{ name: 'x' }] }, { a: ['x'] }],
+  ['copy', copyStep({ from: 'spec.a', to: 'spec.b.c' }), { a: 1 }, { a: 1, b: { c: 1 } }],
+  ['add from another field', add({ path: 'spec.b', defaultFrom: 'spec.a', default: 'x' }), { a: 1 }, { a: 1, b: 1 }],
+  ['remove several', remove({ paths: ['spec.a', 'spec.b'], default: 1 }), { a: 1, b: 1 }, {}],
+  ['at', at({ path: 'spec.a', steps: [move({ from: 'a', to: 'b' })] }), { a: { a: 1 } }, { a: { b: 1 } }],
+  [
+    'cel',
+    cel({
+      path: 'spec.a',
+      forward: 'type(self) == bool ? !self : self',
+      backward: 'type(self) == bool ? !self : null',
+    }),
+    { a: true },
+    { a: false },
+  ],
+  [
+    'cel with several fields',
+    cel({
+      path: 'spec',
+      forward: { c: '[self.a, self.b]' },
+      backward: { a: 'type(self.c) == list && size(self.c) > 0 ? self.c[0] : null', b: '2' },
+    }),
+    { a: 1, b: 2 },
+    { c: [1, 2] },
+  ],
 ]
+
+/** Steps whose result does not show what it came from, so that the way back always needs the remainder. */
+const ONE_WAY_STEPS: typeof STEPS = [
+  ['append', merge({ from: 'spec.a', to: 'spec.b', mode: 'append' }), { a: [1], b: [1, 2] }, { b: [1, 2, 1] }],
+  ['prepend', merge({ from: 'spec.a', to: 'spec.b', mode: 'prepend' }), { a: 3, b: [1] }, { b: [3, 1] }],
+  [
+    'fill',
+    merge({ from: 'spec.a', to: 'spec.b', mode: 'fill' }),
+    { a: { b: 1, c: 1 }, b: { c: 2 } },
+    { b: { b: 1, c: 2 } },
+  ],
+  [
+    'dropEmpty',
+    dropEmpty({ path: 'spec', keep: ['c'] }),
+    { a: { b: [] }, b: [{ a: {} }, ''], c: {} },
+    { b: [{}, ''], c: {} },
+  ],
+]
+const ALL_STEPS = [...STEPS, ...ONE_WAY_STEPS]
 
 // Few keys and values, so that steps often meet what they name, in right shapes and wrong ones.
 const key = fc.constantFrom('a', 'a', 'b', 'c', 'name', '__proto__')
 const { map: specs } = fc.letrec<{ value: Json; map: Json }>((tie) => ({
   value: fc.oneof(
     { maxDepth: 4 },
-    fc.constantFrom<Json>('x', 'y', '007', '1', 1, 15, true, null, 9007199254740993n),
+    fc.constantFrom<Json>(
+      'x',
+      'y',
+      '007',
+      '1',
+      '',
+      'x,y',
+      'a/b',
+      '1500ms',
+      '1Gi',
+      '{a: 1}',
+      0.5,
+      1,
+      15,
+      true,
+      null,
+      9007199254740993n,
+    ),
     fc.array(tie('value'), { maxLength: 4 }),
     fc.array(tie('map'), { maxLength: 3 }),
     tie('map'),
@@ -91,13 +231,26 @@ const { map: specs } = fc.letrec<{ value: Json; map: Json }>((tie) => ({
 }))
 const overTheWire = (object: KubeObject) => parseJson(stringifyJson(object)) as KubeObject
 
-describe.each(STEPS)('%s', (_name, step, before, after) => {
-  const converter = converterOf([step])
-
-  test('converts both ways, with no remainder where nothing is left over', () => {
+test.each(STEPS)(
+  '%s converts both ways, with no remainder where nothing is left over',
+  (_name, step, before, after) => {
+    const converter = converterOf([step])
     expect(converter.convert(widget('v1', before), 'v2')).toEqual(widget('v2', after))
     expect(converter.convert(widget('v2', after), 'v1')).toEqual(widget('v1', before))
-  })
+  },
+)
+
+test.each(ONE_WAY_STEPS)(
+  '%s converts, and its result needs no remainder on the way back',
+  (_name, step, before, after) => {
+    const converter = converterOf([step])
+    expect(converter.convert(widget('v1', before), 'v2').spec).toEqual(after)
+    expect(converter.convert(widget('v2', after), 'v1')).toEqual(widget('v1', after))
+  },
+)
+
+describe.each(ALL_STEPS)('%s', (_name, step) => {
+  const converter = converterOf([step])
 
   test('there and back is the identity, from either side', () => {
     fc.assert(
@@ -118,11 +271,12 @@ describe.each(STEPS)('%s', (_name, step, before, after) => {
 })
 
 test('any walk through three versions, with any steps and schemas, comes home unchanged', () => {
-  const hop = fc.array(fc.constantFrom(...STEPS.map(([, step]) => step)), { maxLength: 3 })
+  const hop = fc.array(fc.constantFrom(...ALL_STEPS.map(([, step]) => step)), { maxLength: 3 })
   const open: Schema = { 'x-kubernetes-preserve-unknown-fields': true, nullable: true }
   const schema = fc.constantFrom(
     open,
     fields({ a: open, b: text }),
+    { ...open, properties: { a: open, b: open } },
     fields({ a: { type: 'array', items: fields({ name: text, a: integer }) } }),
   )
   const version = fc.constantFrom('v1', 'v2', 'v3')
@@ -150,7 +304,7 @@ test('any walk through three versions, with any steps and schemas, comes home un
 describe('an edit in between wins', () => {
   test('whatever the step and the edit, the editor reads back what it wrote', () => {
     fc.assert(
-      fc.property(fc.constantFrom(...STEPS), specs, specs, ([, step], original, edited) => {
+      fc.property(fc.constantFrom(...ALL_STEPS), specs, specs, ([, step], original, edited) => {
         const converter = converterOf([step])
         const { metadata } = converter.convert(widget('v2', original), 'v1')
         const stored = converter.convert({ ...widget('v1', edited), metadata }, 'v2')
@@ -338,4 +492,46 @@ test('ownership follows the steps', () => {
     'f:spec': after,
   })
   expect(converter.convertFieldSet({ 'f:spec': after }, 'v2', 'v1')).toEqual({ 'f:spec': before })
+})
+
+test.each<[Step, Json, Json]>([
+  [merge({ from: 'spec.a', to: 'spec.b', mode: 'append' }), { 'f:a': {} }, { 'f:b': {} }],
+  [
+    merge({ from: 'spec.a', to: 'spec.b', mode: 'append' }),
+    { 'f:a': { 'v:1': {} }, 'f:b': { 'v:2': {} } },
+    { 'f:b': { 'v:1': {}, 'v:2': {} } },
+  ],
+  [merge({ from: 'spec.a', to: 'spec.b', mode: 'fill' }), { 'f:a': { 'f:c': {} } }, { 'f:b': { 'f:c': {} } }],
+  [copyStep({ from: 'spec.a', to: 'spec.b' }), { 'f:a': {} }, { 'f:a': {}, 'f:b': {} }],
+  [split({ path: 'spec.a', separator: ':', into: ['spec.b', 'spec.c'] }), { 'f:a': {} }, { 'f:b': {}, 'f:c': {} }],
+  [join({ path: 'spec.a', separator: ':', from: ['spec.b', 'spec.c'] }), { 'f:c': {} }, { 'f:a': {} }],
+  [serialize({ path: 'spec.a', format: 'json' }), { 'f:a': { 'f:b': {} } }, { 'f:a': {} }],
+  [at({ path: 'spec.a', steps: [move({ from: 'b', to: 'c' })] }), { 'f:a': { 'f:b': {} } }, { 'f:a': { 'f:c': {} } }],
+  [cel({ path: 'spec', forward: { b: 'self.a' }, backward: { a: 'self.b' } }), { 'f:a': {} }, { 'f:b': {} }],
+  [remove({ paths: ['spec.a', 'spec.b'] }), { 'f:a': {}, 'f:b': {}, 'f:c': {} }, { 'f:c': {} }],
+])('ownership follows %j', (step, before, after) => {
+  expect(converterOf([step]).convertFieldSet({ 'f:spec': before }, 'v1', 'v2')).toEqual({ 'f:spec': after })
+})
+
+test.each<[Step, Json, Json | undefined]>([
+  [changeUnit({ path: 'spec.a', from: 'duration', to: 'seconds' }), '500ms', 1],
+  [changeUnit({ path: 'spec.a', from: 'duration', to: 'seconds', round: 'down' }), '1.9s', 1],
+  [changeUnit({ path: 'spec.a', from: 'duration', to: 'seconds', round: 'none' }), '1500ms', 1.5],
+  [changeUnit({ path: 'spec.a', from: 'duration', to: 'seconds' }), 'Never', undefined],
+  [changeUnit({ path: 'spec.a', from: 'days', to: 'duration' }), 9007199254740993n, undefined],
+  [changeUnit({ path: 'spec.a', from: 'quantity', to: 'milli' }), 2, 2000],
+  [changeUnit({ path: 'spec.a', from: 'quantity', to: 'units' }), '8Pi', 9007199254740992n],
+  [scale({ path: 'spec.a', by: 0.001 }), -1500, -2],
+  [split({ path: 'spec.a', separator: ':', into: ['spec.a.b', 'spec.a.c'], optional: 'first' }), 'x', { c: 'x' }],
+  [cel({ path: 'spec.a', forward: 'self.b', backward: "{'b': self}" }), {}, undefined],
+])('%j makes of %o the value %o', (step, before, after) => {
+  expect(converterOf([step]).convert(widget('v1', { a: before }), 'v2').spec).toEqual({ a: after })
+})
+
+test('a CEL expression that fails is an error, which a webhook passes over', () => {
+  const converter = converterOf([cel({ path: 'spec.a', forward: 'int(self)', backward: 'string(self)' })])
+  expect(() => converter.convert(widget('v1', { a: 'x' }), 'v2')).toThrow('"int(self)" failed')
+  const errors: unknown[] = []
+  const { spec } = converter.convert(widget('v1', { a: 'x' }), 'v2', { onStepError: (error) => errors.push(error) })
+  expect([spec, errors.length]).toEqual([{ a: 'x' }, 1])
 })

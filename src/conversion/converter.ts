@@ -1,4 +1,4 @@
-import { schemaOf, versionOf, type CrdSpec, type Schema } from '../object/crd.js'
+import { schemaOf, versionOf, type CrdSpec } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
 import { CrdshiftError } from '../object/errors.js'
 import { entries, equal, isObject, type JsonObject } from '../object/json.js'
@@ -6,28 +6,21 @@ import { isLabelValue } from '../object/names.js'
 import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { fit } from '../schema/fit.js'
-import { callsFunctions, convertFieldSet, reverse, run, trace, type Operation, type RunContext } from './operation.js'
+import type { Groups } from './groups.js'
+import { compileHop, type Hop, type Schemas, type Way } from './hop.js'
+import { callsFunctions, convertFieldSet, drops, run, trace, type Operation, type RunContext } from './operation.js'
 import { attach, detach, type Remainder } from './remainder/annotation.js'
-import { diffResource } from './remainder/patch.js'
-import { restore, unprune } from './remainder/restore.js'
-import { compileStep, type Conversion } from './steps.js'
+import { diffResource, type FieldsPatch } from './remainder/patch.js'
+import { restore, unprune, type Trials } from './remainder/restore.js'
+import type { Conversion } from './steps.js'
 
-/** A CRD's schemas, by version name. */
-export type Schemas = ReadonlyMap<string, Schema>
+export type { Schemas }
 
 export interface ConvertOptions extends RunContext {
   /** Without the target's schema, only what the steps drop goes into the remainder. */
   schemas?: Schemas
   /** The CRD's storage version, if known. A result in any other version is read, never stored. */
   storageVersion?: string
-}
-
-/** One hop in one direction: the operations that lead to `to`, and those that undo them. */
-interface Hop {
-  from: string
-  to: string
-  operations: Operation[]
-  undo: Operation[]
 }
 
 /** Converts one kind between any two of its versions. */
@@ -37,16 +30,9 @@ export class Converter {
   /** By source version, then by target version. */
   readonly #routes = new Map<string, Map<string, Hop[]>>()
 
-  constructor(conversion: Conversion) {
+  constructor(conversion: Conversion, groups?: Groups) {
     this.conversion = conversion
-    const hops = conversion.hops.flatMap(({ from, to, steps }): Hop[] => {
-      const operations = steps.map(compileStep)
-      const undo = reverse(operations)
-      return [
-        { from, to, operations, undo },
-        { from: to, to: from, operations: undo, undo: operations },
-      ]
-    })
+    const hops = conversion.hops.flatMap((hop) => compileHop(hop, groups))
     this.versions = [...new Set(hops.map((hop) => hop.from))]
     for (const start of this.versions) {
       const routes = new Map<string, Hop[]>([[start, []]])
@@ -69,19 +55,24 @@ export class Converter {
   }
 
   /** Runs the steps and brings back what the object's remainder holds, but prunes nothing and writes no remainder. */
-  applySteps(object: KubeObject, toVersion: string, context: RunContext = {}): KubeObject {
+  applySteps(object: KubeObject, toVersion: string, options: ConvertOptions = {}): KubeObject {
     const { bare, remainder } = detach(object)
-    return this.#runHops(bare, toVersion, remainder, context)
+    return this.#runHops(bare, toVersion, remainder, options)
   }
 
   /** Where the declared steps put what is at a path. Undefined if they drop it. */
-  tracePath(path: Path, from: string, to: string): Path | undefined {
-    return trace(this.#operations(from, to), path)
+  tracePath(path: Path, from: string, to: string, { schemas, trail }: ConvertOptions = {}): Path | undefined {
+    return trace(this.#operations(from, to, schemas), path, trail)
+  }
+
+  /** Whether a step says that the value at a path may be dropped or rounded. */
+  dropsPath(path: Path, from: string, to: string, schemas?: Schemas): boolean {
+    return drops(this.#operations(from, to, schemas), path)
   }
 
   /** A `managedFields` entry's `fieldsV1`, for another version. */
-  convertFieldSet(fields: JsonObject, from: string, to: string): JsonObject {
-    return convertFieldSet(this.#operations(from, to), fields)
+  convertFieldSet(fields: JsonObject, from: string, to: string, schemas?: Schemas): JsonObject {
+    return convertFieldSet(this.#operations(from, to, schemas), fields)
   }
 
   hasSteps(from: string, to: string): boolean {
@@ -92,27 +83,58 @@ export class Converter {
     return callsFunctions(this.#operations(from, to))
   }
 
+  /** The hops that lead from one version to another. */
+  route(from: string, to: string): Hop[] {
+    const route = this.#routes.get(from)?.get(to)
+    if (route) return route
+    const { kind, group } = this.conversion
+    throw new CrdshiftError(
+      `no hops lead from ${from} to ${to}: the pack knows ${kind}.${group} in ${this.versions.join(', ')}`,
+    )
+  }
+
   /** At each hop, applies the remainder's patch for the next version and saves one for the version being left. */
   #runHops(bare: KubeObject, toVersion: string, { pruned, versions }: Remainder, options: ConvertOptions): KubeObject {
-    const { lookedUp, file, onStepError } = options
+    const { lookedUp, file, onStepError, trail, schemas } = options
     // The reverse is tried without the lookup, whose result may have changed by the time the object is converted back.
     const trial: RunContext = { onStepError: onStepError && ((): void => undefined) }
     let object = unprune(bare, pruned)
-    for (const { from, to, operations, undo } of this.#route(versionOf(bare.apiVersion), toVersion)) {
+    for (const hop of this.route(versionOf(bare.apiVersion), toVersion)) {
+      const { from, to } = hop
+      const { operations, undo } = hop.way(schemas)
       const source = object
-      object = this.#runHop(operations, source, to, { lookedUp, file, onStepError })
+      object = this.#runHop(operations, source, to, { lookedUp, file, onStepError, trail })
       const saved = versions.get(to)
-      if (saved)
-        object = restore(object, saved, source, {
-          convert: (each) => this.#runHop(operations, each, to, trial),
-          convertBack: (each) => this.#runHop(undo, each, from, trial),
-        })
+      if (saved) object = this.#restore(object, saved, source, hop, schemas, trial)
       versions.delete(to)
-      const lost = diffResource(run(undo, inputFor(undo, object), trial), source, options.schemas?.get(from))
+      const lost = diffResource(run(undo, inputFor(undo, object), trial), source, schemas?.get(from))
       if (lost) versions.set(from, lost)
       else versions.delete(from)
     }
     return object
+  }
+
+  #restore(
+    converted: KubeObject,
+    saved: FieldsPatch,
+    source: KubeObject,
+    hop: Hop,
+    schemas: Schemas | undefined,
+    trial: RunContext,
+  ): KubeObject {
+    const trials = ({ operations, undo }: Way, context: RunContext): Trials<KubeObject> => ({
+      convert: (each) => this.#runHop(operations, each, hop.to, context),
+      convertBack: (each) => this.#runHop(undo, each, hop.from, context),
+    })
+    const current = trials(hop.way(schemas), trial)
+    const { object, refused } = restore(converted, saved, source, current)
+    if (refused === 0 || !schemas) return object
+    // Some stored remainders were made by a `move` or `wrap` that did not know that the older version has its target.
+    // They fit only those steps, which are trusted where they bring back more and hide nothing that `source` has.
+    const unaware = trials(hop.way(), { ...trial, replacesLists: true })
+    const second = restore(hop.isForward ? converted : unaware.convert(source), saved, source, unaware)
+    const hidesNothing = hop.isForward || equal(unaware.convertBack(second.object), current.convertBack(object))
+    return second.refused < refused && hidesNothing ? second.object : object
   }
 
   /** Of `metadata`, a conversion may change only labels and annotations, and the server refuses any that are not valid. */
@@ -136,17 +158,8 @@ export class Converter {
     return result
   }
 
-  #operations(from: string, to: string): Operation[] {
-    return this.#route(from, to).flatMap((hop) => hop.operations)
-  }
-
-  #route(from: string, to: string): Hop[] {
-    const route = this.#routes.get(from)?.get(to)
-    if (route) return route
-    const { kind, group } = this.conversion
-    throw new CrdshiftError(
-      `no hops lead from ${from} to ${to}: the pack knows ${kind}.${group} in ${this.versions.join(', ')}`,
-    )
+  #operations(from: string, to: string, schemas?: Schemas): Operation[] {
+    return this.route(from, to).flatMap((hop) => hop.way(schemas).operations)
   }
 }
 
@@ -155,8 +168,8 @@ function inputFor(operations: Operation[], object: KubeObject): KubeObject {
   return callsFunctions(operations) ? setIn(object, ['metadata', 'managedFields'], undefined) : object
 }
 
-export function convertersOf(packs: readonly { conversions?: Conversion[] }[]): Converter[] {
-  return packs.flatMap((pack) => pack.conversions ?? []).map((conversion) => new Converter(conversion))
+export function convertersOf(packs: readonly { conversions?: Conversion[]; groups?: Groups }[]): Converter[] {
+  return packs.flatMap(({ conversions = [], groups }) => conversions.map((each) => new Converter(each, groups)))
 }
 
 /** The converter for a group and kind, if there is one. */
@@ -171,4 +184,10 @@ export function converterOf(converters: readonly Converter[], { spec }: { spec: 
 
 export function schemasOf(crd: { spec: CrdSpec }): Schemas {
   return new Map(crd.spec.versions.map((version) => [version.name, schemaOf(crd, version)]))
+}
+
+/** A kind's schemas from all of its CRDs, as when two releases are given. Of two for one version, the later counts. */
+export function schemasFor(crds: readonly { spec: CrdSpec }[], group: string, kind: string): Schemas {
+  const own = crds.filter(({ spec }) => spec.group === group && spec.names.kind === kind)
+  return new Map(own.flatMap((crd) => [...schemasOf(crd)]))
 }

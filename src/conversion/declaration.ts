@@ -4,13 +4,22 @@ import type { Path } from '../object/path.js'
 import { functionShape } from '../object/shapes.js'
 import { nearest } from '../object/text.js'
 import type * as builders from './builders.js'
+import { expandGroups, type Groups } from './groups.js'
 import { pathShape as path, type Operation } from './operation.js'
 import { compileStep, STEP_NAMES, STEPS, type Conversion, type Step } from './steps.js'
 
 const version = z.string().regex(/^[a-z]([-a-z0-9]*[a-z0-9])?$/, 'expected a version such as v1beta1')
 
-/** The shape of a conversion. Without `functions` it is what YAML can say, from which the JSON Schema is made. */
-export function conversionShape(functions: boolean): z.ZodType {
+/** The shape of a pack's `groups` and `conversions`. Without `functions` it is what YAML can say. */
+export function conversionShapes(functions: boolean): Record<'groups' | 'conversions', z.ZodType> {
+  const steps = stepsShape(functions)
+  return {
+    groups: z.record(z.string(), steps).optional().describe('Named lists of steps, which a "use" step runs'),
+    conversions: z.array(conversionShape(steps, functions)),
+  }
+}
+
+function stepsShape(functions: boolean): z.ZodType<Step[]> {
   const steps = z.array(z.lazy((): z.ZodType => step)) as z.ZodType<Step[]>
   // This does not compile if a step has no builder.
   const names: (keyof typeof builders)[] = STEP_NAMES
@@ -22,7 +31,12 @@ export function conversionShape(functions: boolean): z.ZodType {
     .strictObject(
       {
         ...Object.fromEntries(declared),
-        ...(functions && { forward: functionShape, backward: functionShape, renames: z.record(path, path) }),
+        ...(functions && {
+          forward: functionShape,
+          backward: functionShape,
+          renames: z.record(path, path),
+          drops: z.array(z.string()),
+        }),
       },
       { error: unknownStep(names) },
     )
@@ -32,7 +46,11 @@ export function conversionShape(functions: boolean): z.ZodType {
       'expected exactly one step here, or a forward and a backward function',
     )
     .meta({ minProperties: 1, maxProperties: 1 })
+  return steps
+}
 
+function conversionShape(steps: z.ZodType, functions: boolean): z.ZodType {
+  const example = z.looseObject({ apiVersion: z.string(), metadata: z.looseObject({}).optional() })
   return z.strictObject({
     group: z.string().regex(/^[-a-z0-9]+(\.[-a-z0-9]+)+$/, 'expected an API group such as example.com'),
     kind: z.string().regex(/^[A-Za-z][-A-Za-z0-9]*$/, 'expected a kind such as Widget'),
@@ -42,9 +60,13 @@ export function conversionShape(functions: boolean): z.ZodType {
       .describe('Hops chain, so three versions need two'),
     bookkeeping: z.array(z.string()).optional().describe('Annotations whose loss is no loss'),
     stricter: z
-      .array(z.strictObject({ path: z.string(), reason: z.string() }))
+      .array(z.strictObject({ path: z.string(), rule: z.string().optional(), reason: z.string() }))
       .optional()
       .describe('Places where one version refuses values that another accepts'),
+    examples: z
+      .array(z.strictObject({ name: z.string().optional(), input: example, output: example }))
+      .optional()
+      .describe('Objects with what each must become, for verify'),
     ...(functions && {
       lookup: functionShape.optional(),
       handOver: z
@@ -59,7 +81,7 @@ export function conversionShape(functions: boolean): z.ZodType {
 }
 
 function isOneStep(keys: string[]): boolean {
-  const others = keys.filter((key) => !['forward', 'backward', 'renames'].includes(key))
+  const others = keys.filter((key) => !['forward', 'backward', 'renames', 'drops'].includes(key))
   return others.length === 0 ? keys.includes('forward') && keys.includes('backward') : keys.length === 1
 }
 
@@ -78,7 +100,7 @@ export interface Fault {
 }
 
 /** What is wrong with a conversion whose shape is right. */
-export function* conversionFaults({ hops }: Conversion): Generator<Fault> {
+export function* conversionFaults({ group, hops, examples = [] }: Conversion, groups: Groups): Generator<Fault> {
   // Each version maps to the set of versions that it is linked with so far.
   const linked = new Map<string, Set<string>>()
   for (const [index, { from, to, steps }] of hops.entries()) {
@@ -90,19 +112,29 @@ export function* conversionFaults({ hops }: Conversion): Generator<Fault> {
       }
     const united = new Set([...left, ...right])
     for (const name of united) linked.set(name, united)
-    yield* stepFaults(steps, ['hops', index, 'steps'], true)
+    yield* stepFaults(steps, ['hops', index, 'steps'], groups, true)
   }
   const start = hops[0]?.from ?? ''
   const stray = hops.findIndex(({ from }) => !linked.get(start)?.has(from))
   if (stray >= 0) yield { path: ['hops', stray], message: `no hop links ${hops[stray]?.from} with ${start}` }
+  const known = [...linked.keys()].map((name) => `${group}/${name}`)
+  for (const [index, { input, output }] of examples.entries()) {
+    if (
+      !known.includes(input.apiVersion) ||
+      !known.includes(output.apiVersion) ||
+      input.apiVersion === output.apiVersion
+    )
+      yield { path: ['examples', index], message: `expected two different apiVersions out of ${known.join(', ')}` }
+  }
 }
 
-function* stepFaults(steps: Step[], at: Path, isRoot: boolean): Generator<Fault> {
+export function* stepFaults(steps: Step[], at: Path, groups: Groups, isRoot = false): Generator<Fault> {
   for (const [index, step] of steps.entries()) {
-    if ('each' in step) yield* stepFaults(step.each.steps, [...at, index, 'each', 'steps'], false)
+    if ('each' in step) yield* stepFaults(step.each.steps, [...at, index, 'each', 'steps'], groups)
+    if ('at' in step) yield* stepFaults(step.at.steps, [...at, index, 'at', 'steps'], groups)
     try {
-      const operation = compileStep(step)
-      const message = isRoot ? envelopeFault(operation) : undefined
+      const operations = expandGroups([step], groups).map(compileStep)
+      const message = isRoot ? operations.map(envelopeFault).find(Boolean) : undefined
       if (message) yield { path: [...at, index], message }
     } catch (error) {
       yield { path: [...at, index], message: messageOf(error) }

@@ -3,10 +3,10 @@ import { setIn } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
 import { parsePath, startsWith, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
-import { findLosses } from '../schema/loss.js'
-import { prune } from '../schema/prune.js'
-import { converterFor, converterOf, schemasOf, type Converter, type Schemas } from './converter.js'
+import { converterFor, schemasFor, type Converter, type Schemas } from './converter.js'
 import { planHandOvers } from './hand-over.js'
+import { findRefusals } from './refusals.js'
+import { roundTrip } from './round-trip.js'
 
 /** The result of converting one manifest. Paths refer to the object as it is in the file. */
 export interface FilePlan {
@@ -15,6 +15,8 @@ export interface FilePlan {
   lost: Path[]
   /** What a person must decide. */
   decisions: { path: Path; message: string }[]
+  /** What the target's schema refuses in the result. */
+  refusals: { path: Path; message: string }[]
   /** Why it cannot be converted at all. */
   error?: string
   trace(path: Path): Path | undefined
@@ -40,7 +42,9 @@ export function planFiles(
       ? converter
       : undefined
   })
-  const schemas = new Map(crds.map((crd) => [converterOf(converters, crd), schemasOf(crd)]))
+  const schemas = new Map(
+    converters.map((each) => [each, schemasFor(crds, each.conversion.group, each.conversion.kind)]),
+  )
   const { moves, questions } = planHandOvers(objects, chosen, version, files)
 
   const movedOut = new Map(moves.map((move) => [move.source, move.from]))
@@ -56,16 +60,21 @@ export function planFiles(
     plan.after = setIn(plan.after, path, value)
     plan.imports.push({ object: source, from, to: path })
   }
+  // Only now are the results whole: a required field may have come from another object.
+  for (const [index, plan] of plans.entries()) {
+    const [converter, before] = [chosen[index], objects[index]]
+    if (plan && !plan.error && converter && before)
+      plan.refusals = findRefusals(before, plan.after, converter, schemas.get(converter))
+  }
   return plans
 }
 
 function unchanged(after: KubeObject): FilePlan {
-  return { after, lost: [], decisions: [], imports: [], trace: (path) => path }
+  return { after, lost: [], decisions: [], refusals: [], imports: [], trace: (path) => path }
 }
 
 function planOne(given: KubeObject, converter: Converter, to: string, schemas: Schemas | undefined): FilePlan {
   const object = { ...given, metadata: (given.metadata as KubeObject['metadata'] | undefined) ?? {} }
-  const from = versionOf(object.apiVersion)
   const decisions: FilePlan['decisions'] = []
   const implied: Path[] = []
   const file = {
@@ -73,17 +82,10 @@ function planOne(given: KubeObject, converter: Converter, to: string, schemas: S
     implied: (path: string): void => void implied.push(parsePath(path)),
   }
   try {
-    const whole = converter.applySteps(object, to, { file })
-    const schema = schemas?.get(to)
-    // Types are not checked: in a file, `${REPLICAS}` is text where an integer will be.
-    const after = schema ? prune(whole, schema) : whole
-    const back = converter.applySteps(after, from, { file: { ask: () => undefined, implied: () => undefined } })
-    const lost = findLosses(object, back, schemas?.get(from) ?? {}, converter.conversion.bookkeeping)
-      .filter(({ path }) => !implied.some((prefix) => startsWith(path, prefix)))
-      .map(({ path }) => path)
-    const trace = (path: Path): Path | undefined => converter.tracePath(path, from, to)
-    const written = given.metadata ? after : setIn(after, ['metadata'], undefined)
-    return { after: written, lost, decisions, imports: [], trace }
+    const { converted, losses, trace } = roundTrip(converter, object, to, { schemas, file })
+    const lost = losses.map(({ path }) => path).filter((path) => !implied.some((prefix) => startsWith(path, prefix)))
+    const after = given.metadata ? converted : setIn(converted, ['metadata'], undefined)
+    return { after, lost, decisions, refusals: [], imports: [], trace }
   } catch (error) {
     return { ...unchanged(given), error: messageOf(error) }
   }

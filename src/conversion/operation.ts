@@ -1,8 +1,10 @@
 import { z } from 'zod'
+import type { Schema } from '../object/crd.js'
 import { getIn, setIn } from '../object/edit.js'
 import type { Json, JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import type { Step, StepContext } from './steps.js'
+import type { Trail } from './trail.js'
 
 /** What a file in `steps/` exports. `steps` and `compileStep` are for a step that holds other steps. */
 export interface StepDefinition<Options> {
@@ -19,17 +21,36 @@ export interface Operation {
   paths: Path[]
   allowedInMetadata?: boolean
   callsFunctions?: boolean
+  /** The fields that it reads. Those of its reverse are the ones that it writes. */
+  inputs: Input[]
+  /** What it writes has another form than what it read. */
+  rewrites?: boolean
+  /** The operations that it runs at a path. A number there stands for each item. */
+  inner?: { path: Path; operations: Operation[] }
+  /** Whether the pack says, by using this step, that the value at a path may be dropped or rounded. */
+  drops?(path: Path): boolean
+  /** The same operation, for a source version whose schema is known. `later` are the operations after it. */
+  given?(schemaAt: (path: Path) => Schema | undefined, later: Operation[]): Operation
   run(object: JsonObject, context: RunContext): JsonObject
   /** Runs after the last operation of the list. `input` is the object before the first. */
   cleanUp?(object: JsonObject, input: JsonObject, isRoot: boolean): JsonObject
   reverse(): Operation
   /** Where it puts the value at a path. Undefined if it drops the value, or if the place depends on the value. */
-  trace(path: Path): Path | undefined
+  trace(path: Path, trail?: Trail): Path | undefined
   /** The managedFields field set that owns, after the operation, what `set` owned before it. */
   convertFieldSet(set: JsonObject): JsonObject
 }
 
+export interface Input {
+  path: Path
+  /** Why the step would do nothing to a field with this schema, if it would not. */
+  misfit?(schema: Schema): string | undefined
+}
+
 export interface RunContext extends StepContext {
+  trail?: Trail
+  /** `wrap` replaces a list that is already there, as it had when some stored remainders were made. */
+  replacesLists?: boolean
   /** If given, a function step that throws is reported here and skipped. */
   onStepError?: (error: unknown) => void
 }
@@ -49,8 +70,17 @@ export function reverse(operations: Operation[]): Operation[] {
   return operations.toReversed().map((operation) => operation.reverse())
 }
 
-export function trace(operations: Operation[], start: Path): Path | undefined {
-  return operations.reduce<Path | undefined>((path, operation) => path && operation.trace(path), start)
+export function trace(operations: Operation[], start: Path, trail?: Trail): Path | undefined {
+  return operations.reduce<Path | undefined>((path, operation) => path && operation.trace(path, trail), start)
+}
+
+export function drops(operations: Operation[], start: Path): boolean {
+  let path: Path | undefined = start
+  for (const operation of operations) {
+    if (path && operation.drops?.(path)) return true
+    path &&= operation.trace(path)
+  }
+  return false
 }
 
 export function convertFieldSet(operations: Operation[], fields: JsonObject): JsonObject {
@@ -65,4 +95,12 @@ export function callsFunctions(operations: Operation[]): boolean {
 export function update(object: JsonObject, path: Path, change: (value: Json) => Json | undefined): JsonObject {
   const value = getIn(object, path)
   return value === undefined ? object : setIn(object, path, change(value))
+}
+
+/** The misfit of a step that works only on these types. */
+export function needsType(...types: string[]): NonNullable<Input['misfit']> {
+  return ({ type }) =>
+    type === undefined || types.includes(type)
+      ? undefined
+      : `it is of type ${type}, and the step needs ${types.join(' or ')}`
 }

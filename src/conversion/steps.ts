@@ -1,19 +1,53 @@
 import { CrdshiftError } from '../object/errors.js'
+import type { JsonObject } from '../object/json.js'
 import type { KubeObject } from '../object/types.js'
 import type { Operation, StepDefinition } from './operation.js'
 import { add, remove } from './steps/add-remove.js'
+import { at, use } from './steps/at.js'
+import { cel } from './steps/cel.js'
 import { changeType } from './steps/change-type.js'
+import { changeUnit, scale } from './steps/change-unit.js'
+import { copy } from './steps/copy.js'
+import { dropEmpty } from './steps/drop-empty.js'
 import { each } from './steps/each.js'
 import { compileFunctionStep, type FunctionStep } from './steps/function.js'
 import { listToMap, mapToList } from './steps/list-map.js'
 import { mapValues } from './steps/map-values.js'
+import { merge } from './steps/merge.js'
 import { move } from './steps/move.js'
-import { wrap } from './steps/wrap.js'
+import { parse, serialize } from './steps/serialize.js'
+import { join, split } from './steps/split-join.js'
+import { unwrap, unwrapItems, wrap, wrapItems } from './steps/wrap.js'
 
 export type { FunctionStep }
 
 /** Every declarative step, by its name in a pack. */
-export const STEPS = { move, mapValues, wrap, add, remove, each, listToMap, mapToList, changeType }
+export const STEPS = {
+  move,
+  merge,
+  copy,
+  add,
+  remove,
+  dropEmpty,
+  mapValues,
+  changeType,
+  changeUnit,
+  scale,
+  split,
+  join,
+  serialize,
+  parse,
+  wrap,
+  unwrap,
+  wrapItems,
+  unwrapItems,
+  listToMap,
+  mapToList,
+  cel,
+  each,
+  at,
+  use,
+}
 export const STEP_NAMES = Object.keys(STEPS) as (keyof Steps)[]
 
 /** Each step's options. */
@@ -43,6 +77,9 @@ export interface StepContext {
   }
 }
 
+/** A manifest that may leave out `kind` and `metadata`. */
+export type Example = JsonObject & { apiVersion: string }
+
 /** How one kind changes from version to version. */
 export interface Conversion {
   group: string
@@ -50,8 +87,13 @@ export interface Conversion {
   hops: { from: string; to: string; steps: Step[] }[]
   /** Annotations that the converter derives or discards. Dropping one is not reported as data loss. */
   bookkeeping?: string[]
-  /** Places where one version refuses values that another accepts, and no converter can help. `verify` only notes them. */
-  stricter?: { path: string; reason: string }[]
+  /**
+   * Places where one version refuses values that another accepts, and no converter can help. `verify` only notes them.
+   * With `rule`, an entry covers that one rule at that one path. Without, it covers everything at or under the path.
+   */
+  stricter?: { path: string; rule?: string; reason: string }[]
+  /** Objects with what each must become, for `verify`. Their `apiVersion`s give the direction. */
+  examples?: { name?: string; input: Example; output: Example }[]
   /** Another object that function steps need, as `lookedUp`. Its own conversion must not look anything up. */
   lookup?(
     object: KubeObject,

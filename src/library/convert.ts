@@ -17,7 +17,7 @@ export interface ConvertOptions {
   packs?: readonly Pack[]
   /** CRDs, to find the fields that the target version would prune: files, folders, or the objects themselves. */
   crds?: string | readonly (string | KubeObject)[]
-  /** Convert in spite of the reported losses and open decisions. */
+  /** Convert in spite of the reported losses, open decisions and invalid results. */
   allowLoss?: boolean
   /** Convert in spite of those at these paths only, such as `spec.ports[*].name`. */
   giveUp?: readonly string[]
@@ -32,7 +32,7 @@ export type ConvertEvent =
   { type: 'planned'; files: string[] } | { type: 'finished'; result: ConvertResult }
 
 export interface ConvertResult {
-  /** No file was held back. */
+  /** No file was held back, and no object was left in a version that the packs convert other kinds from. */
   ok: boolean
   files: ConvertedFile[]
   /** @internal With the bytes and encodings that printing needs. */
@@ -75,7 +75,10 @@ export async function* convert(options: ConvertOptions): AsyncGenerator<ConvertE
   })
   yield { type: 'planned', files: sources.map(({ source }) => source.file) }
   if (inPlace) await writeInPlace(sources, signal)
-  const result = { ok: sources.every(({ status }) => status !== 'held-back'), files: sources.map(asConvertedFile) }
+  const isDone = ({ status, findings }: FileResult): boolean =>
+    status !== 'held-back' &&
+    (allowLoss === true || !findings.some(({ code, severity }) => code === 'unnamed-kind' && severity === 'error'))
+  const result = { ok: sources.every(isDone), files: sources.map(asConvertedFile) }
   yield { type: 'finished', result: Object.defineProperty(result, 'sources', { value: sources }) as ConvertResult }
 }
 

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import { visit, type ParsedNode } from 'yaml'
 import { parseDocuments, type ParsedDocument } from '../yaml/parse.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
@@ -8,7 +9,7 @@ import { atPath } from '../object/path.js'
 import { decodeText, nearest } from '../object/text.js'
 import { PACK_FILES, PackSet, type WithPackSet } from '../pack/pack-set.js'
 import { definePack, findFault, packDocument, type Pack } from '../pack/pack.js'
-import { BUILT_IN_PACKS } from '../packs/catalog.js'
+import { BUILT_IN_PACKS, YAML_PACKS } from '../packs/catalog.js'
 
 export function builtInPacks(): Promise<Pack[]> {
   return loadPacks([...BUILT_IN_PACKS.keys()])
@@ -43,11 +44,12 @@ export async function loadPacks(namesOrFiles: readonly string[]): Promise<Pack[]
 async function loadOne(source: string): Promise<Pack[]> {
   const builtIn = BUILT_IN_PACKS.get(source)
   if (builtIn) return [(await builtIn()).default]
+  const yaml = YAML_PACKS.get(source)
+  if (yaml) return loadYaml(fileURLToPath(yaml))
   if (!existsSync(source)) {
-    const guess = nearest(source, BUILT_IN_PACKS.keys())
-    const advice = guess
-      ? `Did you mean "${guess}"?`
-      : `The built-in packs are ${[...BUILT_IN_PACKS.keys()].join(', ')}.`
+    const names = [...BUILT_IN_PACKS.keys(), ...YAML_PACKS.keys()]
+    const guess = nearest(source, names)
+    const advice = guess ? `Did you mean "${guess}"?` : `The built-in packs are ${names.join(', ')}.`
     throw new CrdshiftError(`"${source}" is neither a built-in pack nor a file. ${advice}`)
   }
   const packs = /\.[cm]?[jt]s$/.test(source) ? [await loadCode(source)] : await loadYaml(source)
@@ -65,8 +67,8 @@ async function loadYaml(file: string): Promise<Pack[]> {
     refuseRepeatedKeys(document)
     const fault = findFault(packDocument, document.value)
     if (fault) throw new CrdshiftError(`${file}:${document.lineOf(fault.path)}: ${atPath(fault)}`)
-    const { metadata, conversions } = document.value as unknown as Pack & { metadata: { name: string } }
-    return { name: metadata.name, conversions }
+    const { metadata, groups, conversions } = document.value as unknown as Pack & { metadata: { name: string } }
+    return { name: metadata.name, ...(groups && { groups }), conversions }
   })
 }
 

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { setImmediate } from 'node:timers/promises'
-import { convertersOf, schemasOf, type Converter } from '../conversion/converter.js'
+import { convertersOf, schemasFor, type Converter } from '../conversion/converter.js'
 import { versionsWithoutHops } from '../conversion/missing-hops.js'
 import { readCrds, readObjects } from '../manifests/read.js'
 import type { CrdSpec } from '../object/crd.js'
@@ -13,7 +13,7 @@ import { loadPacks } from './load-packs.js'
 export interface VerifyOptions {
   /** A pack, a built-in pack's name or a pack's file; or several. */
   pack: string | Pack | (string | Pack)[]
-  /** Files or folders that hold the CRD of each kind that the pack converts. */
+  /** Files or folders that hold the CRD of each kind that the pack converts, from one release or several. */
   crds: string | string[]
   /** Files or folders of real objects, which are tried as they are and then varied. */
   samples?: string | string[]
@@ -68,9 +68,10 @@ export async function* verify(options: VerifyOptions): AsyncGenerator<VerifyEven
 /** A conversion that cannot be tested is an error, since a pass would vouch for it. */
 function planFor(converter: Converter, crds: { spec: CrdSpec }[]): { directions: Direction[]; namespaced: boolean } {
   const { group, kind } = converter.conversion
-  const crd = crds.find(({ spec }) => spec.group === group && spec.names.kind === kind)
+  const releases = crds.filter(({ spec }) => spec.group === group && spec.names.kind === kind)
+  const [crd] = releases
   if (!crd) throw new CrdshiftError(`the pack converts ${kind}.${group}, but its CRD is not among those given`)
-  const schemas = schemasOf(crd)
+  const schemas = schemasFor(crds, group, kind)
   const directions = directionsOf(converter, schemas)
   if (directions.length === 0) {
     throw new CrdshiftError(
@@ -78,7 +79,7 @@ function planFor(converter: Converter, crds: { spec: CrdSpec }[]): { directions:
         `${[...schemas.keys()].join(', ')}: give a CRD that has at least two of those versions`,
     )
   }
-  const missing = versionsWithoutHops(converter, crd)
+  const missing = [...new Set(releases.flatMap((release) => versionsWithoutHops(converter, release)))]
   if (missing.length > 0) {
     throw new CrdshiftError(
       `the CRD of ${kind}.${group} has ${missing.join(' and ')}, which the pack cannot convert. "crdshift serve" needs a ` +

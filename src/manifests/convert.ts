@@ -10,6 +10,7 @@ import { finding, type Finding, type Subject } from '../report/finding.js'
 import { applyEdits, type Edit } from './edit/edit.js'
 import { findFiles, readTextFile, type TextFile } from './files.js'
 import { parseDocuments, type ParsedDocument } from '../yaml/parse.js'
+import { leftBehind } from './left-behind.js'
 import { objectsIn, type Placed } from './read.js'
 import { countBreaks, LIMITS, ParseError } from '../yaml/syntax.js'
 import { oldVersionsPattern } from './target-version.js'
@@ -60,8 +61,12 @@ export async function convertFiles(options: Options): Promise<FileResult[]> {
   const edits: (Edit & { result: FileResult })[] = []
   for (const [index, input] of inputs.entries()) {
     const plan = plans[index]
-    if (!plan) continue
     const { result, document, at } = input
+    if (!plan) {
+      const left = leftBehind(input.object, to, converters, crds, { ...subjectOf(input), line: input.line })
+      if (left) result.findings.push(left)
+      continue
+    }
     const findings = findingsOf(input, plan, versionOf(to))
     for (const each of findings) result.findings.push(each)
     const crd = crds.find(
@@ -120,16 +125,18 @@ function mentionsIn(text: string, oldVersions: RegExp): Finding[] {
   return mentions
 }
 
-function findingsOf({ object: { kind, metadata }, lineOf }: Input, plan: FilePlan, version: string): Finding[] {
-  const object = {
-    kind,
-    ...(typeof metadata.name === 'string' && { name: metadata.name, namespace: metadata.namespace }),
-  }
+function subjectOf({ object: { kind, metadata } }: Input): Subject {
+  return { kind, ...(typeof metadata.name === 'string' && { name: metadata.name, namespace: metadata.namespace }) }
+}
+
+function findingsOf(input: Input, plan: FilePlan, version: string): Finding[] {
+  const [object, { lineOf }] = [subjectOf(input), input]
   if (plan.error !== undefined)
     return [finding('not-converted', { reason: plan.error }, { ...object, line: lineOf([]) })]
   const at = (path: Path): Subject & { path: string } => ({ ...object, line: lineOf(path), path: formatPath(path) })
   return [
     ...plan.lost.map((path) => finding('no-place', { version }, at(path))),
+    ...plan.refusals.map(({ path, message }) => finding('refused-result', { version, reason: message }, at(path))),
     ...plan.decisions.map(({ path, message }) => finding('decision', { question: message }, at(path))),
   ].sort((a, b) => Number(a.subject.line) - Number(b.subject.line))
 }

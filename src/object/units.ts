@@ -23,6 +23,21 @@ export function parseDuration(text: string): bigint | undefined {
   return text.startsWith('-') ? -total : total
 }
 
+/** The shortest way to write so many nanoseconds in whole units: `1h30m`. */
+export function formatDuration(nanoseconds: bigint): string {
+  let left = nanoseconds < 0n ? -nanoseconds : nanoseconds
+  const parts = ['h', 'm', 's', 'ms', 'us', 'ns'].map((unit) => {
+    const size = NANOSECONDS[unit] ?? 1n
+    const amount = left / size
+    left %= size
+    return amount > 0n ? `${amount}${unit}` : ''
+  })
+  return nanoseconds === 0n ? '0s' : `${nanoseconds < 0n ? '-' : ''}${parts.join('')}`
+}
+
+/** What `parseQuantity` gives for `1`. */
+export const ONE: bigint = 10n ** 200n
+
 const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 }
 const QUANTITY = /^([+-]?)(\d+(?:\.\d*)?|\.\d+)(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/
 
@@ -35,6 +50,16 @@ export function parseQuantity(text: string): bigint | undefined {
   const multiple = binary ? 1024n ** BigInt('KMGTPE'.indexOf(binary) + 1) : 1n
   const value = scale(amount, 10n ** BigInt(power) * multiple)
   return sign === '-' ? -value : value
+}
+
+const SUFFIXES = ['Ei', 'E', 'Pi', 'P', 'Ti', 'T', 'Gi', 'G', 'Mi', 'M', 'Ki', 'k', '', 'm', 'u', 'n'].map(
+  (suffix) => [suffix, parseQuantity(`1${suffix}`) ?? ONE] as const,
+)
+
+/** A result of `parseQuantity`, with the largest suffix that leaves a whole number. Undefined if none does. */
+export function formatQuantity(amount: bigint): string | undefined {
+  const [suffix, size] = SUFFIXES.find(([, each]) => amount % each === 0n) ?? []
+  return amount === 0n ? '0' : size === undefined ? undefined : `${amount / size}${suffix}`
 }
 
 function scale(decimal: string, unit: bigint): bigint {

@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { ruleFault, ruleShape } from '../admission/declaration.js'
 import type { AdmissionRule } from '../admission/rule.js'
-import { conversionFaults, conversionShape, type Fault } from '../conversion/declaration.js'
-import type { Conversion } from '../conversion/steps.js'
+import { conversionFaults, conversionShapes, stepFaults, type Fault } from '../conversion/declaration.js'
+import type { Conversion, Step } from '../conversion/steps.js'
 import { CrdshiftError } from '../object/errors.js'
 import { atPath } from '../object/path.js'
 import { functionShape, pathOfIssue } from '../object/shapes.js'
@@ -15,6 +15,8 @@ import type { UpgradeCheck } from './upgrade-check.js'
 export interface Pack {
   name: string
   conversions?: Conversion[]
+  /** Named lists of steps, which a `use` step runs. */
+  groups?: Record<string, Step[]>
   admission?: AdmissionRule[]
   /** What `check` and `upgrade` ask of each object. */
   checks?: UpgradeCheck[]
@@ -38,10 +40,12 @@ export interface Pack {
  * })
  */
 export function definePack(pack: Pack): Pack {
+  const { groups, conversions } = conversionShapes(true)
   const fault = findFault(
     z.strictObject({
       name: packName,
-      conversions: z.array(conversionShape(true)).optional(),
+      groups,
+      conversions: conversions.optional(),
       admission: z.array(ruleShape).optional(),
       checks: z.array(z.strictObject({ group: z.string(), kind: z.string(), check: functionShape })).optional(),
       revisions: z.array(familyShape).optional(),
@@ -62,7 +66,7 @@ export const packDocument: z.ZodType = z
     apiVersion: z.literal('crdshift.dev/v1'),
     kind: z.literal('Pack'),
     metadata: z.looseObject({ name: packName }),
-    conversions: z.array(conversionShape(false)),
+    ...conversionShapes(false),
   })
   .meta({ title: 'crdshift pack' })
 
@@ -75,13 +79,15 @@ export function findFault(shape: z.ZodType, pack: unknown): Fault | undefined {
     const key = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : []
     return { path: [...pathOfIssue(issue), ...key], message: issue.message }
   }
-  const { name, conversions = [], admission = [] } = pack as Pack
+  const { name, groups = {}, conversions = [], admission = [] } = pack as Pack
+  for (const [group, steps] of Object.entries(groups))
+    for (const fault of stepFaults(steps, ['groups', group], groups)) return fault
   for (const [index, conversion] of conversions.entries()) {
     const { group, kind } = conversion
     if (conversions.findIndex((other) => other.group === group && other.kind === kind) < index) {
       return { path: ['conversions', index], message: `${kind}.${group} already has a conversion` }
     }
-    for (const { path, message } of conversionFaults(conversion))
+    for (const { path, message } of conversionFaults(conversion, groups))
       return { path: ['conversions', index, ...path], message }
   }
   if (admission.length > 0 && !/^[a-z0-9]+([-.][a-z0-9]+)*$/.test(name))

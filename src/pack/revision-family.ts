@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { conversionShape } from '../conversion/declaration.js'
+import { conversionShapes } from '../conversion/declaration.js'
 import type { Conversion } from '../conversion/steps.js'
 import type { Json } from '../object/json.js'
 import { parsePath } from '../object/path.js'
@@ -53,7 +53,7 @@ export const familyShape: z.ZodType = z.strictObject({
   labelPrefix: z.string().regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, 'expected a DNS name such as example.com'),
   group: z.string(),
   version: z.string(),
-  conversions: z.array(conversionShape(true)).optional(),
+  conversions: conversionShapes(true).conversions.optional(),
   decode: functionShape.optional(),
   complete: functionShape.optional(),
   name: functionShape,

@@ -2,10 +2,13 @@ import type { Pack } from '../pack/pack.js'
 
 type Load = () => Promise<{ default: Pack }>
 
-/** The only list of the built-in packs. Each is loaded on demand, since it imports the whole public API. */
+/** The built-in packs that commands use without `--pack`. Each is loaded on demand, since it imports the whole public API. */
 export const BUILT_IN_PACKS = new Map<string, Load>([
   ['kaito', () => import('./kaito/index.js')],
   ['kanister', () => import('./kanister/index.js')],
   ['kubevirt', () => import('./kubevirt/index.js')],
   ['karpenter', () => import('./karpenter/index.js')],
 ])
+
+/** The built-in YAML packs. They are used only by name, so that a command without `--pack` leaves their kinds alone. */
+export const YAML_PACKS = new Map<string, URL>([['flux', new URL('../../packs/flux.yaml', import.meta.url)]])

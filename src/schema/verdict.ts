@@ -6,6 +6,8 @@ export interface ValidationError {
   path: Path
   /** The part of the schema that the value breaks, or `metadata` for Kubernetes' own rules. */
   keyword: keyof Schema | 'metadata'
+  /** The text of a CEL rule. */
+  rule?: string
   message: string
 }
 

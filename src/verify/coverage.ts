@@ -8,14 +8,14 @@ import type { Direction } from './direction.js'
  * The source version's fields that the steps neither drop nor put anywhere that the target version has.
  * Only running a function shows what it does, so a direction with one yields nothing here.
  */
-export function findUncovered({ converter, from, to, source, target }: Direction): Path[] {
+export function findUncovered({ converter, schemas, from, to, source, target }: Direction): Path[] {
   if (converter.hasFunctions(from, to)) return []
 
   // Steps may take an object apart, so only leaves are traced. An object is named when all of its leaves would be.
   function search(schema: Schema, path: Path): Path[] {
     const children = childrenOf(schema, path.length === 0)
     const lacksCounterpart = (): boolean => {
-      const traced = converter.tracePath(path, from, to)
+      const traced = converter.tracePath(path, from, to, { schemas })
       return traced !== undefined && !hasPlace(target, traced)
     }
     if (children.length === 0) return lacksCounterpart() ? [path] : []
@@ -24,6 +24,12 @@ export function findUncovered({ converter, from, to, source, target }: Direction
     return isWhole && lacksCounterpart() ? [path] : found.flat()
   }
   return search(source, [])
+}
+
+/** The places that may hold anything, so that generated values there say nothing of real ones. */
+export function findSchemaless(schema: Schema, path: Path = []): Path[] {
+  if (keepsUnknown(schema) || schema.additionalProperties === true) return [path]
+  return childrenOf(schema, path.length === 0).flatMap(([step, child]) => findSchemaless(child, [...path, step]))
 }
 
 /** Strings that only the target's CEL rules mention for a field. It may refuse them where the source does not. */

@@ -1,33 +1,38 @@
-import { copy } from '../object/edit.js'
+import type { Conversion } from '../conversion/steps.js'
+import { copy, getIn } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
-import { entries, equal, isObject, own, type Json } from '../object/json.js'
-import { anyItem, type Path } from '../object/path.js'
+import type { Json } from '../object/json.js'
+import { anyItem } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
 import { applyDefaults } from '../schema/defaults.js'
 import { findLosses, REMAINDER_ANNOTATION } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import { validate } from '../schema/validate.js'
-import type { Unchecked } from '../schema/verdict.js'
+import type { Unchecked, ValidationError } from '../schema/verdict.js'
+import { differences } from './differences.js'
 import type { Direction } from './direction.js'
 import { isAtOrUnder, placeOf } from './place.js'
+import { checkWithoutRemainder } from './remainder-only.js'
+
+export type Excuse = NonNullable<Conversion['stricter']>[number]
 
 export interface Examination {
   findings: Finding[]
-  /** The `stricter` paths that excused a refusal. */
-  excused: Set<string>
+  /** The refusals that a `stricter` entry excused. */
+  excused: { excuse: Excuse; place: string }[]
   /** Of the target version. */
   unchecked: Unchecked[]
 }
 
 /** Puts one valid, defaulted object through every check. */
 export function examine(object: KubeObject, direction: Direction): Examination {
-  const examination: Examination = { findings: [], excused: new Set(), unchecked: [] }
+  const examination: Examination = { findings: [], excused: [], unchecked: [] }
   const { converter, schemas, from, to, target } = direction
   let doing = `converting to ${to}`
   try {
     // Each call gets a copy, so that a function that edits its input cannot alter what it is compared with.
-    examination.findings.push(...checkFit(converter.applySteps(copy(object), to), direction))
+    examination.findings.push(...checkFit(converter.applySteps(copy(object), to, { schemas }), direction))
     const converted = converter.convert(copy(object), to, { schemas })
     const stored = applyDefaults(prune(converted, target), target)
     checkValidity(stored, direction, examination)
@@ -37,6 +42,8 @@ export function examine(object: KubeObject, direction: Direction): Examination {
     examination.findings.push(...changes)
     if (changes.length === 0)
       examination.findings.push(...checkDefaults(object, converter.convert(stored, from, { schemas }), direction))
+    const failed = new Set(examination.findings.map(({ path }) => path))
+    examination.findings.push(...checkWithoutRemainder(object, direction).filter(({ path }) => !failed.has(path)))
   } catch (error) {
     examination.findings.push(finding('throws', { doing, reason: messageOf(error) }))
   }
@@ -61,15 +68,26 @@ function checkValidity(stored: KubeObject, { converter, to, target }: Direction,
   const { errors, unchecked } = validate(stored, target)
   const misfits = new Set(examination.findings.map(({ path }) => path))
   examination.unchecked = unchecked
-  for (const { path, message } of errors) {
+  for (const error of errors) {
+    const { path, keyword, message } = error
     const place = placeOf(path, target)
-    const excuse = converter.conversion.stricter?.find(
-      (stricter) => isAtOrUnder(place, stricter.path) || isAtOrUnder(anyItem(path), stricter.path),
-    )
-    if (excuse) examination.excused.add(excuse.path)
+    const excuse = converter.conversion.stricter?.find((entry) => excuses(entry, error, place))
+    const facts = { version: to, reason: message, keyword, rule: error.rule?.trim() ?? keyword }
+    const isEmptiness = /^min(Items|Length|Properties)$/.test(keyword) && isBare(getIn(stored, path))
+    if (excuse) examination.excused.push({ excuse, place })
     else if (!misfits.has(place))
-      examination.findings.push(finding('invalid-result', { version: to, reason: message }, { path: place }))
+      examination.findings.push(finding(isEmptiness ? 'refuses-empty' : 'invalid-result', facts, { path: place }))
   }
+}
+
+function excuses({ path, rule }: Excuse, error: ValidationError, place: string): boolean {
+  const [places, wanted] = [[place, anyItem(error.path)], path.replaceAll('[]', '[*]')]
+  if (rule === undefined) return places.some((each) => isAtOrUnder(each, wanted))
+  return places.includes(wanted) && [error.keyword, error.rule?.trim(), error.message].includes(rule.trim())
+}
+
+function isBare(value: Json | undefined): boolean {
+  return value === '' || (typeof value === 'object' && value !== null && Object.keys(value).length === 0)
 }
 
 function checkRoundTrip(object: KubeObject, returned: KubeObject, { converter, to, source }: Direction): Finding[] {
@@ -90,24 +108,4 @@ function checkDefaults(object: KubeObject, returned: KubeObject, { converter, to
   return findLosses(object, applyDefaults(returned, source), source, converter.conversion.bookkeeping).map(({ path }) =>
     finding('defaults', { version: to }, { path: placeOf(path, source) }),
   )
-}
-
-/** Equal for the findings of different objects that have one cause, so it leaves out what may quote the object. */
-export function causeOf({ code, path, facts, message }: Finding): string {
-  return `${code} ${path} ${'reason' in facts ? message.replace(/"(?:[^"\\]|\\.)*"|-?\d+/g, '') : ''}`
-}
-
-interface Difference {
-  path: Path
-  before: Json | undefined
-  after: Json | undefined
-}
-
-function differences(before: Json | undefined, after: Json | undefined, path: Path): Difference[] {
-  if (equal(before, after)) return []
-  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length)
-    return before.flatMap((item, index) => differences(item, after[index], [...path, index]))
-  if (!isObject(before) || !isObject(after)) return [{ path, before, after }]
-  const keys = new Set([...entries(before), ...entries(after)].map(([key]) => key))
-  return [...keys].flatMap((key) => differences(own(before, key), own(after, key), [...path, key]))
 }

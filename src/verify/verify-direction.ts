@@ -7,9 +7,12 @@ import { applyDefaults } from '../schema/defaults.js'
 import { prune } from '../schema/prune.js'
 import { validate } from '../schema/validate.js'
 import type { Unchecked } from '../schema/verdict.js'
-import { findUncovered, newLiterals } from './coverage.js'
+import { Causes, isSameFinding } from './causes.js'
+import { checkSchemas } from './check-schemas.js'
+import { findSchemaless, newLiterals } from './coverage.js'
 import type { Direction } from './direction.js'
-import { causeOf, examine } from './examine.js'
+import { examine } from './examine.js'
+import { checkExamples } from './examples.js'
 import { isAtOrUnder, placeOf } from './place.js'
 import type { DirectionReport, VerifyCheck, VerifyFailure } from './report.js'
 
@@ -23,13 +26,11 @@ export interface Trial {
   pause?: () => Promise<void>
 }
 
-// A message that quotes the object in a way that we do not recognise would otherwise make each object a cause.
-const MOST_CAUSES_PER_PLACE = 5
 const MOST_SHRINK_TRIES = 1000
 
 /** Converts samples and generated objects in one direction, and reports each distinct cause of failure once. */
 export async function verifyDirection(direction: Direction, trial: Trial): Promise<DirectionReport> {
-  const { converter, from, to, source, target } = direction
+  const { converter, schemas, from, to, source, target } = direction
   const { group, kind, stricter = [] } = converter.conversion
   const apiVersion = `${group}/${from}`
   const unchecked = new Map<string, DirectionReport['unchecked'][number]>()
@@ -50,8 +51,10 @@ export async function verifyDirection(direction: Direction, trial: Trial): Promi
   const namespace = trial.namespaced ? 'default' : undefined
   const arbitrary = resources({ apiVersion, kind, schema: source, namespace, samples, words: newLiterals(direction) })
 
-  const causes = new Map<string, { first: Finding; object: KubeObject }>()
-  const excused = new Map<string, number>()
+  const { findings: faults, explains } = checkSchemas(direction)
+  const causes = new Causes()
+  const remainderOnly = new Map<string, string>()
+  const excused = new Map(stricter.map((excuse) => [excuse, { objects: 0, places: new Set<string>() }]))
   let valid = 0
   for (const object of candidates(samples, arbitrary, trial)) {
     await trial.pause?.()
@@ -59,39 +62,52 @@ export async function verifyDirection(direction: Direction, trial: Trial): Promi
     valid++
     const examination = examine(object, direction)
     noteUnchecked(to, target, examination.unchecked)
-    for (const path of examination.excused) excused.set(path, (excused.get(path) ?? 0) + 1)
-    for (const found of examination.findings) {
-      const alike = [...causes.values()].filter(({ first }) => first.code === found.code && first.path === found.path)
-      if (!causes.has(causeOf(found)) && alike.length < MOST_CAUSES_PER_PLACE)
-        causes.set(causeOf(found), { first: found, object })
+    for (const [excuse, tally] of excused) {
+      const own = examination.excused.filter((each) => each.excuse === excuse)
+      for (const { place } of own) tally.places.add(place)
+      if (own.length > 0) tally.objects++
+    }
+    for (const found of examination.findings.filter((each) => !explains(each))) {
+      if (found.code !== 'remainder-only') causes.add(found, object)
+      else if (!remainderOnly.has(found.path ?? '')) remainderOnly.set(found.path ?? '', found.message)
     }
   }
 
-  const uncovered = findUncovered(direction)
-  const failures = uncovered.map((path) =>
-    asFailure(finding('uncovered', { version: to }, { path: placeOf(path, source) })),
+  const isKnown = (version: string): boolean => schemas.has(version)
+  const examples = checkExamples(converter, schemas, (start, end) =>
+    isKnown(start) && isKnown(end) ? start === from && end === to : direction.isFirst,
   )
-  const explained = uncovered.map((path) => placeOf(converter.tracePath(path, from, to) ?? path, target))
-  for (const { first, object } of causes.values()) {
-    if (first.code === 'pruned' && explained.some((place) => isAtOrUnder(place, first.path ?? ''))) continue
+  const failures = [...faults, ...examples.findings].map(asFailure)
+  for (const { first, object, paths } of causes.list()) {
     await trial.pause?.()
-    const failure = shrink(first, object, arbitrary, direction)
+    const failure = {
+      ...shrink(first, object, arbitrary, direction),
+      ...(paths.size > 1 && { paths: [...paths].sort() }),
+    }
     // Causes that looked different can shrink to the same case.
     if (!failures.some(({ path, message }) => path === failure.path && message === failure.message))
       failures.push(failure)
+    for (const path of paths) remainderOnly.delete(path)
   }
   if (valid === 0) failures.push(asFailure(finding('no-objects', { version: from })))
 
+  const places = [...remainderOnly.keys()]
   return {
     group,
     kind,
     from,
     to,
     objects: { generated: trial.runs, samples: samples.length, invalidSamples: given.length - samples.length, valid },
+    examples: examples.tried,
     failures,
-    notes: stricter
-      .map(({ path, reason }) => ({ path, reason, objects: excused.get(path) ?? 0 }))
-      .filter(({ objects }) => objects > 0),
+    remainderOnly: [...remainderOnly]
+      .filter(([path]) => !places.some((other) => other !== path && isAtOrUnder(path, other)))
+      .map(([path, message]) => ({ path, message })),
+    schemaless: findSchemaless(source).map((path) => placeOf(path, source)),
+    versionsWithoutSchema: direction.isFirst ? converter.versions.filter((version) => !isKnown(version)) : [],
+    notes: [...excused]
+      .filter(([, { objects }]) => objects > 0)
+      .map(([excuse, tally]) => ({ ...excuse, objects: tally.objects, places: [...tally.places].sort() })),
     unchecked: [...unchecked.values()],
   }
 }
@@ -121,7 +137,7 @@ function shrink(
   for (let tries = 0; tries < MOST_SHRINK_TRIES; tries++) {
     const next = smaller.next()
     if (next.done) break
-    const again = examine(next.value.value, direction).findings.find((each) => causeOf(each) === causeOf(first))
+    const again = examine(next.value.value, direction).findings.find((each) => isSameFinding(each, first))
     if (!again) continue
     latest = again
     object = next.value.value
@@ -130,6 +146,11 @@ function shrink(
   return { ...asFailure(latest), object }
 }
 
-function asFailure({ reportedAs, path, message }: Finding): VerifyFailure {
-  return { check: reportedAs as VerifyCheck, path: path ?? '', message }
+function asFailure({ reportedAs, path, facts, message }: Finding): VerifyFailure {
+  return {
+    check: reportedAs as VerifyCheck,
+    path: path ?? '',
+    ...('keyword' in facts && { rule: facts.rule }),
+    message,
+  }
 }

@@ -1,3 +1,4 @@
+import { schemasOf } from '../conversion/converter.js'
 import { collapseAtomic, uniteFieldSets } from '../conversion/field-sets.js'
 import {
   hasVersion,
@@ -52,7 +53,10 @@ function moveEntry(entry: ManagedFieldsEntry, { crd, converter }: Mover): Manage
     return moved
   return {
     ...moved,
-    fieldsV1: collapseAtomic(converter.convertFieldSet(entry.fieldsV1, from, storage.name), schemaOf(crd, storage)),
+    fieldsV1: collapseAtomic(
+      converter.convertFieldSet(entry.fieldsV1, from, storage.name, schemasOf(crd)),
+      schemaOf(crd, storage),
+    ),
   }
 }
 

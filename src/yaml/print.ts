@@ -1,8 +1,8 @@
 import { Document, Scalar, visit } from 'yaml'
 import { unicodeEscape } from '../object/text.js'
 
-/** Text that no YAML reader takes for anything but a string: it starts with a letter and is not a keyword. */
-const SAFE_PLAIN = /^(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z]/i
+/** Text that no YAML reader takes for anything but a string: it starts with a letter, `/` or `$`, and is not a keyword. */
+const SAFE_PLAIN = /^(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z/$]/i
 
 /** One YAML document that kubectl, which reads YAML 1.1, reads back as the same value. */
 export function toYaml(value: unknown): string {

@@ -12,11 +12,11 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .requiredOption('-f, --filename <path>', 'a file, a folder, or - for standard input (repeatable)', repeated)
     .requiredOption('--to <version>', 'such as v1, or karpenter.sh/v1 for one group')
     .option('--pack <name|file>', 'the conversions to use (repeatable; default: the built-in packs)', repeated)
-    .option('--crds <path>', 'CRDs, to find the fields that the target version would prune (repeatable)', repeated)
+    .option('--crds <path>', 'CRDs, to find what the target version would prune or refuse (repeatable)', repeated)
     .addOption(new Option('--in-place', 'rewrite the files instead of printing them').conflicts(['diff', 'check']))
     .addOption(new Option('--diff', 'print the changes as a patch').conflicts('check'))
     .option('--check', 'change nothing, and exit 1 if a file needs converting')
-    .option('--allow-loss', 'convert in spite of the reported losses and open decisions')
+    .option('--allow-loss', 'convert in spite of the reported losses, open decisions and invalid results')
     .addOption(giveUpFlag)
     .addOption(outputFlag)
     .action(async ({ filename: paths, to, allowLoss, ...flags }) => {
@@ -33,9 +33,11 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         allowLoss,
         groups: flags.pack ? undefined : [...new Set(groups)],
       })
-      if (sources.some(({ findings }) => findings.some(({ code }) => code === 'unwritable')))
-        process.exitCode = EXIT.couldNotRun
-      else if (!ok || (flags.check && sources.some(({ status }) => status === 'converted')))
-        process.exitCode = EXIT.needsAttention
+      const codes = sources.flatMap(({ findings }) => findings.map(({ code }) => code))
+      // Without --pack, the user may not be interested in a group that has no such version.
+      const isOld =
+        sources.some(({ status }) => status === 'converted') || (flags.pack && codes.includes('other-target'))
+      if (codes.includes('unwritable')) process.exitCode = EXIT.couldNotRun
+      else if (!ok || (flags.check && isOld)) process.exitCode = EXIT.needsAttention
     })
 }

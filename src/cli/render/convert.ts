@@ -75,9 +75,11 @@ function* report(results: ConvertedFile[], { mode, to, allowLoss, groups }: View
 
   const objects = converted.reduce((sum, result) => sum + result.objects.length, 0)
   const done = `${verb} ${count(objects, 'object')} in ${count(converted.length, 'file')} to ${to}`
+  const left = results.flatMap(({ findings }) => findings.filter(({ type }) => type === 'unconverted')).length
   const summary = [
-    objects > 0 ? done : held.length === 0 && `nothing to convert to ${to} in ${count(results.length, 'file')}`,
+    objects > 0 ? done : held.length + left === 0 && `nothing to convert to ${to} in ${count(results.length, 'file')}`,
     held.length > 0 && `held back ${count(held.length, 'file')}, ${mode === 'print' ? 'printed' : 'left'} unconverted`,
+    left > 0 && `left ${count(left, 'object')} in another version`,
     skipped.length > 0 && `skipped ${count(skipped.length, 'unreadable file')} with no old version in sight`,
   ]
     .filter(Boolean)
@@ -86,6 +88,9 @@ function* report(results: ConvertedFile[], { mode, to, allowLoss, groups }: View
   // A forgotten --pack must not pass for a finished conversion.
   if (groups && objects === 0 && held.length === 0)
     yield `It looked only for objects of ${groups.join(', ')}. --pack chooses other groups.`
-  if (!allowLoss && held.some(({ findings }) => findings.some(({ type }) => type === 'loss' || type === 'decision')))
+  if (
+    !allowLoss &&
+    held.some(({ findings }) => findings.some(({ type }) => ['loss', 'decision', 'invalid'].includes(type)))
+  )
     yield 'Settle these in the files and run again, or accept one path with --give-up PATH, or all with --allow-loss.'
 }

@@ -9,6 +9,8 @@ export function unprune<T extends JsonObject>(resource: T, patch: FieldsPatch | 
   return patch ? (applyAll(changesFor(patch, resource, true), resource) as T) : resource
 }
 
+export type Trials<T> = Record<'convert' | 'convertBack', (object: T) => T>
+
 /**
  * Puts back into `converted` what the steps could not derive from `source`.
  *
@@ -19,10 +21,11 @@ export function restore<T extends JsonObject>(
   converted: T,
   patch: FieldsPatch,
   source: T,
-  { convert, convertBack }: Record<'convert' | 'convertBack', (object: T) => T>,
-): T {
+  { convert, convertBack }: Trials<T>,
+): { object: T; refused: number } {
   let baseline: T | undefined
   let trials = 0
+  let refused = 0
   function matchesSource(candidate: T): boolean {
     const seen = convertBack(candidate)
     if (equal(seen, source)) return true
@@ -36,9 +39,11 @@ export function restore<T extends JsonObject>(
     const candidate = applyAll(changes, base) as T
     if (matchesSource(candidate)) return candidate
     const half = changes.length >> 1
+    if (half === 0) refused++
     return half === 0 ? base : accept(changes.slice(half), accept(changes.slice(0, half), base))
   }
-  return accept(changesFor(patch, converted, false), converted)
+  const object = accept(changesFor(patch, converted, false), converted)
+  return { object, refused }
 }
 
 function applyAll(changes: Change[], resource: JsonObject): JsonObject {

@@ -1,8 +1,9 @@
 import { z } from 'zod'
 import { CrdshiftError } from '../../object/errors.js'
 import { parseJson, type Json } from '../../object/json.js'
-import { parsePath, type Path } from '../../object/path.js'
-import { pathShape, update, type Operation, type StepDefinition } from '../operation.js'
+import { parsePath } from '../../object/path.js'
+import { needsType, pathShape, type StepDefinition } from '../operation.js'
+import { inPlace, type Form } from './in-place.js'
 
 type ScalarType = 'string' | 'integer' | 'number' | 'boolean'
 const typeShape = z.enum(['string', 'integer', 'number', 'boolean'])
@@ -12,19 +13,16 @@ export const changeType: StepDefinition<{ path: string; from: ScalarType; to: Sc
   shape: () => ({ path: pathShape, from: typeShape, to: typeShape }),
   compile({ path, from, to }) {
     if (from === to) throw new CrdshiftError(`it changes ${from} to ${to}`)
-    return changeTypeOperation(parsePath(path), from, to)
+    return inPlace(parsePath(path), casting(from, to), casting(to, from))
   },
 }
 
-function changeTypeOperation(field: Path, from: ScalarType, to: ScalarType): Operation {
+function casting(from: ScalarType, to: ScalarType): Form {
   const isPlaceholder = (value: Json): boolean => typeof value === 'string' && value.includes('${')
   return {
-    paths: [field],
-    run: (object, { file }) =>
-      update(object, field, (value) => (file && isPlaceholder(value) ? value : cast(value, to))),
-    reverse: () => changeTypeOperation(field, to, from),
-    trace: (path) => path,
-    convertFieldSet: (set) => set,
+    convert: (value, { file }) => (file && isPlaceholder(value) ? value : cast(value, to)),
+    misfit: from === 'number' || from === 'integer' ? needsType('integer', 'number') : needsType(from),
+    isLossy: true,
   }
 }
 

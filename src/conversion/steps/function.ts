@@ -1,6 +1,6 @@
 import { copy } from '../../object/edit.js'
 import { isObject } from '../../object/json.js'
-import { parsePath } from '../../object/path.js'
+import { ANY_STEP, parsePath, parsePathPattern, type Path } from '../../object/path.js'
 import { convertFieldSet, trace, type Operation } from '../operation.js'
 import type { StepContext } from '../steps.js'
 import { moveOperation } from './move.js'
@@ -28,24 +28,36 @@ export interface FunctionStep<T extends object = object> {
   backward(object: T, context: StepContext): T | void
   /** Where `forward` puts fields, so that their ownership and their comments can follow. */
   renames?: Record<string, string>
+  /** The fields of either version that it drops or rounds on purpose, such as `spec.ports[*].name`. */
+  drops?: string[]
 }
 
 type Transform = FunctionStep['forward']
 
 export function compileFunctionStep(step: FunctionStep): Operation {
   const renames = Object.entries(step.renames ?? {}).map(([from, to]) => moveOperation(parsePath(from), parsePath(to)))
-  return functionOperation(step.forward.bind(step), step.backward.bind(step), renames)
+  const dropped = (step.drops ?? []).map(parsePathPattern)
+  const drops = (path: Path): boolean =>
+    dropped.some((pattern) => pattern.every((key, index) => key === ANY_STEP || key === path[index]))
+  return functionOperation(step.forward.bind(step), step.backward.bind(step), renames, drops)
 }
 
-function functionOperation(transform: Transform, undo: Transform, renames: Operation[]): Operation {
+function functionOperation(
+  transform: Transform,
+  undo: Transform,
+  renames: Operation[],
+  drops: Operation['drops'],
+): Operation {
   const reversedRenames = renames.map((rename) => rename.reverse())
   return {
     paths: [],
+    inputs: [],
+    drops,
     callsFunctions: true,
     run(object, context) {
       const draft = copy(object)
       try {
-        const result = transform(draft, context)
+        const result = transform(draft, { lookedUp: context.lookedUp, file: context.file })
         if (result instanceof Promise) {
           result.catch(() => undefined)
           throw new Error('a function step must not be async')
@@ -57,7 +69,7 @@ function functionOperation(transform: Transform, undo: Transform, renames: Opera
         return object
       }
     },
-    reverse: () => functionOperation(undo, transform, reversedRenames),
+    reverse: () => functionOperation(undo, transform, reversedRenames, drops),
     trace: (path) => trace(renames, path),
     convertFieldSet: (set) => convertFieldSet(renames, set),
   }

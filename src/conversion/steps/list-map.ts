@@ -1,10 +1,11 @@
 import { z } from 'zod'
+import type { Schema } from '../../object/crd.js'
 import { setIn } from '../../object/edit.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { entries, isObject, own, stringifyJson, type Json, type JsonObject } from '../../object/json.js'
 import { parsePath, startsWith, type Path } from '../../object/path.js'
 import { itemKeys, mapOwnedItems, ownedAt, withoutOwned } from '../field-sets.js'
-import { pathShape, update, type Operation, type StepDefinition } from '../operation.js'
+import { needsType, pathShape, update, type Operation, type StepDefinition } from '../operation.js'
 
 type Options = { path: string; key: string; value?: string }
 
@@ -29,12 +30,21 @@ export const mapToList: StepDefinition<Options> = {
 function listMapOperation(field: Path, options: Options, toMap: boolean): Operation {
   return {
     paths: [field],
+    inputs: [{ path: field, misfit: toMap ? (schema) => listMisfit(schema, options) : needsType('object') }],
+    rewrites: true,
+    drops: (path) => startsWith(path, field),
     run: (object, { file }) => update(object, field, (items) => (toMap ? asMap : asList)(items, options, !file)),
     reverse: () => listMapOperation(field, options, !toMap),
     trace: (path) => (startsWith(path, field) && path.length > field.length ? undefined : path),
     convertFieldSet: (set) =>
       mapOwnedItems(set, field, (name, owned) => (toMap ? ownedInMap : ownedInList)(name, owned, options)),
   }
+}
+
+function listMisfit(schema: Schema, { key, value = key }: Options): string | undefined {
+  const fields = schema.items?.properties
+  const missing = fields && [key, value].find((name) => !own(fields, name))
+  return missing ? `its items have no field ${JSON.stringify(missing)}` : needsType('array')(schema)
 }
 
 function asMap(list: Json, { key, value }: Options): Json {

@@ -8,6 +8,36 @@ export const FILE_SENTENCES = {
     reportedAs: 'loss',
     message: `has no place in ${version}`,
   }),
+  'refused-result': ({ version, reason }: Reason & { version: string }): Sentences => ({
+    reportedAs: 'invalid',
+    message: `${version} would refuse it: ${reason}`,
+  }),
+  'unnamed-kind': ({
+    apiVersion,
+    kind,
+    isCertain,
+  }: {
+    apiVersion: string
+    kind: string
+    isCertain: boolean
+  }): Sentences => ({
+    severity: isCertain ? 'error' : 'info',
+    reportedAs: 'unconverted',
+    message: `stays in ${apiVersion}, because no pack converts the kind ${kind}`,
+  }),
+  'other-target': ({
+    apiVersion,
+    target,
+    newest,
+  }: {
+    apiVersion: string
+    target: string
+    newest: string
+  }): Sentences => ({
+    severity: 'warning',
+    reportedAs: 'unconverted',
+    message: `stays in ${apiVersion}, because the pack has no ${target} of this kind. Its newest version is ${newest}`,
+  }),
   decision: ({ question }: { question: string }): Sentences => ({ message: question }),
   'not-converted': ({ reason }: Reason): Sentences => ({ reportedAs: 'error', message: reason }),
   linked: ({ file }: { file: string }): Sentences => ({

@@ -2,11 +2,17 @@ import { stringifyJson, type Json } from '../../object/json.js'
 import type { Sentences } from './sentences.js'
 
 type Version = { version: string }
+type Refusal = Version & { reason: string; keyword: string; rule: string }
+type Return = Version & { from: string; before?: Json; after?: Json }
 
 const show = (value: Json | undefined): string => (value === undefined ? 'no value' : stringifyJson(value))
 
 /** What is wrong with a pack's conversion. */
 export const VERIFY_SENTENCES = {
+  'step-path': ({ reason }: { reason: string }): Sentences => ({ message: `a step names it, but ${reason}` }),
+  example: ({ example, expected, actual }: { example: string; expected?: Json; actual?: Json }): Sentences => ({
+    message: `${example} expects ${show(expected)}, and gets ${show(actual)}`,
+  }),
   uncovered: ({ version }: Version): Sentences => ({
     message: `${version} has no counterpart, and no step moves, adds or removes it`,
   }),
@@ -19,9 +25,21 @@ export const VERIFY_SENTENCES = {
   'wrong-type': ({ version, demand }: Version & { demand: string }): Sentences => ({
     message: `in ${version}, it ${demand}`,
   }),
-  'invalid-result': ({ version, reason }: Version & { reason: string }): Sentences => ({
+  'invalid-result': ({ version, reason }: Refusal): Sentences => ({
     reportedAs: 'invalid',
     message: `${version} refuses the result: ${reason}`,
+  }),
+  'refuses-empty': ({ version }: Refusal): Sentences => ({
+    reportedAs: 'invalid',
+    message: `${version} refuses the result: it is empty. A dropEmpty step leaves such values out`,
+  }),
+  'wrong-way-back': ({ version, from, before, after }: Return): Sentences => ({
+    reportedAs: 'way-back',
+    message: `${show(before)} comes back from ${version} as ${show(after)}, which converts to something else. Clients of ${from} would misread objects that were written as ${version}`,
+  }),
+  'remainder-only': ({ version, before, after }: Return): Sentences => ({
+    severity: 'warning',
+    message: `without the remainder, ${show(before)} comes back from ${version} as ${show(after)}`,
   }),
   'round-trip': ({ version, before, after }: Version & { before?: Json; after?: Json }): Sentences => ({
     message: `${show(before)} comes back from ${version} as ${show(after)}`,

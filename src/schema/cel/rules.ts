@@ -52,9 +52,14 @@ export function checkRules(value: Json, old: Json | undefined, schema: Schema, p
     if (result === true) continue
     const keyword = 'x-kubernetes-validations'
     if (result === false) {
-      verdict.errors.push({ path: [...path, ...compiled.place], keyword, message: describe(compiled, values) })
+      verdict.errors.push({ path: [...path, ...compiled.place], keyword, rule, message: describe(compiled, values) })
     } else if (isCelError(result) && !isDoubtful && !test.lacks && isFaultOfObject(result)) {
-      verdict.errors.push({ path, keyword, message: `${result.message}, evaluating rule: ${compiled.message ?? rule}` })
+      verdict.errors.push({
+        path,
+        keyword,
+        rule,
+        message: `${result.message}, evaluating rule: ${compiled.message ?? rule}`,
+      })
     } else {
       const reason = isCelError(result) ? result.message : 'it gives no boolean'
       verdict.unchecked.push({ path, rule, reason: test.lacks ? `crdshift lacks the function ${test.lacks}` : reason })
@@ -101,7 +106,8 @@ function rulesOf(schema: Schema): Compiled[] {
 
 export const STRING_LITERAL = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/g
 
-function compile(source: string): Program | undefined {
+/** Undefined if the source cannot be parsed. */
+export function compile(source: string): Program | undefined {
   try {
     const { expr } = parseRule(source)
     if (!expr) return undefined

@@ -1,0 +1,73 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import type { Schema } from '../object/crd.js'
+import type { Json } from '../object/json.js'
+import { add, move, wrap } from './builders.js'
+import { Converter } from './converter.js'
+
+const steps = [
+  wrap({ from: 'spec.key', to: 'spec.keys' }),
+  move({ from: 'spec.colour', to: 'spec.color' }),
+  add({ path: 'spec.tier' }),
+]
+const converter = new Converter({ group: 'example.com', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps }] })
+const text = { type: 'string' }
+const successors = { keys: { type: 'array', items: text }, color: text, tier: text }
+const withSpec = (properties: Record<string, Schema>) => ({ properties: { spec: { type: 'object', properties } } })
+const schemas = new Map([
+  ['v1', withSpec({ key: text, colour: text, ...successors })],
+  ['v2', withSpec(successors)],
+])
+const widget = (version: string, spec: Json, remainder?: string) => ({
+  apiVersion: `example.com/${version}`,
+  kind: 'Widget',
+  metadata: { name: 'w', ...(remainder && { annotations: { 'crdshift.dev/remainder': remainder } }) },
+  spec,
+})
+
+test('an object that already uses the successors is the same in both versions, with no remainder', () => {
+  const spec = { keys: ['a', 'b'], color: 'red', tier: 'gold' }
+  expect(converter.convert(widget('v1', spec), 'v2', { schemas })).toEqual(widget('v2', spec))
+  expect(converter.convert(widget('v2', spec), 'v1', { schemas })).toEqual(widget('v1', spec))
+  const owned = { 'f:spec': { 'f:keys': {}, 'f:color': {} } }
+  expect(converter.convertFieldSet(owned, 'v2', 'v1', schemas)).toEqual(owned)
+})
+
+test.each([{ schemas }, {}])('a wrapped value joins the list, once', (options) => {
+  const keysFor = (key: string) => converter.convert(widget('v1', { key, keys: ['a', 'b'] }), 'v2', options).spec
+  expect([keysFor('c'), keysFor('b')]).toEqual([{ keys: ['c', 'a', 'b'] }, { keys: ['a', 'b'] }])
+})
+
+test('any mix of old fields and successors comes home, and an edit in between is read back', () => {
+  const value = fc.constantFrom('a', 'b', 'c')
+  const fields = { keys: fc.array(value, { maxLength: 3 }), color: value, tier: value }
+  const [before, edits] = [{ key: value, colour: value, ...fields }, fields].map((each) =>
+    fc.record(each, { requiredKeys: [], noNullPrototype: true }),
+  )
+  fc.assert(
+    fc.property(before, edits, (spec, edited) => {
+      const stored = converter.convert(widget('v1', spec), 'v2', { schemas })
+      expect(converter.convert(stored, 'v1', { schemas })).toEqual(widget('v1', spec))
+      const seen = converter.convert({ ...stored, spec: edited }, 'v1', { schemas })
+      expect(converter.convert(seen, 'v2', { schemas }).spec).toEqual(edited)
+    }),
+    { seed: 3, numRuns: 1000 },
+  )
+})
+
+test('remainders that were written when these steps replaced their targets open whole', () => {
+  const replaced =
+    '{"format":1,"versions":{"v1":{"fields":{"spec":{"fields":{"color":{"set":"blue"},"keys":{"set":["a","b"]}}}}}}}'
+  expect(converter.convert(widget('v2', { keys: ['c'], color: 'red' }, replaced), 'v1', { schemas }).spec).toEqual({
+    key: 'c',
+    keys: ['a', 'b'],
+    colour: 'red',
+    color: 'blue',
+  })
+  const hidden =
+    '{"format":1,"versions":{"v2":{"fields":{"spec":{"fields":{"keys":{"items":[":r37wmi"],"layout":[0,["b"]]},"tier":{"set":"gold"}}}}}}}'
+  expect(converter.convert(widget('v1', { key: 'a' }, hidden), 'v2', { schemas }).spec).toEqual({
+    keys: ['a', 'b'],
+    tier: 'gold',
+  })
+})

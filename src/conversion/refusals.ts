@@ -1,0 +1,46 @@
+import { versionOf, type Schema } from '../object/crd.js'
+import { getIn } from '../object/edit.js'
+import { stringifyJson } from '../object/json.js'
+import { atPath, type Path } from '../object/path.js'
+import type { KubeObject } from '../object/types.js'
+import { applyDefaults } from '../schema/defaults.js'
+import { prune } from '../schema/prune.js'
+import { validate } from '../schema/validate.js'
+import type { ValidationError } from '../schema/verdict.js'
+import type { Converter, Schemas } from './converter.js'
+
+/** A variable for envsubst or Flux, a template's action, or a value that SOPS encrypted. */
+const STAND_IN = /\$\{|\$\(|\{\{|ENC\[/
+
+/** Keywords about what an object or list holds. A patch, which is only a part of an object, need not meet them. */
+const ABOUT_THE_WHOLE = ['required', 'minProperties', 'minItems', 'anyOf', 'oneOf', 'x-kubernetes-validations']
+
+/** What the target's schema refuses in a converted manifest, at the paths of the manifest as it was. */
+export function findRefusals(
+  before: KubeObject,
+  after: KubeObject,
+  converter: Converter,
+  schemas: Schemas | undefined,
+): { path: Path; message: string }[] {
+  const [from, to] = [versionOf(before.apiVersion), versionOf(after.apiVersion)]
+  const [source, target] = [schemas?.get(from), schemas?.get(to)]
+  if (!target) return []
+  const isPatch = source !== undefined && errorsIn(before, source).some(({ keyword }) => keyword === 'required')
+  return errorsIn(after, target)
+    .filter(({ keyword }) => !(isPatch && ABOUT_THE_WHOLE.includes(keyword)))
+    .map(({ path, message }) => {
+      const origin = converter.tracePath(path, to, from, { schemas }) ?? path
+      return { path: origin, message: String(origin) === String(path) ? message : atPath({ path, message }) }
+    })
+}
+
+function errorsIn(manifest: KubeObject, schema: Schema): ValidationError[] {
+  const object = applyDefaults(prune({ ...manifest, metadata: { ...manifest.metadata } }, schema), schema)
+  return validate(object, schema).errors.filter(({ path, keyword }) => {
+    // Tools fill in the name, and the server ignores the status of a new object.
+    if (keyword === 'metadata' || path[0] === 'status') return false
+    const value = getIn(object, path)
+    const isJudged = typeof value === 'string' || keyword === 'x-kubernetes-validations'
+    return !(isJudged && value !== undefined && STAND_IN.test(stringifyJson(value)))
+  })
+}

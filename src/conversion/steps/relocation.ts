@@ -1,0 +1,114 @@
+import { getIn, put, setIn } from '../../object/edit.js'
+import { entries, isObject, own, type Json, type JsonObject } from '../../object/json.js'
+import { startsWith, type Path } from '../../object/path.js'
+import type { Operation, RunContext } from '../operation.js'
+import { LEAVE_ALONE, withUndo } from '../trail.js'
+
+/** A step's two fields. Both of its directions have the same `step`. */
+export interface Ends {
+  from: Path
+  to: Path
+  step: symbol
+}
+
+/** How a value joins the one that is `present` at its target, if any is. */
+export interface Arrival {
+  combine(value: Json, present: Json | undefined, context: RunContext): Json | undefined
+  /** What `combined` still holds of each of the two. */
+  separate(combined: Json, value: Json, present: Json | undefined): [Json | undefined, Json | undefined]
+  /** Where a part of either one went. */
+  trace?(path: Path, value: Json, present: Json | undefined): Path | undefined
+}
+
+type Relocation = Pick<Operation, 'paths' | 'inputs' | 'run' | 'cleanUp'>
+
+/** The part of an operation that takes a value from one field to another. */
+export function relocation({ from, to, step }: Ends, arrival: Arrival): Relocation {
+  const shared = sharedLength(from, to)
+  const apart = areApart(from, to)
+  // Both edits are made in one copy of the paths' common parent, which is then put back once.
+  const depth = Math.min(shared, from.length - 1, to.length - 1)
+  const [parentPath, key] = [from.slice(0, depth), String(to[depth])]
+
+  function undo(object: JsonObject, value: Json, present: Json | undefined): JsonObject {
+    const combined = getIn(object, to)
+    if (combined === undefined) return object
+    const [moved, stayed] = arrival.separate(combined, value, present)
+    return setIn(setIn(object, to, stayed), from, moved)
+  }
+
+  return {
+    paths: [from, to],
+    inputs: [{ path: from }],
+    run: withUndo(step, (object, context) => {
+      const value = getIn(object, from)
+      if (value === undefined) {
+        if (context.trail && apart && getIn(object, to) !== undefined) context.trail.leave(step, LEAVE_ALONE)
+        return object
+      }
+      const present = apart ? getIn(object, to) : undefined
+      context.trail?.leave(step, {
+        run: (now) => undo(now, value, present),
+        trace: arrival.trace && ((path) => arrival.trace?.(path, value, present)),
+      })
+      const parent = setIn(getIn(object, parentPath) as JsonObject, from, undefined, depth)
+      const moved = arrival.combine(value, present, context)
+      // Hoisting `a.b` to `a` replaces the parent.
+      const placed = to.length === depth + 1 ? moved : setIn(own(parent, key), to, moved, depth + 1)
+      if (placed === undefined) return setIn(object, parentPath, setIn(parent, [key], undefined))
+      put(parent, key, placed)
+      return setIn(object, parentPath, parent)
+    }),
+    cleanUp: withoutEmptyParents(from, shared),
+  }
+}
+
+/** The way back from a field that both versions have: the value stays there, and the remainder knows the rest. */
+export function staying({ from, to, step }: Ends, reverse: () => Operation): Operation {
+  return {
+    paths: [from, to],
+    inputs: [{ path: to }],
+    run: withUndo(step, (object, { trail }) => {
+      trail?.leave(step, LEAVE_ALONE)
+      return object
+    }),
+    reverse,
+    trace: (path) => path,
+    convertFieldSet: (set) => set,
+  }
+}
+
+/** An operation's `given`: if the older version has the target too, the way back leaves the value there. */
+export function stayingIfShared(ends: Ends, operation: Operation): Operation {
+  const shared: Operation = { ...operation, reverse: () => staying(ends, () => shared) }
+  const rewritesTarget = ({ rewrites, inputs }: Operation): boolean =>
+    rewrites === true && inputs.some(({ path }) => startsWith(ends.to, path))
+  return {
+    ...operation,
+    given: (schemaAt, later) =>
+      areApart(ends.from, ends.to) && schemaAt(ends.to) && !later.some(rewritesTarget) ? shared : operation,
+  }
+}
+
+export function areApart(a: Path, b: Path): boolean {
+  return !startsWith(a, b) && !startsWith(b, a)
+}
+
+export function sharedLength(a: Path, b: Path): number {
+  const differs = a.findIndex((step, index) => step !== b[index])
+  return differs < 0 ? a.length : differs
+}
+
+/** Removes the empty parents of a path, down to the depth of `shared`. They exist only in the other version. */
+export function withoutEmptyParents(path: Path, shared: number): NonNullable<Operation['cleanUp']> {
+  return (output, input, isRoot) => {
+    // A top-level field such as `spec` stays, unless a value was really moved out of it.
+    const keep = shared || Number(isRoot && getIn(input, path) === undefined)
+    let object = output
+    for (let length = path.length - 1; length > keep; length--) {
+      const parent = getIn(object, path.slice(0, length))
+      if (isObject(parent) && entries(parent).length === 0) object = setIn(object, path.slice(0, length), undefined)
+    }
+    return object
+  }
+}
