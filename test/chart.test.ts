@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { builtInPacks } from '../src/library/load-packs.js'
+import { builtInPacks, loadPacks } from '../src/library/load-packs.js'
 import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { CHART, helm, helmRelease, render, template } from './support/helm.js'
@@ -27,7 +27,7 @@ describe('the templates', () => {
   test('know this version, and every built-in pack', async () => {
     expect(readYaml(join(CHART, 'Chart.yaml')).appVersion).toBe(readYaml('package.json').version)
     const table = readYaml(join(CHART, 'files/built-in-packs.yaml'))
-    const packs = await builtInPacks()
+    const packs = [...(await builtInPacks()), ...(await loadPacks(['flux']))]
     expect(Object.keys(table).sort()).toEqual(packs.map(({ name }) => name).sort())
     for (const { name, conversions = [], admission = [] } of packs) {
       const { converts = [], validates = [], mutates = [] } = table[name]

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest'
 import { parse } from 'yaml'
 import { convertersOf } from '../src/conversion/converter.js'
 import { loadPacks } from '../src/library/load-packs.js'
+import { checkExamples } from '../src/verify/examples.js'
 import { useCluster } from './support/cluster.js'
 import { blocks, commandsIn, reader } from './support/docs.js'
 import { readYaml } from './support/serve.js'
@@ -97,6 +98,31 @@ test('converting manifests', async () => {
   expect(await user.follow('docs/karpenter.md')).toMatchObject(exits(0, 0))
   for (const folder of ['clusters', 'manifests'])
     expect(readYaml(join(user.cwd, folder, 'pool.yaml')).spec).toEqual({ template: { spec: { expireAfter: '720h' } } })
+})
+
+test("converting Flux's manifests", async () => {
+  const versions = [
+    'source.toolkit.fluxcd.io/v1beta2',
+    'helm.toolkit.fluxcd.io/v2beta2',
+    'notification.toolkit.fluxcd.io/v1beta1',
+  ]
+  const files = ['Bucket', 'HelmRelease', 'Alert'].map((kind, index) => [
+    `clusters/${kind}.yaml`,
+    `apiVersion: ${versions[index]}\nkind: ${kind}\n`,
+  ])
+  const user = reader(cluster, Object.fromEntries(files))
+  expect(await user.follow('docs/flux.md')).toMatchObject(exits(0, 0, 0))
+  expect(files.map(([file]) => readYaml(join(user.cwd, file)).apiVersion.split('/')[1])).toEqual([
+    'v1',
+    'v2',
+    'v1beta3',
+  ])
+})
+
+test('a pack with a group and CEL gives what its example says', async () => {
+  const user = reader(cluster, { 'pack.yaml': blocks('docs/packs.md', 'yaml')[1] })
+  const [converter] = convertersOf(await loadPacks([join(user.cwd, 'pack.yaml')]))
+  expect(checkExamples(converter, new Map(), () => true)).toEqual({ tried: 1, findings: [] })
 })
 
 test('a YAML pack, and the remainder that it leaves', async () => {

@@ -211,3 +211,31 @@ test.each([
   for (const rules of [null, [{ host: 'billing' }]]) await w.at('v1').patch(w.ref('a'), { spec: { rules } })
   expect((await w.read('a')).spec).toEqual({ rules: [{ host: 'billing' }] })
 })
+
+test('where the older version has the successors too, each client keeps and changes what it wrote', async () => {
+  const successors = { keys: list(text), color: text, seconds: integer }
+  const w = widgets(cluster, {
+    specs: { v1: object({ key: text, colour: text, timeout: text, ...successors }), v2: object(successors) },
+  })
+  await w.store('v2')
+  const steps = [
+    '{ wrap: { from: "spec.key", to: "spec.keys" } }, { move: { from: "spec.colour", to: "spec.color" } }',
+    '{ changeUnit: { path: "spec.timeout", from: "duration", to: "seconds" } }, { move: { from: "spec.timeout", to: "spec.seconds" } }',
+    '{ remove: { path: "spec.misspelt" } }',
+  ].join(', ')
+  const serve = await startServe(cluster, ['--pack', packFor(w.group, steps), `--name=${w.group}`, '--settle=0s'])
+  await serve.printed('the API server reaches the conversion webhook')
+  await serve.printed('v1 has no such field')
+  const apply = async (id: string, spec: Loose) => {
+    expect((await w.at('v1').apply(w.manifest('v1', id, spec), { manager: 'owner' })).spec).toEqual(spec)
+    return w.stored(id)
+  }
+
+  const modern = { keys: ['a', 'b'], color: 'red' }
+  expect(await apply('modern', modern)).toMatchObject({ spec: modern })
+  expect((await w.stored('modern'))?.metadata.annotations).toBeUndefined()
+
+  const mixed = await apply('mixed', { key: 'c', keys: ['a', 'b'], colour: 'red', timeout: '10m' })
+  expect(mixed?.spec).toEqual({ keys: ['c', 'a', 'b'], color: 'red', seconds: 600 })
+  expect((await apply('mixed', { keys: ['a'], colour: 'blue' }))?.spec).toEqual({ keys: ['a'], color: 'blue' })
+})

@@ -15,6 +15,7 @@ const daysToHours: FunctionStep<Backup> = {
     delete spec?.keepHours
   },
   renames: { 'spec.keepDays': 'spec.keepHours' },
+  drops: ['spec.keepHours'],
 }
 
 export default definePack({

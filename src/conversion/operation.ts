@@ -44,7 +44,7 @@ export interface Operation {
 export interface Input {
   path: Path
   /** Why the step would do nothing to a field with this schema, if it would not. */
-  misfit?(schema: Schema): string | undefined
+  misfit?: (schema: Schema) => string | undefined
 }
 
 export interface RunContext extends StepContext {

@@ -18,7 +18,7 @@ export interface RoundTrip {
   /** What `converted` does not hold, at its paths in the given object. */
   losses: Loss[]
   /** Where the value at a path of this very object went. */
-  trace(path: Path): Path | undefined
+  trace: (path: Path) => Path | undefined
 }
 
 /** Converts an object with no remainder, and converts the result back to see what it lacks. */

@@ -1,8 +1,10 @@
 import { Counter, Histogram } from 'prom-client'
 import { converterFor, converterOf, schemasOf, type Converter, type ConvertOptions } from '../conversion/converter.js'
+import { findPathFaults } from '../conversion/step-paths.js'
 import { Lookups } from '../kube/lookups.js'
 import { groupOf, storageVersion, versionOf, type Crd } from '../object/crd.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
+import { anyItem } from '../object/path.js'
 import { formatRef, type KubeObject } from '../object/types.js'
 import type { Route } from '../runtime/http.js'
 import type { Informer } from '../runtime/informer.js'
@@ -39,7 +41,16 @@ export function serveConversions(
   const live = new Map<Converter, ConvertOptions & { crd: Crd }>()
   crds.onChange((crd) => {
     const converter = crd && converterOf(converters, crd)
-    if (converter) live.set(converter, { crd, schemas: schemasOf(crd), storageVersion: storageVersion(crd).name })
+    if (!converter) return
+    const schemas = schemasOf(crd)
+    const isNews = live.get(converter)?.crd.metadata.generation !== crd.metadata.generation
+    live.set(converter, { crd, schemas, storageVersion: storageVersion(crd).name })
+    if (!isNews) return
+    // Only a warning, since one pack serves several releases, whose schemas differ.
+    for (const { from, to } of converter.conversion.hops) {
+      for (const { path, reason } of converter.route(from, to).flatMap((hop) => findPathFaults(hop, schemas)))
+        log.warn({ crd: crd.metadata.name, path: anyItem(path), reason }, "a step's path does not fit the schema")
+    }
   })
 
   function convert(object: KubeObject, apiVersion: string): KubeObject | Promise<KubeObject> {

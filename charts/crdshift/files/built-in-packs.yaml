@@ -1,5 +1,20 @@
 # What each built-in pack touches. The chart derives its RBAC from this.
 # An entry has the keys of one in `customPacks`, without `source` and `format`, and with more `args` for serve.
+flux:
+  converts:
+    - alerts.notification.toolkit.fluxcd.io
+    - buckets.source.toolkit.fluxcd.io
+    - gitrepositories.source.toolkit.fluxcd.io
+    - helmcharts.source.toolkit.fluxcd.io
+    - helmreleases.helm.toolkit.fluxcd.io
+    - helmrepositories.source.toolkit.fluxcd.io
+    - imagepolicies.image.toolkit.fluxcd.io
+    - imagerepositories.image.toolkit.fluxcd.io
+    - imageupdateautomations.image.toolkit.fluxcd.io
+    - kustomizations.kustomize.toolkit.fluxcd.io
+    - ocirepositories.source.toolkit.fluxcd.io
+    - providers.notification.toolkit.fluxcd.io
+    - receivers.notification.toolkit.fluxcd.io
 karpenter:
   converts:
     - ec2nodeclasses.karpenter.k8s.aws
