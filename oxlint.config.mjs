@@ -14,7 +14,7 @@ const LAYERS = [
   ['webhook'],
   ['runtime'],
   ['kube'],
-  ['verify'],
+  ['verify', 'draft'],
   ['pack'],
   ['conversion', 'admission'],
   ['record'],

@@ -12,6 +12,7 @@ export const COMMANDS: Record<string, [summary: string, load: Load]> = {
   revisions: ['work on objects embedded in ControllerRevisions', () => import('./commands/revisions.js')],
   convert: ['convert manifests to another version, keeping comments and layout', () => import('./commands/convert.js')],
   validate: ["run packs' admission rules on files", () => import('./commands/validate.js')],
+  draft: ['propose a pack from the schemas of two versions', () => import('./commands/draft.js')],
   verify: ["test a pack's conversions against the CRDs' schemas", () => import('./commands/verify.js')],
   serve: ['run webhooks and controllers', () => import('./commands/serve.js')],
   demo: ['watch a whole migration on a throwaway control plane', () => import('./commands/demo.js')],

@@ -1,0 +1,12 @@
+import type { DraftResult } from '../../draft/draft.js'
+import { count, firstOf } from '../../object/text.js'
+import type { Line } from '../output.js'
+
+export function renderDraftSummary({ crds, skipped }: DraftResult): Line[] {
+  const [moves, questions] = [crds.flatMap((crd) => crd.moves), crds.flatMap((crd) => crd.questions)]
+  const left = skipped.map(({ name, versions }) => `${name} (${versions.join(', ')})`)
+  return [
+    ...(left.length > 0 ? [`Left out, for want of two versions to convert between: ${firstOf(left, 5)}.`] : []),
+    `Proposed ${count(moves.length, 'move')} in ${count(crds.length, 'hop')}, with ${count(questions.length, 'question')}.`,
+  ]
+}
