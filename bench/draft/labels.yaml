@@ -113,3 +113,104 @@ vm-operator:
       - spec.clustermodules -> spec.clusterModuleGroups
       - spec.folder.name -> spec.folder
       - spec.resourcepool -> spec.resourcePool
+authorino:
+  source: Kuadrant/authorino a376cb6902af, install/crd
+  tuned: false
+  moves:
+    authconfigs v1beta1:
+      - spec.identity -> spec.authentication
+      - spec.identity[].oidc -> spec.authentication[].jwt
+      - spec.identity[].oidc.endpoint -> spec.authentication[].jwt.issuerUrl
+      - spec.identity[].oauth2 -> spec.authentication[].oauth2Introspection
+      - spec.identity[].oauth2.tokenIntrospectionUrl -> spec.authentication[].oauth2Introspection.endpoint
+      - spec.identity[].kubernetes -> spec.authentication[].kubernetesTokenReview
+      - spec.identity[].mtls -> spec.authentication[].x509
+      - spec.identity[].plain.authJSON -> spec.authentication[].plain.selector
+      - spec.identity[].extendedProperties -> spec.authentication[].defaults or spec.authentication[].overrides
+      - spec.identity[].cache.key.valueFrom.authJSON -> spec.authentication[].cache.key.selector
+      - spec.identity[].credentials.keySelector -> spec.authentication[].credentials.authorizationHeader.prefix or spec.authentication[].credentials.cookie.name or spec.authentication[].credentials.customHeader.name or spec.authentication[].credentials.queryString.name
+      - spec.authorization[].authzed -> spec.authorization[].spicedb
+      - spec.authorization[].json.rules -> spec.authorization[].patternMatching.patterns
+      - spec.authorization[].kubernetes -> spec.authorization[].kubernetesSubjectAccessReview
+      - spec.authorization[].opa.externalRegistry -> spec.authorization[].opa.externalPolicy
+      - spec.authorization[].opa.externalRegistry.endpoint -> spec.authorization[].opa.externalPolicy.url
+      - spec.authorization[].opa.inlineRego -> spec.authorization[].opa.rego
+      - spec.authorization[].opa.externalRegistry.credentials.keySelector -> spec.authorization[].opa.externalPolicy.credentials.authorizationHeader.prefix or spec.authorization[].opa.externalPolicy.credentials.cookie.name or spec.authorization[].opa.externalPolicy.credentials.customHeader.name or spec.authorization[].opa.externalPolicy.credentials.queryString.name
+      - spec.authorization[].cache.key.valueFrom.authJSON -> spec.authorization[].cache.key.selector
+      - spec.authorization[].authzed.permission.valueFrom.authJSON -> spec.authorization[].spicedb.permission.selector
+      - spec.authorization[].authzed.resource.kind.valueFrom.authJSON -> spec.authorization[].spicedb.resource.kind.selector
+      - spec.authorization[].authzed.resource.name.valueFrom.authJSON -> spec.authorization[].spicedb.resource.name.selector
+      - spec.authorization[].authzed.subject.kind.valueFrom.authJSON -> spec.authorization[].spicedb.subject.kind.selector
+      - spec.authorization[].authzed.subject.name.valueFrom.authJSON -> spec.authorization[].spicedb.subject.name.selector
+      - spec.authorization[].kubernetes.user.valueFrom.authJSON -> spec.authorization[].kubernetesSubjectAccessReview.user.selector
+      - spec.authorization[].kubernetes.resourceAttributes.group.valueFrom.authJSON -> spec.authorization[].kubernetesSubjectAccessReview.resourceAttributes.group.selector
+      - spec.authorization[].kubernetes.resourceAttributes.name.valueFrom.authJSON -> spec.authorization[].kubernetesSubjectAccessReview.resourceAttributes.name.selector
+      - spec.authorization[].kubernetes.resourceAttributes.namespace.valueFrom.authJSON -> spec.authorization[].kubernetesSubjectAccessReview.resourceAttributes.namespace.selector
+      - spec.authorization[].kubernetes.resourceAttributes.resource.valueFrom.authJSON -> spec.authorization[].kubernetesSubjectAccessReview.resourceAttributes.resource.selector
+      - spec.authorization[].kubernetes.resourceAttributes.subresource.valueFrom.authJSON -> spec.authorization[].kubernetesSubjectAccessReview.resourceAttributes.subresource.selector
+      - spec.authorization[].kubernetes.resourceAttributes.verb.valueFrom.authJSON -> spec.authorization[].kubernetesSubjectAccessReview.resourceAttributes.verb.selector
+      - spec.metadata[].cache.key.valueFrom.authJSON -> spec.metadata[].cache.key.selector
+      - spec.metadata[].http.endpoint -> spec.metadata[].http.url
+      - spec.metadata[].http.credentials.keySelector -> spec.metadata[].http.credentials.authorizationHeader.prefix or spec.metadata[].http.credentials.cookie.name or spec.metadata[].http.credentials.customHeader.name or spec.metadata[].http.credentials.queryString.name
+      - spec.metadata[].http.body.valueFrom.authJSON -> spec.metadata[].http.body.selector
+      - spec.metadata[].http.bodyParameters[].valueFrom.authJSON -> spec.metadata[].http.bodyParameters[].selector
+      - spec.metadata[].http.headers[].valueFrom.authJSON -> spec.metadata[].http.headers[].selector
+      - spec.callbacks[].http.endpoint -> spec.callbacks[].http.url
+      - spec.callbacks[].http.credentials.keySelector -> spec.callbacks[].http.credentials.authorizationHeader.prefix or spec.callbacks[].http.credentials.cookie.name or spec.callbacks[].http.credentials.customHeader.name or spec.callbacks[].http.credentials.queryString.name
+      - spec.callbacks[].http.body.valueFrom.authJSON -> spec.callbacks[].http.body.selector
+      - spec.callbacks[].http.bodyParameters[].valueFrom.authJSON -> spec.callbacks[].http.bodyParameters[].selector
+      - spec.callbacks[].http.headers[].valueFrom.authJSON -> spec.callbacks[].http.headers[].selector
+      - spec.denyWith.unauthenticated -> spec.response.unauthenticated
+      - spec.denyWith.unauthenticated.body.valueFrom.authJSON -> spec.response.unauthenticated.body.selector
+      - spec.denyWith.unauthenticated.headers[].valueFrom.authJSON -> spec.response.unauthenticated.headers[].selector
+      - spec.denyWith.unauthenticated.message.valueFrom.authJSON -> spec.response.unauthenticated.message.selector
+      - spec.denyWith.unauthorized -> spec.response.unauthorized
+      - spec.denyWith.unauthorized.body.valueFrom.authJSON -> spec.response.unauthorized.body.selector
+      - spec.denyWith.unauthorized.headers[].valueFrom.authJSON -> spec.response.unauthorized.headers[].selector
+      - spec.denyWith.unauthorized.message.valueFrom.authJSON -> spec.response.unauthorized.message.selector
+      - spec.response -> spec.response.success.headers or spec.response.success.dynamicMetadata
+kyma-telemetry:
+  source: kyma-project/telemetry-manager 67492f6f5b6a, helm/charts/default/templates, without the lines that Helm fills in
+  tuned: false
+  moves:
+    logpipelines v1alpha1:
+      - spec.input.application -> spec.input.runtime
+      - spec.input.otlp.disabled -> spec.input.otlp.enabled
+      - spec.output.http.tls.disabled -> spec.output.http.tls.insecure
+      - spec.output.http.tls.skipCertificateValidation -> spec.output.http.tls.insecureSkipVerify
+    metricpipelines v1alpha1:
+      - spec.input.otlp.disabled -> spec.input.otlp.enabled
+dynatrace:
+  source: Dynatrace/dynatrace-operator 4b7115687ebb, config/crd/bases, DynaKube
+  tuned: false
+  moves:
+    dynakubes v1beta1:
+      - spec.namespaceSelector -> spec.metadataEnrichment.namespaceSelector or spec.oneAgent.cloudNativeFullStack.namespaceSelector or spec.oneAgent.applicationMonitoring.namespaceSelector
+emissary:
+  source: emissary-ingress/emissary 6e2ca35c11d1, manifests/emissary/emissary-crds.yaml.in
+  tuned: false
+  moves:
+    authservices v2:
+      - spec.v3StatsName -> spec.stats_name
+      - spec.v3CircuitBreakers -> spec.circuit_breakers
+    hosts v2:
+      - spec.selector -> spec.mappingSelector
+      - spec.tls.v3CRLSecret -> spec.tls.crl_secret
+    logservices v2:
+      - spec.v3StatsName -> spec.stats_name
+      - spec.v3ProtocolVersion -> spec.protocol_version
+    mappings v2:
+      - spec.host -> spec.hostname
+      - spec.v3StatsName -> spec.stats_name
+      - spec.v3health_checks -> spec.health_checks
+    ratelimitservices v2:
+      - spec.v3StatsName -> spec.stats_name
+      - spec.v3GRPC -> spec.grpc
+    tcpmappings v2:
+      - spec.v3StatsName -> spec.stats_name
+    tlscontexts v2:
+      - spec.v3CRLSecret -> spec.crl_secret
+    tracingservices v2:
+      - spec.v3StatsName -> spec.stats_name
+      - spec.v3CustomTags -> spec.custom_tags
+      - spec.config.v3PropagationModes -> spec.config.propagation_modes

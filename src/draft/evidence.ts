@@ -10,6 +10,7 @@ import {
   meaningful,
   meaningOf,
   nameWords,
+  openingWords,
   overlap,
   shared,
   squash,
@@ -44,6 +45,8 @@ export interface Position {
   isExisting: boolean
   /** Other fields of the same old parent have namesakes in the same new parent. */
   hasCompany: boolean
+  /** Nothing else leaves that ancestor, and nothing else arrives: no field at all, or none of this type. */
+  onlyChange: 'field' | 'type' | undefined
 }
 
 type Clue = [points: number, reason?: string]
@@ -62,16 +65,40 @@ export function weigh(from: Field, to: Field, position: Position): Candidate {
 
 function newClues(from: Field, to: Field, position: Position, form: Form | undefined): Clue[] {
   const name = nameClue(from, to, position, form)
+  const [description, shape] = [descriptionClue(from, to), shapeClue(from, to, form)]
+  // Any two fields may come and go together, so that only adds to other evidence.
+  const isLikely = description[0] >= 1 || shape[0] >= 1.5 || (name[0] >= 2 && headOf(from) === headOf(to))
   return [
     name,
-    descriptionClue(from, to),
-    shapeClue(from, to, form),
+    description,
+    shape,
+    name[0] < 2 && description[0] >= 1 ? mentionClue(from, to) : NONE,
+    isLikely && description[0] >= 0 ? onlyChangeClue(position) : NONE,
+    name[0] < 3 && position.crossed > 1 ? [-1] : NONE,
+    // All items but the first would lose their effect.
+    form?.carrier === 'unwrap' ? [-0.5] : NONE,
     valuesClue(from, to),
     placeClue(position),
     position.hasCompany ? [position.crossed === 0 ? 1.5 : 1, 'its neighbours move there too'] : NONE,
     // Only a name can vouch for a change of type, since most text could be a number.
     name[0] < 2 && typeOf(from) !== typeOf(to) ? [-1] : NONE,
   ]
+}
+
+/** The word that says what kind of thing a field is: a `retryDelay` is a delay. */
+function headOf(field: Field): string | undefined {
+  return [...meaningOf(field)].at(-1)
+}
+
+function onlyChangeClue({ onlyChange }: Position): Clue {
+  if (onlyChange === 'field') return [1.5, 'nothing else changes there']
+  return onlyChange ? [0.5, 'no other field of its type changes there'] : NONE
+}
+
+function mentionClue(from: Field, to: Field): Clue {
+  const mentions = (field: Field, other: Field): boolean =>
+    !isCommonName(other.name) && shared(meaningOf(other), openingWords(field)) === meaningOf(other).size
+  return mentions(from, to) || mentions(to, from) ? [1, "one's description has the other's name"] : NONE
 }
 
 /**
@@ -86,7 +113,7 @@ function existingClues(from: Field, to: Field, position: Position): Clue[] {
   if (distance <= 1 && isSamePhrase(position)) return [[CERTAIN, 'the names say the same'], against]
   if (distance === 0 && isRespelling(from.name, to.name)) return [[CERTAIN, name[1]], against]
   if (distance === 0 && isSpecialCase(from, to)) return [[CERTAIN, 'the new field describes it as one of its cases']]
-  if (name[0] < 2 || distance > (name[0] < 3 ? 0 : 2)) return []
+  if (name[0] < 2 || !formOf(from, to) || distance > (name[0] < 3 ? 0 : 2)) return []
   const reason = squash(from.name) === squash(to.name) ? namesakeReason(from, position) : undefined
   return [reason ? [CERTAIN, `the name is the same, and ${reason}`] : [POSSIBLE + 1, name[1]], against]
 }
@@ -137,7 +164,7 @@ function nameClue(from: Field, to: Field, position: Position, form: Form | undef
   // The old field has become an object, or the reverse, and only this field of the object has the value's type.
   const [single, object] = oldLine.length === 1 ? [oldLine, newLine] : [newLine, oldLine]
   const [value, outer, inner] = [single[0], object[0], object[1]]
-  if (value && inner && object.length === 2 && single.length === 1 && value.name === outer?.name) {
+  if (value && inner && object.length === 2 && single.length === 1 && value.name === outer?.name && position.crossed === 0) {
     const fitting = [...outer.children.values()].filter(
       (field) => field.collection === value.collection && typeOf(field) === typeOf(value),
     )
@@ -171,14 +198,16 @@ function descriptionClue(from: Field, to: Field): Clue {
 
 function compareDescriptions(from: Field, to: Field): Clue {
   const [before, after] = [descriptionWords(from), descriptionWords(to)]
-  const [ratio, fewest] = [overlap(before, after), Math.min(before.size, after.size)]
+  const fewest = Math.min(before.size, after.size)
+  const opening = Math.min(openingWords(from).size, openingWords(to).size) >= 3 ? overlap(openingWords(from), openingWords(to)) : 0
+  const ratio = Math.max(overlap(before, after), 0.9 * opening)
   if (fewest < 2) return NONE
   if (ratio < 0.1) return [fewest >= 4 ? -1 : -0.5]
   const contained = fewest >= 4 ? shared(before, after) / fewest : 0
   const points = ratio >= 0.85 ? 3 : ratio >= 0.6 || contained >= 0.85 ? 2 : ratio >= 0.35 ? 1 : 0
   // "The lowest count" and "the highest count" are alike, and differ just where the names do.
   const isContrast = hasOwnWord(from, to) && hasOwnWord(to, from)
-  if (isContrast) return [points > 0 && from.children.size === 0 ? 0.5 : 0, 'the descriptions are alike']
+  if (isContrast) return NONE
   const isVague = from.name === to.name ? isCommonName(from.name) : describesType(from) || describesType(to)
   const most = isVague ? 1.5 : 3
   return [Math.min(points, most), ratio === 1 ? 'the description is the same' : 'the descriptions are alike']
@@ -231,7 +260,7 @@ function shapeClue(from: Field, to: Field, form: Form | undefined): Clue {
   const telling = common.filter((name) => !isCommonName(name)).length + (sizeOf(from) > 2 * before.size ? 1 : 0)
   const ratio = Math.max(overlap(before, after), (0.8 * common.length) / Math.min(before.size, after.size))
   const most = Math.min(telling >= 2 ? 3 : telling === 1 && common.length > 1 ? 2 : 1, hasTwin(from) || hasTwin(to) ? 1.5 : 3)
-  const points = ratio >= 0.8 ? most : ratio >= 0.5 ? most / 2 : 0
+  const points = ratio >= 0.8 ? most : ratio >= 0.5 ? most / 2 : -1
   return [points, overlap(before, after) === 1 ? 'it has the same fields' : `it shares ${common.length} of its fields`]
 }
 

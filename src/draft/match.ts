@@ -1,6 +1,6 @@
 import { keepsUnknown } from '../schema/walk.js'
 import { CERTAIN, isSameSection, MARGIN, POSSIBLE, weigh, type Candidate, type Position } from './evidence.js'
-import { descendants, isWithin, lineOf, type Field } from './field.js'
+import { descendants, describeType, isWithin, lineOf, perField, type Field } from './field.js'
 import { formOf, type Form } from './form.js'
 import { FieldIndex } from './search.js'
 import { squash } from './words.js'
@@ -62,13 +62,13 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
     for (const [name, child] of old.children) {
       const namesake = successor.children.get(name)
       if (!namesake || placed.has(child) || placed.has(namesake)) continue
-      if (wraps(child, namesake) || wraps(namesake, child)) continue
+      if (wraps(child, namesake) || wraps(namesake, child) || isUnrelated(child, namesake)) continue
       const form = formOf(child, namesake)
       if (form) settle({ from: child, to: namesake, form, reasons: [], isExisting: false })
     }
   }
 
-  function positionOf(old: Field, successor: Field, objects: ReadonlySet<Field>): Position {
+  function positionOf(old: Field, successor: Field, objects: ReadonlySet<Field>, open: (parent: Field) => Field[]): Position {
     let anchor = old.parent ?? from
     while (anchor !== from && !isBelow(successor, partners.get(anchor))) anchor = anchor.parent ?? from
     const [oldLine, newLine] = [lineOf(old, anchor), lineOf(successor, partners.get(anchor))]
@@ -81,7 +81,13 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
         const namesake = successor.parent?.children.get(sibling.name)
         return sibling !== old && namesake && !existing.has(sibling) && existing.has(namesake) === isExisting
       })
-    return { oldLine, newLine, crossed, isExisting, hasCompany }
+    const [leaving, arriving] = [open(anchor), open(partners.get(anchor) ?? to)]
+    const isOnly = (fields: Field[], field: Field, counts: (other: Field) => boolean): boolean =>
+      fields.includes(field) && fields.every((other) => other === field || isWithin(other, field) || isWithin(field, other) || !counts(other))
+    const areOnly = (counts: (other: Field, field: Field) => boolean): boolean =>
+      crossed === 0 && isOnly(leaving, old, (other) => counts(other, old)) && isOnly(arriving, successor, (other) => counts(other, successor))
+    const onlyChange = areOnly(() => true) ? 'field' : areOnly((a, b) => describeType(a) === describeType(b)) ? 'type' : undefined
+    return { oldLine, newLine, crossed, isExisting, hasCompany, onlyChange }
   }
 
   function candidates(): Candidate[] {
@@ -89,6 +95,12 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
     if (lost.length === 0) return []
     const objects = new Set([...partners].flat())
     const nearest = (field: Field): Field => lineOf(field).findLast((at) => at !== field && objects.has(at)) ?? to
+    const unplacedIn = (parent: Field): Field[] =>
+      [...parent.children.values()].flatMap((it) => (placed.has(it) ? [] : [it, ...(it.collection ? [] : unplacedIn(it))]))
+    const open = perField((parent) => {
+      const fields = unplacedIn(parent)
+      return fields.length > 200 ? [] : fields
+    })
     const [gained, kept] = [new FieldIndex(), new FieldIndex()]
     for (const field of descendants(to)) {
       const near = nearest(field)
@@ -97,12 +109,11 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
       else if (!placed.has(field)) gained.add(field, near, tag)
     }
     return lost.flatMap((old) => {
-      const near = lineOf(old)
-        .flatMap((at) => (at.parent && partners.get(at.parent)) ?? [])
-        .slice(-2)
+      const parents = lineOf(old).flatMap((at) => (at.parent && partners.get(at.parent)) ?? [])
+      const near = parents.slice(-2)
       return [...gained.find(old, near, ['child', 'grandchild']), ...kept.find(old, near, ['child'])]
-        .filter((successor) => isSameSection(old, successor))
-        .map((successor) => weigh(old, successor, positionOf(old, successor, objects)))
+        .filter((successor) => isSameSection(old, successor) && !parents.includes(successor))
+        .map((successor) => weigh(old, successor, positionOf(old, successor, objects, open)))
         .filter((it) => it.score >= POSSIBLE && (it.distance > 0 || it.to.name !== old.name))
     })
   }
@@ -147,6 +158,12 @@ function isBelow(field: Field, ancestor: Field | undefined): boolean {
 
 function holdsAnyKey({ element, children, collection }: Field): boolean {
   return children.size === 0 && (keepsUnknown(element) || (collection === 'map' && element.type !== 'object'))
+}
+
+/** A list and an object that share a name, but no field. */
+function isUnrelated(a: Field, b: Field): boolean {
+  const haveFields = a.children.size > 0 && b.children.size > 0
+  return a.collection !== b.collection && haveFields && ![...a.children.keys()].some((name) => b.children.has(name))
 }
 
 /** Whether all that `outer` holds is one object, which has the fields of `other`. */

@@ -18,9 +18,9 @@ export interface MergedCrd {
 
 /** Joins the releases of each CRD. The one whose newest version is older is the older release; otherwise the first given. */
 export function mergeByName(crds: readonly { spec: CrdSpec }[]): MergedCrd[] {
-  const newest = ({ spec }: { spec: CrdSpec }): string => spec.versions.map(({ name }) => name).sort(compareVersions)[0] ?? ''
+  const newest = ({ spec }: { spec: CrdSpec }): string => spec.versions.map(({ name }) => name).sort(byAge).at(-1) ?? ''
   const merged = new Map<string, MergedCrd>()
-  for (const crd of crds.toSorted((a, b) => compareVersions(newest(b), newest(a)))) {
+  for (const crd of crds.toSorted((a, b) => byAge(newest(a), newest(b)))) {
     const { group, names, versions } = crd.spec
     const name = `${names.plural}.${group}`
     const entry = merged.get(name) ?? { name, group, kind: names.kind, versions: [] }
@@ -33,9 +33,15 @@ export function mergeByName(crds: readonly { spec: CrdSpec }[]): MergedCrd[] {
       if (known) known.last = last
       else entry.versions.push({ first: last, last })
     }
-    entry.versions.sort((a, b) => compareVersions(b.first.name, a.first.name))
+    entry.versions.sort((a, b) => byAge(a.first.name, b.first.name))
   }
   return [...merged.values()].sort((a, b) => (a.name < b.name ? -1 : 1))
+}
+
+/** Oldest first. Kubernetes ranks v1 above v2beta1 because it is stable, but v2beta1 came later. */
+function byAge(a: string, b: string): number {
+  const major = (version: string): number => Number(/^v(\d+)/.exec(version)?.[1] ?? 0)
+  return major(a) - major(b) || compareVersions(b, a)
 }
 
 /** With both ends named there is one hop. Otherwise each version leads to the next, from the oldest or to the newest. */

@@ -1,4 +1,4 @@
-import { perField } from './field.js'
+import { perField, type Field } from './field.js'
 
 const set = (words: string): Set<string> => new Set(words.split(' '))
 
@@ -23,7 +23,7 @@ const SHORT_FORMS = new Map(
 
 /** Words that say how a value is held, and not what it means. */
 const FILLER = set(
-  'ref spec config option setting list name enable disable nanosecond microsecond millisecond milli ms second sec minute hour day duration byte kb mb gb ki mi gi kib mib gib in',
+  'ref spec config option setting list name enable disable nanosecond microsecond millisecond milli ms second sec minute hour day duration byte kb mb gb ki mi gi kib mib gib count deprecated legacy experimental',
 )
 
 /** Names that any object may have, so that two fields with one of them need not be related. */
@@ -61,10 +61,11 @@ export function isCommonName(name: string): boolean {
 /** The words that carry a name's meaning. A name of nothing but filler keeps all its words. */
 export function meaningful(words: readonly string[]): Set<string> {
   const kept = words.filter((word) => !FILLER.has(word))
-  return new Set(kept.length > 0 ? kept : words)
+  return new Set(kept.length > 0 ? kept : words.map((word) => (word === 'disable' ? 'enable' : word)))
 }
 
-export const nameWords = perField(({ name }) => wordsOf(name))
+/** A field that only carries another version's value often has that version before its name. */
+export const nameWords = perField(({ name }) => wordsOf(name.replace(/^v\d+((alpha|beta)\d+)?(?=\D)/, '')))
 
 export const meaningOf = perField((field) => meaningful(nameWords(field)))
 
@@ -72,18 +73,24 @@ export const meaningOf = perField((field) => meaningful(nameWords(field)))
 const LONGEST_DESCRIPTION = 400
 
 /** What a description says, without the field's own name, with which Go's comments begin. */
-export const descriptionWords = perField(({ name, description }) => {
-  const text = description
+export const descriptionWords = perField((field) => wordsAbout(field.name, summaryOf(field)))
+
+/** The same for the first sentence, which tends to outlive a rewrite of the rest. */
+export const openingWords = perField((field) => wordsAbout(field.name, summaryOf(field).split(/\. /)[0] ?? ''))
+
+function summaryOf({ description }: Field): string {
+  return description
     .slice(0, LONGEST_DESCRIPTION)
-    .replace(/https?:\S+|\bDeprecated\b.*?(\. |$)/gi, ' ')
-    .replace(/^\W*(\w+)\W* (?=(\w+s|is|to|for)\b)/, (start, first: string) =>
-      /^[A-Z]\w*[a-z][A-Z]/.test(first) || squash(first) === squash(name) || / (is|\w+s)\b/.test(start) ? '' : start,
-    )
-  const words = wordsOf(text)
-  const own = wordsOf(name)
-  const rest = own.every((word, index) => words[index] === word) ? words.slice(own.length) : words
-  return new Set(rest.filter((word) => !STOP.has(word)))
-})
+    .replace(/https?:\S+|\bDeprecated\b.*?(\. |$)/gi, '')
+    .trim()
+}
+
+function wordsAbout(name: string, text: string): Set<string> {
+  // A Go name need not be the field's: "SecretRef is" may describe `credentials`.
+  const [first = ''] = /^\W*\w+/.exec(text) ?? []
+  const isName = /[a-z][A-Z]/.test(first) || squash(first.replace(/\W/g, '')) === squash(name)
+  return new Set(wordsOf(isName ? text.slice(first.length) : text).filter((word) => !STOP.has(word)))
+}
 
 export function shared<T>(a: ReadonlySet<T>, b: ReadonlySet<T>): number {
   let count = 0
