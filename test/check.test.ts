@@ -135,3 +135,40 @@ test('a harmless change is safe, also on stdin among other manifests, and a narr
     crds: [{ findings: [{ code: 'loss', path: 'spec.note', objects: [{ namespace: 'default', name: 'a' }] }] }],
   })
 })
+
+test('a loss that looks like a move says so, and the command that it prints drafts the move', async () => {
+  const specs = {
+    v1: object({ max_size: integer, note: text, pools: { type: 'object', additionalProperties: object({ cpu_limit: text }) } }),
+    v2: object({ maxSize: integer, pools: { type: 'object', additionalProperties: object({ cpuLimit: text }) } }),
+  }
+  const w = widgets(cluster, { specs })
+  await w.store('v1', { specs: { v1: specs.v1 } })
+  await w.apply('v1', 'a', { max_size: 1, note: 'x', pools: { web: { cpu_limit: '1' } } })
+  const bundle = bundleOf(w.crd('v2', { specs: { v2: specs.v2 } }))
+
+  const { findings } = (await cluster.cli(['check', '-f', bundle, '-o', 'json'])).json.crds[0]
+  const losses = findings.filter(({ code }: Loose) => code === 'loss')
+  expect(losses.map(({ path, message }: Loose) => [path, /looks like a move to (.*)/.exec(message)?.[1]])).toEqual([
+    ['spec.max_size', 'spec.maxSize'],
+    ['spec.note', undefined],
+    ['spec.pools.web.cpu_limit', 'spec.pools[].cpuLimit'],
+  ])
+  expect(losses[1].next).not.toContain('draft')
+
+  const [, command] = /"crdshift (draft .*?)"/.exec(losses[0].next) ?? []
+  expect(command).toBe(`draft -f ${bundle} --from v1 --to v2`)
+  expect((await cluster.cli([...command.split(' '), '-o', 'json'])).json).toEqual({
+    crds: [
+      {
+        name: w.name,
+        from: 'v1',
+        to: 'v2',
+        moves: [
+          { from: 'spec.pools[].cpu_limit', to: 'spec.pools[].cpuLimit', why: expect.stringContaining('name') },
+          { from: 'spec.max_size', to: 'spec.maxSize', why: expect.stringContaining('name') },
+        ],
+        questions: [],
+      },
+    ],
+  })
+})

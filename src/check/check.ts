@@ -34,6 +34,10 @@ export interface CheckOptions {
   /** Packs to predict conversions through. The built-in packs' checks and bookkeeping count without being named. */
   packs?: readonly Pack[]
   signal?: AbortSignal
+  /** @internal Where `crds` were read from, for the run's record and the commands that findings print. */
+  files?: readonly string[]
+  /** @internal The built-in packs that apply only when they are named. */
+  offered?: readonly Pack[]
 }
 
 /** Later releases may add types. */
@@ -63,9 +67,10 @@ const CA_BUNDLE = ['spec', 'conversion', 'webhook', 'clientConfig', 'caBundle']
 /** Judges a bundle of CRDs against the cluster's objects. It stores nothing. */
 export async function* checkCrds(
   client: Client,
-  { crds, packs, signal }: WithPackSet<CheckOptions>,
+  { crds, packs, signal, offered = [], ...options }: WithPackSet<CheckOptions>,
 ): AsyncGenerator<CheckProgress, CheckedCrd[]> {
   const targets = distinct(await readCrds(crds))
+  const files = options.files ?? [crds].flat().filter((source) => typeof source === 'string')
   const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
   const minor = await serverMinor(client, signal).catch(ignoreStatus(403))
 
@@ -82,8 +87,9 @@ export async function* checkCrds(
     const crd: CheckedCrd = { name, manifest, target, findings, objects: 0, acceptance: 'untried', isUpToDate: false }
     if (live) {
       const route = (crd.route = await findRoute(client, live, target, packs.converterOf(target), signal))
-      for (const each of crdFindings(route)) findings.add(each)
-      const inspection = { client, route, packs, lookups, namespaces, findings, serverMinor: minor, signal }
+      const offeredPack = packs.converterOf(target) ? undefined : offered.find((pack) => converts(pack, target))?.name
+      for (const each of crdFindings(route, offeredPack)) findings.add(each)
+      const inspection = { client, route, packs, lookups, namespaces, findings, serverMinor: minor, files, offeredPack, signal }
       crd.objects = await checkObjects(inspection)
       await checkService(inspection, crd.objects)
     }
@@ -99,6 +105,10 @@ export async function* checkCrds(
   await checkOwners(client, checked, signal)
   await checkRevisions(client, familiesOf(packs.named), checked, signal)
   return checked
+}
+
+function converts({ conversions = [] }: Pack, { spec }: CrdManifest): boolean {
+  return conversions.some(({ group, kind }) => group === spec.group && kind === spec.names.kind)
 }
 
 function distinct(crds: readonly CrdManifest[]): CrdManifest[] {

@@ -20,7 +20,7 @@ import { bridgeSpec, crdBytes, MOST_CRD_BYTES, preparedSpec } from './specs.js'
 import { entryFindings } from './version-entry.js'
 
 /** What the two CRDs show, without looking at any object. */
-export function* crdFindings(route: ConversionRoute): Generator<Finding> {
+export function* crdFindings(route: ConversionRoute, offeredPack?: string): Generator<Finding> {
   const { live, target, to } = route
   if (live.spec.scope !== target.spec.scope)
     yield finding('immutable', { what: 'scope', from: live.spec.scope, to: target.spec.scope })
@@ -48,16 +48,16 @@ export function* crdFindings(route: ConversionRoute): Generator<Finding> {
   if (bytes > MOST_CRD_BYTES) yield finding('too-large', { bytes })
 
   const changes = [...differences(schemaOf(live, storageVersion(live)), storageSchema(route))]
-  yield* conversionFindings(route, changes)
-  yield* schemaFindings(route, changes)
+  yield* conversionFindings(route, changes, offeredPack)
+  yield* schemaFindings(route, changes, offeredPack)
 }
 
-function* conversionFindings(route: ConversionRoute, changes: Difference[]): Generator<Finding> {
+function* conversionFindings(route: ConversionRoute, changes: Difference[], offeredPack?: string): Generator<Finding> {
   const { live, target, to, via, converter, webhookIsDead } = route
   const from = storedVersions(live)
     .filter((version) => version !== to)
     .join(' and ')
-  if (via === 'missing') yield finding('no-converter', { from: from || 'its versions', to, webhookIsDead })
+  if (via === 'missing') yield finding('no-converter', { from: from || 'its versions', to, webhookIsDead, offeredPack })
   if (from && via === 'none' && webhookIsDead) yield finding('dead-webhook-dropped', { from, to })
   const losesWebhook = usesWebhook(live) && !usesWebhook(target)
   for (const version of target.spec.versions) {
@@ -89,12 +89,12 @@ function partialOwners({ metadata }: Crd): string[] {
   return [...new Set(owners('f:webhook'))].filter((manager) => !owners('f:strategy').includes(manager))
 }
 
-function* schemaFindings({ live, via, to }: ConversionRoute, changes: Difference[]): Generator<Finding> {
+function* schemaFindings({ live, via, to }: ConversionRoute, changes: Difference[], offeredPack?: string): Generator<Finding> {
   const paths = (kind: Difference['change']): string[] =>
     changes.filter(({ change }) => change === kind).map(({ path }) => anyItem(path))
   const [from, removed, retyped] = [storageVersion(live).name, paths('removed'), paths('type')]
   if (via === 'none' && from !== to && removed.length + retyped.length > 0)
-    yield finding('shapes-differ', { from, to, removed, retyped })
+    yield finding('shapes-differ', { from, to, removed, retyped, offeredPack })
   for (const { path, change, from: before, to: after } of changes) {
     // An object's default only repeats its fields', or is too long to read.
     if (change === 'default' && after?.type !== 'object')

@@ -27,6 +27,7 @@ import { findLosses } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { needsMigration, storageSchema, type ConversionRoute } from './conversion-route.js'
+import { moveFinder } from './moves.js'
 import type { Namespaces } from './namespaces.js'
 import { managerFindings, packFindings, storedFindings } from './stored.js'
 import { viewFindings } from './webhook-views.js'
@@ -39,6 +40,10 @@ export interface Inspection {
   namespaces: Namespaces
   findings: Findings
   serverMinor?: number
+  /** Where the new CRDs were read from, for the commands that findings print. */
+  files?: readonly string[]
+  /** A built-in pack that converts this kind, but was not named. */
+  offeredPack?: string
   /** Look only for what stops an upgrade. */
   isProof?: boolean
   signal: AbortSignal | undefined
@@ -121,7 +126,7 @@ function versionsToRead(route: ConversionRoute): CrdVersion[] {
 }
 
 function predictorFor(
-  { route, packs, lookups, isProof, serverMinor }: Inspection,
+  { route, packs, lookups, isProof, serverMinor, files = [], offeredPack }: Inspection,
   version: CrdVersion,
   isFirst: boolean,
 ): (object: LiveObject) => AsyncGenerator<Finding> {
@@ -138,6 +143,8 @@ function predictorFor(
       ? schemasOf(target).get(version.name)
       : undefined
 
+  const findMove = moveFinder({ name: version.name, schema: source }, { name: to, schema: destination }, files)
+
   async function convert(through: Converter, object: LiveObject): Promise<KubeObject> {
     const wanted = through.conversion.lookup?.(object, to)
     const lookedUp = wanted ? await lookups.find(wanted).catch(() => undefined) : null
@@ -147,7 +154,7 @@ function predictorFor(
   function* pruningLosses(object: LiveObject, pruned: KubeObject): Generator<Finding> {
     for (const { path, wasDefault } of findLosses(object, applyDefaults(pruned, destination), source, bookkeeping)) {
       const at = { path: anyItem(path) }
-      yield wasDefault ? finding('dropped-default', {}, at) : finding('loss', { version: to }, at)
+      yield wasDefault ? finding('dropped-default', {}, at) : finding('loss', { version: to, move: findMove(path), offeredPack }, at)
     }
     for (const { path, wasDefault } of narrowed ? findLosses(pruned, prune(pruned, narrowed), source) : [])
       if (!wasDefault) yield finding('loss-on-apply', { version: version.name }, { path: anyItem(path) })

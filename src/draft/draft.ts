@@ -2,13 +2,13 @@ import type { CrdSpec } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { firstOf } from '../object/text.js'
 import { draftHop, movesIn, questionsIn, type DraftMove } from './hop.js'
-import { packText, type DraftedConversion } from './pack-text.js'
-import { hopsOf, mergeByName, type MergedCrd, type VersionChoice } from './versions.js'
+import { packText, type DraftedConversion, type DraftedHop } from './pack-text.js'
+import { hopsOf, mergeByName, otherHopsOf, type Hop, type MergedCrd, type VersionChoice } from './versions.js'
 
 export interface DraftResult {
   /** A pack, as YAML with comments. */
   pack: string
-  /** One entry for each hop, so a CRD with three versions has two. */
+  /** One entry for each hop that was asked for, so a CRD with three versions has two. */
   crds: { name: string; from: string; to: string; moves: DraftMove[]; questions: string[] }[]
   /** The CRDs that lack two versions to go between, with the versions that they have. */
   skipped: { name: string; versions: string[] }[]
@@ -22,19 +22,24 @@ export function draftPack(given: readonly { spec: CrdSpec }[], choice: VersionCh
   const conversions: DraftedConversion[] = []
   for (const crd of mergeByName(given)) {
     const { name, group, kind } = crd
-    const hops = hopsOf(crd, choice).map(([from, to]) => ({ from: from.name, to: to.name, entries: draftHop(from, to) }))
-    if (hops.length === 0) {
+    const chosen = hopsOf(crd, choice)
+    if (chosen.length === 0) {
       result.skipped.push({ name, versions: crd.versions.map(({ first }) => first.name) })
       continue
     }
     demandValidNames(crd)
-    conversions.push({ group, kind, hops })
+    const hops = chosen.map(drafted)
+    conversions.push({ group, kind, hops, otherHops: otherHopsOf(crd, chosen).map(drafted) })
     for (const { from, to, entries } of hops)
       result.crds.push({ name, from, to, moves: movesIn(entries), questions: questionsIn(entries) })
   }
   const [first] = conversions
   if (!first) throw nothingToDraft(result.skipped, choice)
   return { ...result, pack: packText('draft', conversions) }
+}
+
+function drafted([from, to]: Hop): DraftedHop {
+  return { from: from.name, to: to.name, entries: draftHop(from, to) }
 }
 
 /** The API server refuses these too, and no pack could name them. */

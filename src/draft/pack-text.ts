@@ -2,10 +2,17 @@ import { isObject, type Json } from '../object/json.js'
 import { printable, unicodeEscape } from '../object/text.js'
 import { flatten, type Entry } from './entry.js'
 
+export interface DraftedHop {
+  from: string
+  to: string
+  entries: Entry[]
+}
+
 export interface DraftedConversion {
   group: string
   kind: string
-  hops: { from: string; to: string; entries: Entry[] }[]
+  hops: DraftedHop[]
+  otherHops: DraftedHop[]
 }
 
 const WIDTH = 120
@@ -18,19 +25,25 @@ export function packText(name: string, conversions: readonly DraftedConversion[]
     'kind: Pack',
     `metadata: ${flow({ name })}`,
     'conversions:',
-    ...conversions.flatMap(({ group, kind, hops }) => [
+    ...conversions.flatMap(({ group, kind, hops, otherHops }) => [
       `  - group: ${flow(group)}`,
       `    kind: ${flow(kind)}`,
       '    hops:',
-      ...hops.flatMap(({ from, to, entries }) => [
-        `      - from: ${flow(from)}`,
-        `        to: ${flow(to)}`,
-        `        steps:${hasSteps(entries) ? '' : ' []'}`,
-        ...lines(entries, ' '.repeat(10)),
-      ]),
+      ...hops.flatMap(hopLines),
+      ...(otherHops.length > 0 ? ['      # The CRD serves more versions, and a pack needs a hop for each.'] : []),
+      ...otherHops.flatMap(hopLines),
     ]),
     '',
   ].join('\n')
+}
+
+function hopLines({ from, to, entries }: DraftedHop): string[] {
+  return [
+    `      - from: ${flow(from)}`,
+    `        to: ${flow(to)}`,
+    `        steps:${hasSteps(entries) ? '' : ' []'}`,
+    ...lines(entries, ' '.repeat(10)),
+  ]
 }
 
 function hasSteps(entries: readonly Entry[]): boolean {

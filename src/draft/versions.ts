@@ -7,13 +7,15 @@ export interface VersionChoice {
   to?: string
 }
 
+export type Hop = [from: VersionSchema, to: VersionSchema]
+
 /** One CRD, with the versions of all its releases, oldest first. */
 export interface MergedCrd {
   name: string
   group: string
   kind: string
   /** Each with its schema in the oldest and in the newest release that has it. */
-  versions: { first: VersionSchema; last: VersionSchema }[]
+  versions: { first: VersionSchema; last: VersionSchema; isInUse: boolean }[]
 }
 
 /** Joins the releases of each CRD. The one whose newest version is older is the older release; otherwise the first given. */
@@ -30,8 +32,9 @@ export function mergeByName(crds: readonly { spec: CrdSpec }[]): MergedCrd[] {
     for (const version of versions) {
       const last = { name: version.name, schema: schemaOf(crd, version) }
       const known = entry.versions.find(({ first }) => first.name === version.name)
-      if (known) known.last = last
-      else entry.versions.push({ first: last, last })
+      const isInUse = version.served || version.storage || known?.isInUse === true
+      if (known) Object.assign(known, { last, isInUse })
+      else entry.versions.push({ first: last, last, isInUse })
     }
     entry.versions.sort((a, b) => byAge(a.first.name, b.first.name))
   }
@@ -44,8 +47,21 @@ function byAge(a: string, b: string): number {
   return major(a) - major(b) || compareVersions(b, a)
 }
 
+/** The hops that link the CRD's other versions to the chosen ones. `serve` and `verify` refuse a pack without them. */
+export function otherHopsOf({ versions }: MergedCrd, chosen: readonly Hop[]): Hop[] {
+  const linked = new Set(chosen.flat().map(({ name }) => name))
+  const needed = versions.filter(({ first, isInUse }) => isInUse || linked.has(first.name))
+  const newest = needed.findLastIndex(({ first }) => linked.has(first.name))
+  return needed.flatMap(({ first, last }, index): Hop[] => {
+    const [older, newer] = [needed[index - 1], needed[index + 1]]
+    if (linked.has(first.name)) return []
+    if (index < newest) return newer ? [[first, newer.first]] : []
+    return older ? [[older.first, last]] : []
+  })
+}
+
 /** With both ends named there is one hop. Otherwise each version leads to the next, from the oldest or to the newest. */
-export function hopsOf({ versions }: MergedCrd, { from, to }: VersionChoice): [VersionSchema, VersionSchema][] {
+export function hopsOf({ versions }: MergedCrd, { from, to }: VersionChoice): Hop[] {
   const indexOf = (name: string): number => versions.findIndex(({ first }) => first.name === name)
   const [start, end] = [from === undefined ? 0 : indexOf(from), to === undefined ? versions.length - 1 : indexOf(to)]
   if (start < 0 || end < 0 || start === end) return []

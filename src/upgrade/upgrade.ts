@@ -18,6 +18,8 @@ import { planUpgrade } from './plan.js'
 export interface UpgradeOptions extends PlanOptions, Pick<CheckOptions, 'crds'> {
   /** @internal Where `crds` were read from, for the run's record. */
   files?: readonly string[]
+  /** @internal */
+  offered?: CheckOptions['offered']
 }
 
 /** Later releases may add types. */

@@ -1,19 +1,37 @@
 import { stringifyJson, type Json } from '../../object/json.js'
-import { firstOf } from '../../object/text.js'
-import { BLOCKS, INFO, UNPREDICTABLE, WARNING, type Sentences, type Severity } from './sentences.js'
+import { firstOf, shellWord } from '../../object/text.js'
+import { BLOCKS, INFO, offer, UNPREDICTABLE, WARNING, type Offer, type Sentences, type Severity } from './sentences.js'
 
 type Version = { version: string }
 
 const GIVE_UP =
   'Move or remove the values, or have "crdshift upgrade" back them up and give them up: one path with --give-up PATH, or all that are shown with --allow-loss.'
 
+/** Where a lost value seems to belong, with what `draft` needs to find the same. */
+export interface LikelyMove {
+  targets: string[]
+  from: string
+  files: readonly string[]
+}
+
+function draftCommand({ from, files }: LikelyMove, to: string): string {
+  const sources = (files.length > 0 ? files : ['NEW_CRDS']).map((file) => `-f ${shellWord(file)}`)
+  return `crdshift draft ${sources.join(' ')} --from ${shellWord(from)} --to ${shellWord(to)}`
+}
+
 /** What would become of an object, or of what refers to it, under a new CRD. */
 export const OBJECT_SENTENCES = {
-  loss: ({ version }: Version): Sentences => ({
-    upgrade: 'needs-allow-loss',
-    message: `the value would be lost, as ${version} has no place for it`,
-    next: GIVE_UP,
-  }),
+  loss: ({ version, move, offeredPack }: Version & Offer & { move?: LikelyMove }): Sentences => {
+    const advice = [
+      ...(offeredPack ? [offer(offeredPack)] : []),
+      ...(move ? [`"${draftCommand(move, version)}" proposes a pack that moves the values.`] : []),
+    ].join(' ')
+    return {
+      upgrade: 'needs-allow-loss',
+      message: `the value would be lost, as ${version} has no place for it${move ? `. It looks like a move to ${firstOf(move.targets, 3)}` : ''}`,
+      next: advice ? `${advice} Otherwise: ${GIVE_UP}` : GIVE_UP,
+    }
+  },
   'webhook-loss': ({ version }: Version): Sentences => ({
     reportedAs: 'loss',
     upgrade: 'needs-allow-loss',

@@ -15,6 +15,13 @@ export interface Sentences {
   reportedAs?: string
 }
 
+/** A built-in pack that converts the kind, but applies only when it is named. */
+export type Offer = { offeredPack?: string }
+
+export function offer(pack: string): string {
+  return `A built-in pack converts this kind: pass --pack ${pack} here, to "crdshift serve", or to "crdshift convert" for manifests.`
+}
+
 export const BLOCKS = { upgrade: 'blocked' } as const
 export const WARNING = { severity: 'warning' } as const
 export const INFO = { severity: 'info' } as const
