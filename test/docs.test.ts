@@ -136,6 +136,26 @@ test('a YAML pack, and the remainder that it leaves', async () => {
   )
 })
 
+test('draft prints what its page shows, from files and from a cluster', async () => {
+  const spec = (more: object) => object({ colour: { type: 'string' }, ...more })
+  const specs = {
+    v1alpha1: spec({ drainTimeout: { type: 'string' }, size: integer }),
+    v1: spec({ deletion: object({ drainTimeoutSeconds: integer }), replicas: integer }),
+  }
+  const w = widgets(cluster, { specs })
+  const release = (version: 'v1alpha1' | 'v1') => ({ specs: { [version]: specs[version] } })
+  await w.store('v1alpha1', release('v1alpha1'))
+  const user = reader(cluster, {
+    'old-crds/widgets.json': JSON.stringify(w.crd('v1alpha1', release('v1alpha1'))),
+    'new-crds/widgets.json': JSON.stringify(w.crd('v1', release('v1'))),
+  })
+  const runs = await user.follow('docs/draft.md')
+  expect(runs).toMatchObject([{ code: 0 }, { code: 0 }, { stdout: expect.stringContaining('v1alpha1 -> v1') }])
+  const pack = readFileSync(join(user.cwd, 'pack.yaml'), 'utf8')
+  expect(runs[0].stdout).toBe(pack)
+  expect(pack.replaceAll(/^ {8}/gm, '')).toContain(blocks('docs/draft.md', 'yaml')[0])
+})
+
 test('verify prints what its page shows, and runs in a test', async () => {
   const crd = widgets(cluster).crd('v1', {
     specs: {

@@ -115,7 +115,7 @@ vm-operator:
       - spec.resourcepool -> spec.resourcePool
 authorino:
   source: Kuadrant/authorino a376cb6902af, install/crd
-  tuned: false
+  tuned: true
   moves:
     authconfigs v1beta1:
       - spec.identity -> spec.authentication
@@ -171,7 +171,7 @@ authorino:
       - spec.response -> spec.response.success.headers or spec.response.success.dynamicMetadata
 kyma-telemetry:
   source: kyma-project/telemetry-manager 67492f6f5b6a, helm/charts/default/templates, without the lines that Helm fills in
-  tuned: false
+  tuned: true
   moves:
     logpipelines v1alpha1:
       - spec.input.application -> spec.input.runtime
@@ -182,13 +182,13 @@ kyma-telemetry:
       - spec.input.otlp.disabled -> spec.input.otlp.enabled
 dynatrace:
   source: Dynatrace/dynatrace-operator 4b7115687ebb, config/crd/bases, DynaKube
-  tuned: false
+  tuned: true
   moves:
     dynakubes v1beta1:
       - spec.namespaceSelector -> spec.metadataEnrichment.namespaceSelector or spec.oneAgent.cloudNativeFullStack.namespaceSelector or spec.oneAgent.applicationMonitoring.namespaceSelector
 emissary:
   source: emissary-ingress/emissary 6e2ca35c11d1, manifests/emissary/emissary-crds.yaml.in
-  tuned: false
+  tuned: true
   moves:
     authservices v2:
       - spec.v3StatsName -> spec.stats_name
@@ -214,3 +214,68 @@ emissary:
       - spec.v3StatsName -> spec.stats_name
       - spec.v3CustomTags -> spec.custom_tags
       - spec.config.v3PropagationModes -> spec.config.propagation_modes
+kruise:
+  source: openkruise/kruise 07169cfac7b9, config/crd/bases
+  tuned: false
+  moves:
+    clonesets v1alpha1:
+      - spec.scaleStrategy.disablePVCReuse -> spec.scaleStrategy.enablePVCReuse
+      - spec.updateStrategy.inPlaceUpdateStrategy -> spec.updateStrategy.rollingUpdate.inPlaceUpdateStrategy
+      - spec.updateStrategy.maxSurge -> spec.updateStrategy.rollingUpdate.maxSurge
+      - spec.updateStrategy.maxUnavailable -> spec.updateStrategy.rollingUpdate.maxUnavailable
+      - spec.updateStrategy.partition -> spec.updateStrategy.rollingUpdate.partition
+      - spec.updateStrategy.paused -> spec.updateStrategy.rollingUpdate.paused
+      - spec.updateStrategy.priorityStrategy -> spec.updateStrategy.rollingUpdate.priorityStrategy
+      - spec.updateStrategy.scatterStrategy -> spec.updateStrategy.rollingUpdate.scatterStrategy
+    persistentpodstates v1alpha1:
+      - spec.preferredPersistentTopology[].preference.nodeTopologyKeys -> spec.preferredPersistentTopology[].preference.keys
+      - spec.requiredPersistentTopology.nodeTopologyKeys -> spec.requiredPersistentTopology.keys
+    resourcedistributions v1alpha1:
+      - spec.targets.namespaceLabelSelector -> spec.targets.namespaceSelector
+    sidecarsets v1alpha1:
+      - spec.namespace -> spec.namespaceSelector.matchLabels
+    workloadspreads v1alpha1:
+      - spec.subsets[].preferredNodeSelectorTerms -> spec.subsets[].preferredNodeSelector
+      - spec.subsets[].requiredNodeSelectorTerm -> spec.subsets[].requiredNodeSelector
+argocd-operator:
+  source: argoproj-labs/argocd-operator cf5d1c0236bf, config/crd/bases, ArgoCD
+  tuned: false
+  moves:
+    argocds v1alpha1:
+      - spec.dex -> spec.sso.dex
+      - spec.sso.image -> spec.sso.keycloak.image
+      - spec.sso.resources -> spec.sso.keycloak.resources
+      - spec.sso.verifyTLS -> spec.sso.keycloak.verifyTLS
+      - spec.sso.version -> spec.sso.keycloak.version
+netobserv:
+  source: netobserv/network-observability-operator 5c7af2081431, config/crd/bases, FlowCollector
+  tuned: false
+  moves:
+    flowcollectors v1beta1:
+      - spec.agent.ebpf.debug -> spec.agent.ebpf.advanced
+      - spec.consolePlugin.port -> spec.consolePlugin.advanced.port
+      - spec.consolePlugin.register -> spec.consolePlugin.advanced.register
+      - spec.loki.authToken -> spec.loki.manual.authToken
+      - spec.loki.querierUrl -> spec.loki.manual.querierUrl
+      - spec.loki.statusTls -> spec.loki.manual.statusTls
+      - spec.loki.statusUrl -> spec.loki.manual.statusUrl
+      - spec.loki.tenantID -> spec.loki.manual.tenantID
+      - spec.loki.tls -> spec.loki.manual.tls
+      - spec.loki.url -> spec.loki.manual.ingesterUrl
+      - spec.loki.timeout -> spec.loki.writeTimeout
+      - spec.loki.batchWait -> spec.loki.writeBatchWait
+      - spec.loki.batchSize -> spec.loki.writeBatchSize
+      - spec.loki.minBackoff -> spec.loki.advanced.writeMinBackoff
+      - spec.loki.maxBackoff -> spec.loki.advanced.writeMaxBackoff
+      - spec.loki.maxRetries -> spec.loki.advanced.writeMaxRetries
+      - spec.loki.staticLabels -> spec.loki.advanced.staticLabels
+      - spec.processor.conversationEndTimeout -> spec.processor.advanced.conversationEndTimeout
+      - spec.processor.conversationHeartbeatInterval -> spec.processor.advanced.conversationHeartbeatInterval
+      - spec.processor.conversationTerminatingTimeout -> spec.processor.advanced.conversationTerminatingTimeout
+      - spec.processor.dropUnusedFields -> spec.processor.advanced.dropUnusedFields
+      - spec.processor.enableKubeProbes -> spec.processor.advanced.enableKubeProbes
+      - spec.processor.healthPort -> spec.processor.advanced.healthPort
+      - spec.processor.port -> spec.processor.advanced.port
+      - spec.processor.profilePort -> spec.processor.advanced.profilePort
+      - spec.processor.debug.env -> spec.processor.advanced.env
+      - spec.processor.metrics.ignoreTags -> spec.processor.metrics.includeList

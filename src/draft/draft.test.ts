@@ -157,6 +157,13 @@ const MOVES: Record<string, [Loose, Loose, string[], Loose, Loose]> = {
     { power: 'Idle', cache: true, disableLogs: true },
     { power: 'WhenIdle', cache: 'Enabled', logs: { enabled: false } },
   ],
+  'an enum in the items of a list': [
+    { verbs: list(oneOf('READ', 'WRITE')) },
+    { verbs: list(oneOf('Read', 'Write')) },
+    [],
+    { verbs: ['WRITE', 'READ'] },
+    { verbs: ['Write', 'Read'] },
+  ],
   'a reference that names a group': [
     { ref: object({ apiVersion: text(), name: text() }) },
     { ref: object({ apiGroup: text(), name: text() }) },
@@ -200,6 +207,11 @@ const DOUBTS: Record<string, [Loose, Loose, RegExp]> = {
     { readTimeout: text('How long the server waits to read a whole message.', { default: '5s' }) },
     { writeTimeout: text('How long the server waits to write a whole message.', { default: '5s' }) },
     /spec.writeTimeout/,
+  ],
+  'a switch that may or may not be inverted': [
+    { skipVerify: boolean('Whether to accept any server certificate.') },
+    { insecure: boolean('Whether to accept any server certificate.') },
+    /spec.insecure/,
   ],
   'a name that only begins the same': [{ retries: integer() }, { retryDelay: integer() }, /spec.retryDelay/],
   'another use of the same type': [

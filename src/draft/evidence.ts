@@ -79,10 +79,19 @@ function newClues(from: Field, to: Field, position: Position, form: Form | undef
     form?.carrier === 'unwrap' ? [-0.5] : NONE,
     valuesClue(from, to),
     placeClue(position),
+    parentsClue(from, position),
     position.hasCompany ? [position.crossed === 0 ? 1.5 : 1, 'its neighbours move there too'] : NONE,
     // Only a name can vouch for a change of type, since most text could be a number.
     name[0] < 2 && typeOf(from) !== typeOf(to) ? [-1] : NONE,
   ]
+}
+
+/** A field that leaves one object for another, whose name is not alike, may only be part of a type that both use. */
+function parentsClue(from: Field, { oldLine, newLine }: Position): Clue {
+  const [before, after] = [oldLine.at(-2), newLine.at(-2)]
+  if (!before || !after || shared(phraseOf(oldLine.slice(0, -1)), phraseOf(newLine.slice(0, -1))) > 0) return NONE
+  if (shapeOf(before) !== shapeOf(after)) return isCommonName(from.name) ? [-1] : NONE
+  return hasTwin(before) || hasTwin(after) || isCommonName(from.name) ? [-3] : NONE
 }
 
 /** The word that says what kind of thing a field is: a `retryDelay` is a delay. */
@@ -208,8 +217,7 @@ function compareDescriptions(from: Field, to: Field): Clue {
   // "The lowest count" and "the highest count" are alike, and differ just where the names do.
   const isContrast = hasOwnWord(from, to) && hasOwnWord(to, from)
   if (isContrast) return NONE
-  const isVague = from.name === to.name ? isCommonName(from.name) : describesType(from) || describesType(to)
-  const most = isVague ? 1.5 : 3
+  const most = from.name === to.name ? (isCommonName(from.name) ? 1.5 : 3) : describeOneType(from, to) ? 0.5 : 3
   return [Math.min(points, most), ratio === 1 ? 'the description is the same' : 'the descriptions are alike']
 }
 
@@ -221,10 +229,13 @@ const namesByDescription = perField((root) => {
   return names
 })
 
-/** A description that fields of several names share is that of their type. */
-function describesType(field: Field): boolean {
-  const root = lineOf(field)[0]?.parent ?? field
-  return (namesByDescription(root).get(field.description)?.size ?? 0) > 1
+/** A description is that of a type if fields of several names share it, or if it begins with a name that is neither field's. */
+function describeOneType(from: Field, to: Field): boolean {
+  const isShared = (field: Field): boolean =>
+    (namesByDescription(lineOf(field)[0]?.parent ?? field).get(field.description)?.size ?? 0) > 1
+  const [subject] = /^[A-Z]\w*[a-z][A-Z]\w*/.exec(from.description) ?? []
+  const isOwn = (field: Field): boolean => shared(meaningful(wordsOf(subject ?? '')), meaningOf(field)) > 0
+  return isShared(from) || isShared(to) || (subject !== undefined && to.description.startsWith(subject) && !isOwn(from) && !isOwn(to))
 }
 
 /** Whether a word of the field's name is in its description, and in neither the other's name nor its description. */

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../object/json.js'
 import { holdsEverything } from '../schema/compare.js'
 import { enumOf, renamedValues, yesAndNo } from './enums.js'
-import { isRequired, typeOf, type Field } from './field.js'
+import { isRequired, lineOf, typeOf, type Field } from './field.js'
 import { unitOf } from './units.js'
 import { nameWords } from './words.js'
 
@@ -100,6 +100,7 @@ function booleanForm(from: Field, to: Field): Form | undefined {
     if (from.name !== to.name || ![from, to].some(isPlainText)) return undefined
     return inPlace('changeType', { from: typeOf(from), to: typeOf(to) }, `${typeOf(from)} becomes ${typeOf(to)}`)
   }
+  if (isInverted && !areOpposites(from, to)) return undefined
   if (typeOf(from) === typeOf(to) && !isInverted) return UNCHANGED
   const [yes, no] = isInverted ? [after[1], after[0]] : after
   const values = { [String(before[0])]: yes, [String(before[1])]: no }
@@ -109,8 +110,19 @@ function booleanForm(from: Field, to: Field): Form | undefined {
   }
 }
 
+const NEGATION = /^(disable|no|not|skip)$/
+
 function isNegative(field: Field): boolean {
-  return nameWords(field).some((word) => /^(disable|no|not|skip)$/.test(word))
+  return nameWords(field).some((word) => NEGATION.test(word))
+}
+
+/** `skipVerify` is the opposite of `verify`, but not of `insecure`. */
+function areOpposites(a: Field, b: Field): boolean {
+  const covers = (field: Field, other: Field): boolean => {
+    const known = new Set(['enable', ...lineOf(field).slice(-2).flatMap(nameWords)])
+    return nameWords(other).every((word) => known.has(word) || NEGATION.test(word))
+  }
+  return covers(a, b) && covers(b, a)
 }
 
 /** A structure that becomes text, or the reverse, where a description names the format. */
@@ -126,6 +138,7 @@ function textForm(from: Field, to: Field, said: string = from.description + to.d
 function itemsForm(from: Field, to: Field): Form | undefined {
   const form = valueForm(from, to)
   if (form && !form.carrier && form.steps('').length === 0 && !(typeOf(from) === 'any' && mainField(to))) return form
+  if (form?.change && !form.carrier) return from.collection === 'list' ? onEachItem(form) : undefined
   if (from.collection === 'map') return undefined
   const [oldKey, newKey] = [mainField(from), mainField(to)]
   if (oldKey && typeOf(oldKey) === typeOf(to))
@@ -144,6 +157,17 @@ function itemsForm(from: Field, to: Field): Form | undefined {
     change: `${wrap.change}, and ${text.change}`,
     handled: [newKey],
   }
+}
+
+/** `each` reaches only the fields of an item, so a plain item is put into an object for the time being. */
+function onEachItem(form: Form): Form {
+  const key = 'value'
+  const steps = (path: string): JsonObject[] => [
+    { wrapItems: { path, key } },
+    { each: { path, steps: form.steps(key) } },
+    { unwrapItems: { path, key } },
+  ]
+  return { ...form, steps, change: `in each item, ${form.change}` }
 }
 
 /** The one plain field that an item is about: its only field, its only required one, or the one named like the list. */

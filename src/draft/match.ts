@@ -111,7 +111,7 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
     return lost.flatMap((old) => {
       const parents = lineOf(old).flatMap((at) => (at.parent && partners.get(at.parent)) ?? [])
       const near = parents.slice(-2)
-      return [...gained.find(old, near, ['child', 'grandchild']), ...kept.find(old, near, ['child'])]
+      return [...gained.find(old, near, ['child', 'grandchild', 'deep']), ...kept.find(old, near, ['child'])]
         .filter((successor) => isSameSection(old, successor) && !parents.includes(successor))
         .map((successor) => weigh(old, successor, positionOf(old, successor, objects, open)))
         .filter((it) => it.score >= POSSIBLE && (it.distance > 0 || it.to.name !== old.name))

@@ -1,6 +1,6 @@
 import { perField, type Field } from './field.js'
 import { predecessorsOf, successorsOf } from './successor.js'
-import { descriptionWords, meaningOf, squash } from './words.js'
+import { descriptionWords, isCommonName, meaningOf, squash } from './words.js'
 
 /** A key that more fields share tells nothing, and comparing all their pairs would take long. */
 const MOST_PER_KEY = 40
@@ -12,6 +12,7 @@ const keysOf = perField((field) => {
     `name ${squash(field.name)}`,
     `meaning ${[...meaningOf(field)].sort().join(' ')}`,
     ...[...meaningOf(field)].map((word) => `word ${word}`),
+    ...(field.parent && isCommonName(field.name) ? [...meaningOf(field.parent)].map((word) => `word ${word}`) : []),
     ...[...field.children.keys()].slice(0, 8).map((name) => `child ${squash(name)}`),
     ...(description.length > 1 ? [`text ${description.join(' ')}`, `start ${description.slice(0, 3).join(' ')}`] : []),
     ...(field.element.enum ? [`enum ${String(field.element.enum).toLowerCase()}`] : []),

@@ -51,8 +51,7 @@ export const unitOf = perField((field): Unit | undefined => {
 
 function numberUnit(field: Field): Unit | undefined {
   const words = nameWords(field)
-  // `MiB` is split into two words.
-  const named = [words.slice(-2).join(''), words.at(-1), words[0]].map((word) => SPELLINGS.get(word ?? '')).find(Boolean)
+  const named = [words.at(-1), words[0]].map((word) => SPELLINGS.get(word ?? '')).find(Boolean)
   if (named) return named
   const said = [...field.description.matchAll(/(?:\b(?:in|number of|how many) |\()([a-z]+)/gi)]
   const units = said.flatMap(([, word = '']) => SPELLINGS.get(word.toLowerCase().replace(/(?<=..)s$/, '')) ?? [])
