@@ -138,7 +138,11 @@ test('a harmless change is safe, also on stdin among other manifests, and a narr
 
 test('a loss that looks like a move says so, and the command that it prints drafts the move', async () => {
   const specs = {
-    v1: object({ max_size: integer, note: text, pools: { type: 'object', additionalProperties: object({ cpu_limit: text }) } }),
+    v1: object({
+      max_size: integer,
+      note: text,
+      pools: { type: 'object', additionalProperties: object({ cpu_limit: text }) },
+    }),
     v2: object({ maxSize: integer, pools: { type: 'object', additionalProperties: object({ cpuLimit: text }) } }),
   }
   const w = widgets(cluster, { specs })

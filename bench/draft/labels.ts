@@ -52,9 +52,9 @@ export function score(project: Project, hops: DraftResult['crds']): Score {
     }
     for (const move of proposed) {
       if (destination(move.from, unscored) === move.to) continue
-      const isRight = real.flat().some(
-        (label) => destination(move.from, [label]) === move.to || destination(label.from, [move]) === label.to,
-      )
+      const isRight = real
+        .flat()
+        .some((label) => destination(move.from, [label]) === move.to || destination(label.from, [move]) === label.to)
       result[isRight ? 'right' : 'wrong'].push(`${key}: ${move.from} -> ${move.to}`)
     }
   }

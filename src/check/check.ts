@@ -89,7 +89,18 @@ export async function* checkCrds(
       const route = (crd.route = await findRoute(client, live, target, packs.converterOf(target), signal))
       const offeredPack = packs.converterOf(target) ? undefined : offered.find((pack) => converts(pack, target))?.name
       for (const each of crdFindings(route, offeredPack)) findings.add(each)
-      const inspection = { client, route, packs, lookups, namespaces, findings, serverMinor: minor, files, offeredPack, signal }
+      const inspection = {
+        client,
+        route,
+        packs,
+        lookups,
+        namespaces,
+        findings,
+        serverMinor: minor,
+        files,
+        offeredPack,
+        signal,
+      }
       crd.objects = await checkObjects(inspection)
       await checkService(inspection, crd.objects)
     }

@@ -89,7 +89,11 @@ function partialOwners({ metadata }: Crd): string[] {
   return [...new Set(owners('f:webhook'))].filter((manager) => !owners('f:strategy').includes(manager))
 }
 
-function* schemaFindings({ live, via, to }: ConversionRoute, changes: Difference[], offeredPack?: string): Generator<Finding> {
+function* schemaFindings(
+  { live, via, to }: ConversionRoute,
+  changes: Difference[],
+  offeredPack?: string,
+): Generator<Finding> {
   const paths = (kind: Difference['change']): string[] =>
     changes.filter(({ change }) => change === kind).map(({ path }) => anyItem(path))
   const [from, removed, retyped] = [storageVersion(live).name, paths('removed'), paths('type')]

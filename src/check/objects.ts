@@ -154,7 +154,9 @@ function predictorFor(
   function* pruningLosses(object: LiveObject, pruned: KubeObject): Generator<Finding> {
     for (const { path, wasDefault } of findLosses(object, applyDefaults(pruned, destination), source, bookkeeping)) {
       const at = { path: anyItem(path) }
-      yield wasDefault ? finding('dropped-default', {}, at) : finding('loss', { version: to, move: findMove(path), offeredPack }, at)
+      yield wasDefault
+        ? finding('dropped-default', {}, at)
+        : finding('loss', { version: to, move: findMove(path), offeredPack }, at)
     }
     for (const { path, wasDefault } of narrowed ? findLosses(pruned, prune(pruned, narrowed), source) : [])
       if (!wasDefault) yield finding('loss-on-apply', { version: version.name }, { path: anyItem(path) })

@@ -53,8 +53,8 @@ async function drafted(before: Loose, after: Loose) {
     questions: crds[0].questions,
     convert: (spec: Loose) =>
       converter.convert({ apiVersion: 'example.com/v1beta1', kind: 'Widget', metadata: {}, spec }, 'v1').spec,
-    verify: () =>
-      verify({ pack: fileOf('pack.yaml', pack), crds: fileOf('crd.json', JSON.stringify(given)), runs: 15, seed: 1 }),
+    verify: (runs = 15) =>
+      verify({ pack: fileOf('pack.yaml', pack), crds: fileOf('crd.json', JSON.stringify(given)), runs, seed: 1 }),
   }
 }
 
@@ -93,8 +93,14 @@ const MOVES: Record<string, [Loose, Loose, string[], Loose, Loose]> = {
     { snapshots: { bucket: 'b', keepLast: 2 } },
   ],
   'inside the items of a renamed list, and of a map': [
-    { buildSteps: list(object({ script: text(), shell: text(), limits: LIMITS })), pools: map(object({ min_size: integer() })) },
-    { steps: list(object({ script: text(), shell: text(), computeLimits: LIMITS })), pools: map(object({ minSize: integer() })) },
+    {
+      buildSteps: list(object({ script: text(), shell: text(), limits: LIMITS })),
+      pools: map(object({ min_size: integer() })),
+    },
+    {
+      steps: list(object({ script: text(), shell: text(), computeLimits: LIMITS })),
+      pools: map(object({ minSize: integer() })),
+    },
     [
       'spec.pools[].min_size -> spec.pools[].minSize',
       'spec.buildSteps[].limits -> spec.steps[].computeLimits',
@@ -141,7 +147,13 @@ const MOVES: Record<string, [Loose, Loose, string[], Loose, Loose]> = {
     },
     [],
     { zones: 'a,b', env: [{ name: 'A', value: '1' }], args: { v: '2' }, users: ['u'], disk: [{ size: 1 }] },
-    { zones: ['a', 'b'], env: { A: '1' }, args: [{ name: 'v', value: '2' }], users: [{ name: 'u' }], disk: { size: 1 } },
+    {
+      zones: ['a', 'b'],
+      env: { A: '1' },
+      args: [{ name: 'v', value: '2' }],
+      users: [{ name: 'u' }],
+      disk: { size: 1 },
+    },
   ],
   'a value that becomes an object, and the reverse': [
     { selector: map(text()), account: object({ name: text() }) },
@@ -224,7 +236,11 @@ const DOUBTS: Record<string, [Loose, Loose, RegExp]> = {
     { sidecar: object({ limits: LIMITS }) },
     /spec.sidecar.limits/,
   ],
-  'a number whose unit is unknown': [{ timeout: integer() }, { timeout: text('A duration.') }, /an integer, and a string/],
+  'a number whose unit is unknown': [
+    { timeout: integer() },
+    { timeout: text('A duration.') },
+    /an integer, and a string/,
+  ],
   'a move into the items of a list': [
     { workdir: text(), steps: list(object({ run: text() })) },
     { steps: list(object({ run: text(), workdir: text() })) },
@@ -233,7 +249,16 @@ const DOUBTS: Record<string, [Loose, Loose, RegExp]> = {
   'a successor in another kind': [{ proxy: text('Deprecated: use a ProxyPolicy instead.') }, {}, /ProxyPolicy/],
   'an unrelated new field': [{ colour: text() }, { weight: integer() }, /Does it have a successor/],
   'an enum value with no partner': [{ mode: oneOf('Safe', 'Fast') }, { mode: oneOf('NotSafe', 'Fast') }, /"Safe"/],
-  'a new field that is required': [{ a: object({ b: text() }) }, { a: object({ b: text(), c: text() }, { required: ['c'] }) }, /default/],
+  'a free-form value that gains a schema': [
+    { config: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+    { config: object({ port: integer() }) },
+    /could hold anything/,
+  ],
+  'a new field that is required': [
+    { a: object({ b: text() }) },
+    { a: object({ b: text(), c: text() }, { required: ['c'] }) },
+    /default/,
+  ],
 }
 
 test.each(Object.entries(DOUBTS))('it asks about %s', async (_name, [before, after, question]) => {
@@ -260,11 +285,32 @@ test('with nothing to change, the pack has no steps and passes verify', async ()
 })
 
 test('odd names, values and descriptions stay text', async () => {
-  const odd = ['a.b', 'a b', '"', "'", '#x', 'x\n- remove: {path: spec}', '\u001b[2J', '\u2028', '\ufeff', '\u0085', '0', 'null', '__proto__', '[0]', '', '\ud800', '名前']
+  const odd = [
+    'a.b',
+    'a b',
+    '"',
+    "'",
+    '#x',
+    'x\n- remove: {path: spec}',
+    '\u001b[2J',
+    '\u2028',
+    '\ufeff',
+    '\u0085',
+    '0',
+    'null',
+    '__proto__',
+    '[0]',
+    '',
+    '\ud800',
+    '名前',
+  ]
   for (const name of odd) {
     const fields = (inner: Loose) => Object.fromEntries([[name, inner]])
     const draft = await drafted(
-      { box: object(fields(object({ max_size: integer(), mode: oneOf(`${name}x`) }))), gone: text(`Deprecated: use other. ${name}`) },
+      {
+        box: object(fields(object({ max_size: integer(), mode: oneOf(`${name}x`) }))),
+        gone: text(`Deprecated: use other. ${name}`),
+      },
       { box: object(fields(object({ maxSize: integer(), mode: oneOf(`${name}X`) }))) },
     )
     expect(draft.pack).not.toMatch(/[^\n\P{Cc}]|[\u2028\ufeff]|\p{Cs}/u)
@@ -274,7 +320,7 @@ test('odd names, values and descriptions stay text', async () => {
   }
 })
 
-test('for any two schemas, the pack loads, and verify finds each path that its steps name', async () => {
+test('for any two schemas, verify finds no fault in the steps, and none at all unless there is a question', async () => {
   const name = fc.constantFrom('key', 'keys', 'name', 'tls', 'tlsName', 'timeout', 'timeoutSeconds', 'enabled')
   const { fields } = fc.letrec<{ fields: Loose; field: Loose }>((tie) => ({
     fields: fc.dictionary(name, tie('field'), { maxKeys: 4, noNullPrototype: true }),
@@ -285,10 +331,13 @@ test('for any two schemas, the pack loads, and verify finds each path that its s
       tie('fields').chain((each) => fc.constantFrom(list(object(each)), map(object(each)))),
     ),
   }))
-  for (const [before, after] of fc.sample(fc.tuple(fields, fields), { seed: 1, numRuns: 300 })) {
-    const given = crd({ v1beta1: before, v1: after })
-    const { pack } = draftPack([given])
-    expect(await loadPacks([fileOf('pack.yaml', pack)])).toHaveLength(1)
+  for (const [before, after] of fc.sample(fc.tuple(fields, fields), { seed: 1, numRuns: 60 })) {
+    const draft = await drafted(before, after)
+    const faults = (await draft.verify(4)).directions.flatMap(({ failures }) => failures)
+    const unexplained = faults.filter(({ check }) =>
+      draft.questions.length > 0 ? ['step-path', 'throws'].includes(check) : check !== 'invalid',
+    )
+    expect(unexplained, JSON.stringify([before, after]) + draft.pack).toEqual([])
   }
 })
 
@@ -328,7 +377,10 @@ describe('versions', () => {
   })
 
   test('the old version is read from the old release, in whatever order they are given', () => {
-    const given = [crd({ v1: { maxSize: integer() }, v1beta1: { maxSize: integer() } }), crd({ v1beta1: { max_size: integer() } })]
+    const given = [
+      crd({ v1: { maxSize: integer() }, v1beta1: { maxSize: integer() } }),
+      crd({ v1beta1: { max_size: integer() } }),
+    ]
     for (const order of [given, given.toReversed()])
       expect(draftPack(order).crds[0].moves).toMatchObject([{ from: 'spec.max_size', to: 'spec.maxSize' }])
   })

@@ -12,7 +12,9 @@ export function renamedValues(from: Field, to: Field): { renamed: Map<string, st
   const gained = new Set([...after].filter((value) => !before.has(value)))
   const renamed = new Map<string, string>()
   for (const isAlike of lost.size * gained.size > 10_000 ? [isRespelt] : [isRespelt, isReworded]) {
-    const pairs = [...lost].flatMap((old) => [...gained].filter((it) => isAlike(old, it)).map((it) => [old, it] as const))
+    const pairs = [...lost].flatMap((old) =>
+      [...gained].filter((it) => isAlike(old, it)).map((it) => [old, it] as const),
+    )
     for (const [old, value] of pairs) {
       if (pairs.filter((pair) => pair[0] === old || pair[1] === value).length > 1) continue
       renamed.set(old, value)

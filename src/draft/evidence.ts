@@ -116,7 +116,8 @@ function mentionClue(from: Field, to: Field): Clue {
  */
 function existingClues(from: Field, to: Field, position: Position): Clue[] {
   const [name, description] = [nameClue(from, to, position, undefined), descriptionClue(from, to)]
-  const fits = shared(childNames(from), childNames(to)) >= 0.8 * from.children.size && (to.collection || !from.collection)
+  const fits =
+    shared(childNames(from), childNames(to)) >= 0.8 * from.children.size && (to.collection || !from.collection)
   const against: Clue = [Math.min(0, description[0]) - (fits ? 0 : 1)]
   const distance = distanceOf(position)
   if (distance <= 1 && isSamePhrase(position)) return [[CERTAIN, 'the names say the same'], against]
@@ -150,7 +151,7 @@ function distanceOf({ oldLine, newLine }: Position): number {
 }
 
 function statedClue(from: Field, to: Field, position: Position): Clue {
-  const points = (length: number): number => (length > 1 ? 8 : [7, 6, 4.5][distanceOf(position)] ?? 3)
+  const points = (length: number): number => (length > 1 ? 8 : ([7, 6, 4.5][distanceOf(position)] ?? 3))
   const [forwards, backwards] = [namedBy(successorsOf(from), to), namedBy(predecessorsOf(to), from)]
   if (forwards > 0) return [points(forwards), 'its description names the new field as its successor']
   if (backwards > 0) return [points(backwards), 'the description of the new field says that it replaces this one']
@@ -173,7 +174,14 @@ function nameClue(from: Field, to: Field, position: Position, form: Form | undef
   // The old field has become an object, or the reverse, and only this field of the object has the value's type.
   const [single, object] = oldLine.length === 1 ? [oldLine, newLine] : [newLine, oldLine]
   const [value, outer, inner] = [single[0], object[0], object[1]]
-  if (value && inner && object.length === 2 && single.length === 1 && value.name === outer?.name && position.crossed === 0) {
+  if (
+    value &&
+    inner &&
+    object.length === 2 &&
+    single.length === 1 &&
+    value.name === outer?.name &&
+    position.crossed === 0
+  ) {
     const fitting = [...outer.children.values()].filter(
       (field) => field.collection === value.collection && typeOf(field) === typeOf(value),
     )
@@ -208,7 +216,8 @@ function descriptionClue(from: Field, to: Field): Clue {
 function compareDescriptions(from: Field, to: Field): Clue {
   const [before, after] = [descriptionWords(from), descriptionWords(to)]
   const fewest = Math.min(before.size, after.size)
-  const opening = Math.min(openingWords(from).size, openingWords(to).size) >= 3 ? overlap(openingWords(from), openingWords(to)) : 0
+  const opening =
+    Math.min(openingWords(from).size, openingWords(to).size) >= 3 ? overlap(openingWords(from), openingWords(to)) : 0
   const ratio = Math.max(overlap(before, after), 0.9 * opening)
   if (fewest < 2) return NONE
   if (ratio < 0.1) return [fewest >= 4 ? -1 : -0.5]
@@ -235,13 +244,18 @@ function describeOneType(from: Field, to: Field): boolean {
     (namesByDescription(lineOf(field)[0]?.parent ?? field).get(field.description)?.size ?? 0) > 1
   const [subject] = /^[A-Z]\w*[a-z][A-Z]\w*/.exec(from.description) ?? []
   const isOwn = (field: Field): boolean => shared(meaningful(wordsOf(subject ?? '')), meaningOf(field)) > 0
-  return isShared(from) || isShared(to) || (subject !== undefined && to.description.startsWith(subject) && !isOwn(from) && !isOwn(to))
+  return (
+    isShared(from) ||
+    isShared(to) ||
+    (subject !== undefined && to.description.startsWith(subject) && !isOwn(from) && !isOwn(to))
+  )
 }
 
 /** Whether a word of the field's name is in its description, and in neither the other's name nor its description. */
 function hasOwnWord(field: Field, other: Field): boolean {
   return nameWords(field).some(
-    (word) => descriptionWords(field).has(word) && !descriptionWords(other).has(word) && !nameWords(other).includes(word),
+    (word) =>
+      descriptionWords(field).has(word) && !descriptionWords(other).has(word) && !nameWords(other).includes(word),
   )
 }
 
@@ -270,7 +284,10 @@ function shapeClue(from: Field, to: Field, form: Form | undefined): Clue {
   if (common.length === 0) return [shared(childWords(from), childWords(to)) > 0 ? -1 : -2]
   const telling = common.filter((name) => !isCommonName(name)).length + (sizeOf(from) > 2 * before.size ? 1 : 0)
   const ratio = Math.max(overlap(before, after), (0.8 * common.length) / Math.min(before.size, after.size))
-  const most = Math.min(telling >= 2 ? 3 : telling === 1 && common.length > 1 ? 2 : 1, hasTwin(from) || hasTwin(to) ? 1.5 : 3)
+  const most = Math.min(
+    telling >= 2 ? 3 : telling === 1 && common.length > 1 ? 2 : 1,
+    hasTwin(from) || hasTwin(to) ? 1.5 : 3,
+  )
   const points = ratio >= 0.8 ? most : ratio >= 0.5 ? most / 2 : -1
   return [points, overlap(before, after) === 1 ? 'it has the same fields' : `it shares ${common.length} of its fields`]
 }

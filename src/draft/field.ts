@@ -1,7 +1,7 @@
 import type { Schema } from '../object/crd.js'
 import { isObject } from '../object/json.js'
 import { formatPath } from '../object/path.js'
-import { isEnvelope } from '../schema/walk.js'
+import { isEnvelope, keepsUnknown } from '../schema/walk.js'
 
 /** One named field of a schema. A list or a map and its items are one field. */
 export interface Field {
@@ -49,7 +49,8 @@ export function typeOf({ element, children }: Field): ElementType {
   if (element.type === 'integer' || element.type === 'number') return 'number'
   if (element.type === 'string' || element.type === 'boolean') return element.type
   if (children.size > 0) return 'object'
-  return element.type === 'array' || element.additionalProperties ? 'collection' : 'any'
+  if (element.type === 'array' || element.additionalProperties) return 'collection'
+  return element.type === 'object' && !keepsUnknown(element) ? 'object' : 'any'
 }
 
 /** Such as `a list of strings`. */

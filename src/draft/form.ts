@@ -1,5 +1,6 @@
 import type { JsonObject } from '../object/json.js'
 import { holdsEverything } from '../schema/compare.js'
+import { keepsUnknown } from '../schema/walk.js'
 import { enumOf, renamedValues, yesAndNo } from './enums.js'
 import { isRequired, lineOf, typeOf, type Field } from './field.js'
 import { unitOf } from './units.js'
@@ -29,17 +30,21 @@ function inPlace(name: string, options: JsonObject, change: string): Form {
 
 /** Undefined if the schemas do not show how. */
 export function formOf(from: Field, to: Field): Form | undefined {
+  const form = collectionForm(from, to)
+  const isNarrowed = keepsUnknown(from.element) && !keepsUnknown(to.element) && !form?.change
+  return form && isNarrowed
+    ? { ...form, question: 'It could hold anything, and now has a schema. Do the stored values fit it?' }
+    : form
+}
+
+function collectionForm(from: Field, to: Field): Form | undefined {
   const [before, after] = [from.collection, to.collection]
   if (before === after) return before ? itemsForm(from, to) : valueForm(from, to)
   if (before === 'list' && after === 'map') return listMapForm(from, to, 'listToMap')
   if (before === 'map' && after === 'list') return listMapForm(to, from, 'mapToList')
   if (after === 'list') return separatedForm(from, to, 'split') ?? listForm(from, to, 'wrap')
   if (before === 'list') return separatedForm(to, from, 'join') ?? listForm(from, to, 'unwrap')
-  return holdsAll(from, to) || typeOf(after ? from : to) === 'any' ? UNCHANGED : undefined
-}
-
-function holdsAll(from: Field, to: Field): boolean {
-  return holdsEverything({ properties: { value: from.schema } }, { properties: { value: to.schema } })
+  return typeOf(after ? from : to) === 'any' ? UNCHANGED : undefined
 }
 
 function valueForm(from: Field, to: Field): Form | undefined {
@@ -53,8 +58,7 @@ function valueForm(from: Field, to: Field): Form | undefined {
   }
   if (before === 'boolean' || after === 'boolean') return booleanForm(from, to)
   if (before === 'string' && after === 'string') return enumForm(from, to)
-  if (before === 'collection' || after === 'collection')
-    return holdsEverything(from.element, to.element) ? UNCHANGED : undefined
+  if (before === 'collection' || after === 'collection') return holdsBothWays(from, to) ? UNCHANGED : undefined
   if (before === after) return UNCHANGED
   if (after === 'any') return to.element.type === undefined || before === 'object' ? UNCHANGED : textForm(from, to)
   if (before === 'any' && after === 'object') return UNCHANGED
@@ -66,6 +70,11 @@ function valueForm(from: Field, to: Field): Form | undefined {
     return undefined
   const [oldType, newType] = [from.element.type ?? (after === 'string' ? 'integer' : 'string'), String(to.element.type)]
   return inPlace('changeType', { from: oldType, to: newType }, `${oldType} becomes ${newType}`)
+}
+
+/** No step reaches into a list of lists, so any difference there needs a person. */
+function holdsBothWays(from: Field, to: Field): boolean {
+  return holdsEverything(from.element, to.element) && holdsEverything(to.element, from.element)
 }
 
 function groupForm(): Form {
@@ -198,7 +207,8 @@ const SEPARATORS = new Map(Object.entries({ comma: ',', semicolon: ';', space: '
 
 function separatedForm(text: Field, list: Field, step: 'split' | 'join'): Form | undefined {
   if (typeOf(text) !== 'string' || typeOf(list) !== 'string') return undefined
-  const [, before, after] = /(\w+)[- ](?:separated|delimited)(?! by)|(?:separated|delimited) by (?:a )?(\w+?)s?\b/i.exec(text.description) ?? []
+  const [, before, after] =
+    /(\w+)[- ](?:separated|delimited)(?! by)|(?:separated|delimited) by (?:a )?(\w+?)s?\b/i.exec(text.description) ?? []
   const separator = SEPARATORS.get((before ?? after ?? '').toLowerCase())
   if (!separator) return undefined
   return inPlace(step, { separator }, step === 'split' ? 'the text becomes a list' : 'the list becomes text')

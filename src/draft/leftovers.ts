@@ -63,10 +63,18 @@ export function* lostEntries(scope: Scope, { version, gained, samples }: Leftove
     const remove = (why: string): Entry => ({ why, steps: [{ remove: { path: stepPath(field, scope.from) } }] })
     const ask = (question: string): Entry => ({ question: `${path}: ${question}` })
     const elsewhere = isCommonName(field.name) ? undefined : gained.get(squash(field.name))?.[0]
-    if (namesake) yield ask(`It is ${describeType(field)}, and ${describeType(namesake)} in ${version}. How does one become the other?`)
-    else if (doubts.length > 0) yield ask(`Does ${doubts.map((each) => describeDoubt(each, field)).join(', or does ')}?`)
+    if (namesake && describeType(field) === describeType(namesake))
+      yield ask(`What it holds differs in ${version}. How does one form become the other?`)
+    else if (namesake)
+      yield ask(
+        `It is ${describeType(field)}, and ${describeType(namesake)} in ${version}. How does one become the other?`,
+      )
+    else if (doubts.length > 0)
+      yield ask(`Does ${doubts.map((each) => describeDoubt(each, field)).join(', or does ')}?`)
     else if (elsewhere)
-      yield ask(`Does it become ${pathOf(elsewhere)}? The name is the same, but the place is not one that a move can be proposed for.`)
+      yield ask(
+        `Does it become ${pathOf(elsewhere)}? The name is the same, but the place is not one that a move can be proposed for.`,
+      )
     else if (isDeprecated(field) && successorsOf(field).length > 0)
       yield ask(`Which field succeeds it? Its description says: ${deprecationOf(field)}`)
     else if (isUnused(field)) yield remove('its description says that it has no effect')
@@ -78,7 +86,9 @@ export function* lostEntries(scope: Scope, { version, gained, samples }: Leftove
 
 function describeDoubt({ from, to, form, score, reasons }: Candidate, asked: Field): string {
   const [before, after] = [describeType(from), describeType(to)]
-  const against = form ? [] : [before === after ? 'but its values may mean something else' : `but ${before} would become ${after}`]
+  const against = form
+    ? []
+    : [before === after ? 'but its values may mean something else' : `but ${before} would become ${after}`]
   const rival = form && score >= CERTAIN ? ['but another pair fits as well'] : []
   return `${from === asked ? 'it' : pathOf(from)} become ${pathOf(to)} (${[...reasons, ...against, ...rival].join('; ')})`
 }
@@ -95,12 +105,15 @@ export function* gainedEntries(scope: Scope, { version }: Leftovers): Generator<
   const added: Field[] = []
   for (const field of unplaced(scope, scope.to)) {
     const parent = field.parent && predecessors.get(field.parent)
-    if (asked.has(field) || parent?.children.has(field.name) || keepsUnknown(parent?.element)) continue
+    const namesake = parent?.children.get(field.name)
+    if (asked.has(field) || (namesake && !scope.placed.has(namesake)) || keepsUnknown(parent?.element)) continue
     added.push(field)
   }
   const steps = added.map((field) => ({ add: { path: stepPath(field, scope.to) } }))
   if (steps.length > 0) yield { why: `only ${version} has ${steps.length > 1 ? 'these' : 'this'}`, steps }
   for (const field of added)
     if (isRequired(field) && field.schema.default === undefined)
-      yield { question: `${pathOf(field)}: ${version} requires it. Which default should its "add" give to old objects?` }
+      yield {
+        question: `${pathOf(field)}: ${version} requires it. Which default should its "add" give to old objects?`,
+      }
 }

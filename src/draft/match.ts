@@ -68,7 +68,12 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
     }
   }
 
-  function positionOf(old: Field, successor: Field, objects: ReadonlySet<Field>, open: (parent: Field) => Field[]): Position {
+  function positionOf(
+    old: Field,
+    successor: Field,
+    objects: ReadonlySet<Field>,
+    open: (parent: Field) => Field[],
+  ): Position {
     let anchor = old.parent ?? from
     while (anchor !== from && !isBelow(successor, partners.get(anchor))) anchor = anchor.parent ?? from
     const [oldLine, newLine] = [lineOf(old, anchor), lineOf(successor, partners.get(anchor))]
@@ -83,10 +88,17 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
       })
     const [leaving, arriving] = [open(anchor), open(partners.get(anchor) ?? to)]
     const isOnly = (fields: Field[], field: Field, counts: (other: Field) => boolean): boolean =>
-      fields.includes(field) && fields.every((other) => other === field || isWithin(other, field) || isWithin(field, other) || !counts(other))
+      fields.includes(field) &&
+      fields.every((other) => other === field || isWithin(other, field) || isWithin(field, other) || !counts(other))
     const areOnly = (counts: (other: Field, field: Field) => boolean): boolean =>
-      crossed === 0 && isOnly(leaving, old, (other) => counts(other, old)) && isOnly(arriving, successor, (other) => counts(other, successor))
-    const onlyChange = areOnly(() => true) ? 'field' : areOnly((a, b) => describeType(a) === describeType(b)) ? 'type' : undefined
+      crossed === 0 &&
+      isOnly(leaving, old, (other) => counts(other, old)) &&
+      isOnly(arriving, successor, (other) => counts(other, successor))
+    const onlyChange = areOnly(() => true)
+      ? 'field'
+      : areOnly((a, b) => describeType(a) === describeType(b))
+        ? 'type'
+        : undefined
     return { oldLine, newLine, crossed, isExisting, hasCompany, onlyChange }
   }
 
@@ -96,7 +108,9 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
     const objects = new Set([...partners].flat())
     const nearest = (field: Field): Field => lineOf(field).findLast((at) => at !== field && objects.has(at)) ?? to
     const unplacedIn = (parent: Field): Field[] =>
-      [...parent.children.values()].flatMap((it) => (placed.has(it) ? [] : [it, ...(it.collection ? [] : unplacedIn(it))]))
+      [...parent.children.values()].flatMap((it) =>
+        placed.has(it) ? [] : [it, ...(it.collection ? [] : unplacedIn(it))],
+      )
     const open = perField((parent) => {
       const fields = unplacedIn(parent)
       return fields.length > 200 ? [] : fields
@@ -133,7 +147,8 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
     // Outer fields go first, so that a subtree moves as one.
     for (const candidate of sure.sort((a, b) => a.from.depth - b.from.depth)) {
       const { from: old, to: successor, form, reasons } = candidate
-      if (form && isOpen(candidate)) settle({ from: old, to: successor, form, reasons, isExisting: existing.has(successor) })
+      if (form && isOpen(candidate))
+        settle({ from: old, to: successor, form, reasons, isExisting: existing.has(successor) })
     }
     if (scope.matches.length === before) break
   }

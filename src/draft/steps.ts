@@ -16,7 +16,10 @@ export function entriesOf(scope: Scope, leftovers: Leftovers, addsFields: boolea
   // What goes is dropped first, while its path is still the old one.
   const lost = [...lostEntries(scope, leftovers)]
   const entries: Entry[] = lost.filter((entry) => 'steps' in entry)
-  const pending = new Set(scope.matches.toSorted((a, b) => a.to.depth - b.to.depth))
+  // A value joins an existing field last, when that has its new form and place.
+  const rank = (a: Match, b: Match): number => Number(a.isExisting) - Number(b.isExisting) || a.to.depth - b.to.depth
+  const pending = new Set(scope.matches.toSorted(rank))
+  const waiting = new Set<Match>()
   const successors = new Map(scope.matches.map((match) => [match.from, match]))
   const predecessors = new Map(scope.matches.flatMap((match) => (match.isExisting ? [] : [[match.to, match] as const])))
 
@@ -31,15 +34,29 @@ export function entriesOf(scope: Scope, leftovers: Leftovers, addsFields: boolea
   }
   function* movesOutOf(field: Field, except: Field): Generator<Match | undefined> {
     if (field === except) return
-    yield successors.get(field)
+    const match = successors.get(field)
+    if (match && waiting.has(match)) setAside(field)
+    yield match
     if (!successors.has(field)) for (const child of field.children.values()) yield* movesOutOf(child, except)
+  }
+
+  /** Two fields that swap places cannot both go first. */
+  function setAside(field: Field): void {
+    const [keys, aside] = [keysOf(field), [...keysOf(field).slice(0, -1), `${field.name}-aside`]]
+    entries.push({
+      why: 'another field takes its place',
+      steps: [{ move: { from: formatPath(keys), to: formatPath(aside) } }],
+    })
+    moved.set(field, aside)
   }
 
   function write(match: Match | undefined): void {
     if (!match || !pending.delete(match)) return
     const { from, to, form, inner, reasons, isExisting } = match
     if (reasons.length === 0 && !inner && !form.change && !form.question) return
+    waiting.add(match)
     for (const blocker of blockers(match)) write(blocker)
+    waiting.delete(match)
     const [source, target] = [formatPath(keysOf(from)), formatPath(targetOf(match))]
     const inside = inner ? entriesOf(inner, leftovers, addsFields && !isExisting) : []
     const within = (path: string, field: Field): Entry[] =>
@@ -67,5 +84,7 @@ function carry({ to: successor, form: { carrier }, isExisting }: Match, from: st
   if (carrier === 'split') return [{ split: { path: from, separator: '/', into: [to, { drop: 'v1' }] } }]
   if (carrier) return [{ [carrier]: { from, to } }]
   if (from === to) return []
-  return [isExisting && successor.collection === 'list' ? { merge: { from, to, mode: 'append' } } : { move: { from, to } }]
+  return [
+    isExisting && successor.collection === 'list' ? { merge: { from, to, mode: 'append' } } : { move: { from, to } },
+  ]
 }

@@ -18,7 +18,8 @@ export function isDeprecated({ description }: Field): boolean {
 
 /** Whether the description says that the field does nothing. */
 export function isUnused(field: Field): boolean {
-  const saysSo = /\b(no longer (used|has any effect)|unused|not used|ignored|has no effect|no-op)\b(?! (if|when|unless|for|by|with))/i
+  const saysSo =
+    /\b(no longer (used|has any effect)|unused|not used|ignored|has no effect|no-op)\b(?! (if|when|unless|for|by|with))/i
   return isDeprecated(field) && saysSo.test(field.description)
 }
 
@@ -36,7 +37,16 @@ export const predecessorsOf = perField(({ description }) => namesIn(description,
 function namesIn(text: string, pattern: RegExp): string[][] {
   return [...text.matchAll(pattern)]
     .flatMap(([, first, second]) => [first, second])
-    .flatMap((path) => (path ? [path.replace(/\[\*?\]/g, '').split('.').map(squash)] : []))
+    .flatMap((path) =>
+      path
+        ? [
+            path
+              .replace(/\[\*?\]/g, '')
+              .split('.')
+              .map(squash),
+          ]
+        : [],
+    )
 }
 
 /** How many names at the end of the best of `paths` are the field's. A path may begin with the kind, or a Go type. */

@@ -20,7 +20,11 @@ export interface MergedCrd {
 
 /** Joins the releases of each CRD. The one whose newest version is older is the older release; otherwise the first given. */
 export function mergeByName(crds: readonly { spec: CrdSpec }[]): MergedCrd[] {
-  const newest = ({ spec }: { spec: CrdSpec }): string => spec.versions.map(({ name }) => name).sort(byAge).at(-1) ?? ''
+  const newest = ({ spec }: { spec: CrdSpec }): string =>
+    spec.versions
+      .map(({ name }) => name)
+      .sort(byAge)
+      .at(-1) ?? ''
   const merged = new Map<string, MergedCrd>()
   for (const crd of crds.toSorted((a, b) => byAge(newest(a), newest(b)))) {
     const { group, names, versions } = crd.spec
@@ -65,7 +69,8 @@ export function hopsOf({ versions }: MergedCrd, { from, to }: VersionChoice): Ho
   const indexOf = (name: string): number => versions.findIndex(({ first }) => first.name === name)
   const [start, end] = [from === undefined ? 0 : indexOf(from), to === undefined ? versions.length - 1 : indexOf(to)]
   if (start < 0 || end < 0 || start === end) return []
-  const chosen = from !== undefined && to !== undefined ? [versions[start], versions[end]] : versions.slice(start, end + 1)
+  const chosen =
+    from !== undefined && to !== undefined ? [versions[start], versions[end]] : versions.slice(start, end + 1)
   // Objects were written under the old release, and have to fit the new one.
   const schemas = chosen.flatMap((version, index) => (index < chosen.length - 1 ? version?.first : version?.last) ?? [])
   return schemas.slice(1).map((next, index) => [schemas[index] ?? next, next])

@@ -37,7 +37,9 @@ const STOP = set(
 
 /** The words of a name or a text, in lower case and singular. */
 export function wordsOf(text: string): string[] {
-  const words = text.replace(/([KMGT])iB/g, '$1ib').match(/\p{Lu}{2,}s(?!\p{Ll})|\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{Lo}+|\d+/gu) ?? []
+  const words =
+    text.replace(/([KMGT])iB/g, '$1ib').match(/\p{Lu}{2,}s(?!\p{Ll})|\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{Lo}+|\d+/gu) ??
+    []
   return words.map((word) => {
     const stem = singular(word.toLowerCase())
     return SHORT_FORMS.get(stem) ?? stem

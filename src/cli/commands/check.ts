@@ -18,7 +18,12 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .addOption(outputFlag)
 
   return withClusterFlags(command).action(async (flags) => {
-    const options = { crds: await readCrds(flags.filename), files: flags.filename, packs: await loadPacks(flags.pack ?? []), signal }
+    const options = {
+      crds: await readCrds(flags.filename),
+      files: flags.filename,
+      packs: await loadPacks(flags.pack ?? []),
+      signal,
+    }
     await withClient(flags, async (client) => {
       const report = await resultOf(check(client, options))
       if (flags.output === 'json') printJson({ cluster: clusterOf(client), ...report })

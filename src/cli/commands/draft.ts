@@ -23,7 +23,8 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
 
   return withClusterFlags(command).action(async (flags) => {
     const paths = flags.crds ?? flags.filename
-    if (!paths) throw new CrdshiftError("give the CRDs with --crds, or the new ones with -f to compare with the cluster's")
+    if (!paths)
+      throw new CrdshiftError("give the CRDs with --crds, or the new ones with -f to compare with the cluster's")
     const options = { crds: await readCrds(paths), from: flags.from, to: flags.to, signal }
     const result = await (flags.crds ? draft(options) : withClient(flags, (client) => draft({ ...options, client })))
     if (flags.output === 'json') printJson({ crds: result.crds })

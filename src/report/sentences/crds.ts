@@ -40,7 +40,12 @@ export const CRD_SENTENCES = {
     message: `the present CRD has no ${version}, so once that is stored, applying the present CRD again will be refused`,
     next: 'To go back, run "crdshift upgrade" with the old CRDs.',
   }),
-  'no-converter': ({ from, to, webhookIsDead, offeredPack = 'PACK' }: Hop & Offer & { webhookIsDead: boolean }): Sentences => ({
+  'no-converter': ({
+    from,
+    to,
+    webhookIsDead,
+    offeredPack = 'PACK',
+  }: Hop & Offer & { webhookIsDead: boolean }): Sentences => ({
     ...BLOCKS,
     message: `${from} and ${to} need converting, and ${webhookIsDead ? 'the conversion webhook does not answer' : 'no conversion webhook is registered'}`,
     next: `Start the project's own webhook, or "crdshift serve --pack ${offeredPack} --take-over".`,
@@ -66,12 +71,20 @@ export const CRD_SENTENCES = {
     message: `the new CRD has no conversion webhook, but the present one has${managers.length > 0 ? `, and ${managers.join(' and ')} owns a part of it, so a server-side apply of the new CRD will be refused` : ''}`,
     handling: 'removes the whole stanza in one write.',
   }),
-  'shapes-differ': ({ from, to, removed, retyped, offeredPack }: Hop & Offer & Record<'removed' | 'retyped', string[]>): Sentences => {
+  'shapes-differ': ({
+    from,
+    to,
+    removed,
+    retyped,
+    offeredPack,
+  }: Hop & Offer & Record<'removed' | 'retyped', string[]>): Sentences => {
     const some = (paths: string[], verb: string): string[] => (paths.length > 0 ? [`${verb} ${firstOf(paths, 5)}`] : [])
     return {
       ...WARNING,
       message: `nothing converts ${from} to ${to}, which ${[...some(removed, 'lacks'), ...some(retyped, 'has another type for')].join(', and ')}`,
-      next: offeredPack ? offer(offeredPack) : 'If those fields were moved and not dropped, write a pack and serve it. "crdshift draft" proposes one.',
+      next: offeredPack
+        ? offer(offeredPack)
+        : 'If those fields were moved and not dropped, write a pack and serve it. "crdshift draft" proposes one.',
     }
   },
   'default-changed': ({ before, after }: { before?: Json; after?: Json }): Sentences => ({
