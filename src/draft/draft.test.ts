@@ -225,6 +225,20 @@ const DOUBTS: Record<string, [Loose, Loose, RegExp]> = {
     { insecure: boolean('Whether to accept any server certificate.') },
     /spec.insecure/,
   ],
+  'one name for two things': [
+    {
+      db: object({ host: text(), maxRetries: integer('How often to retry a failed backup of the database.') }),
+      http: object({ port: integer() }),
+    },
+    {
+      db: object({ host: text() }),
+      http: object({
+        port: integer(),
+        maxRetries: integer('The proxy will retry requests from browsers so many times.'),
+      }),
+    },
+    /spec.http.maxRetries/,
+  ],
   'a name that only begins the same': [{ retries: integer() }, { retryDelay: integer() }, /spec.retryDelay/],
   'another use of the same type': [
     { liveness: probe, readiness: probe, pullSecret: secret, caSecret: secret },

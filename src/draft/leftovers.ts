@@ -1,9 +1,10 @@
 import { formatPath } from '../object/path.js'
 import { keepsUnknown } from '../schema/walk.js'
 import type { Entry } from './entry.js'
-import { CERTAIN, isSameSection, MARGIN, type Candidate } from './evidence.js'
+import { CERTAIN, MARGIN, type Candidate } from './evidence.js'
 import { descendants, describeType, isRequired, lineOf, pathOf, type Field } from './field.js'
 import type { Scope } from './match.js'
+import { isSameSection } from './position.js'
 import { isDeprecated, isUnused, successorsOf } from './successor.js'
 import { isCommonName, squash } from './words.js'
 

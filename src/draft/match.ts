@@ -1,9 +1,9 @@
 import { keepsUnknown } from '../schema/walk.js'
-import { CERTAIN, isSameSection, MARGIN, POSSIBLE, weigh, type Candidate, type Position } from './evidence.js'
-import { descendants, describeType, isWithin, lineOf, perField, type Field } from './field.js'
+import { CERTAIN, MARGIN, POSSIBLE, weigh, type Candidate } from './evidence.js'
+import { descendants, isWithin, lineOf, type Field } from './field.js'
 import { formOf, type Form } from './form.js'
+import { isSameSection, positionFinder } from './position.js'
 import { FieldIndex } from './search.js'
-import { squash } from './words.js'
 
 /** An old field and its successor. */
 export interface Match {
@@ -68,53 +68,12 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
     }
   }
 
-  function positionOf(
-    old: Field,
-    successor: Field,
-    objects: ReadonlySet<Field>,
-    open: (parent: Field) => Field[],
-  ): Position {
-    let anchor = old.parent ?? from
-    while (anchor !== from && !isBelow(successor, partners.get(anchor))) anchor = anchor.parent ?? from
-    const [oldLine, newLine] = [lineOf(old, anchor), lineOf(successor, partners.get(anchor))]
-    const crossed = [...oldLine.slice(0, -1), ...newLine.slice(0, -1)].filter((field) => objects.has(field)).length
-    const isExisting = existing.has(successor)
-    const hasCompany =
-      oldLine.length + newLine.length > 2 &&
-      squash(old.name) === squash(successor.name) &&
-      [...(old.parent?.children.values() ?? [])].slice(0, 50).some((sibling) => {
-        const namesake = successor.parent?.children.get(sibling.name)
-        return sibling !== old && namesake && !existing.has(sibling) && existing.has(namesake) === isExisting
-      })
-    const [leaving, arriving] = [open(anchor), open(partners.get(anchor) ?? to)]
-    const isOnly = (fields: Field[], field: Field, counts: (other: Field) => boolean): boolean =>
-      fields.includes(field) &&
-      fields.every((other) => other === field || isWithin(other, field) || isWithin(field, other) || !counts(other))
-    const areOnly = (counts: (other: Field, field: Field) => boolean): boolean =>
-      crossed === 0 &&
-      isOnly(leaving, old, (other) => counts(other, old)) &&
-      isOnly(arriving, successor, (other) => counts(other, successor))
-    const onlyChange = areOnly(() => true)
-      ? 'field'
-      : areOnly((a, b) => describeType(a) === describeType(b))
-        ? 'type'
-        : undefined
-    return { oldLine, newLine, crossed, isExisting, hasCompany, onlyChange }
-  }
-
   function candidates(): Candidate[] {
     const lost = [...descendants(from)].filter((field) => !placed.has(field))
     if (lost.length === 0) return []
     const objects = new Set([...partners].flat())
     const nearest = (field: Field): Field => lineOf(field).findLast((at) => at !== field && objects.has(at)) ?? to
-    const unplacedIn = (parent: Field): Field[] =>
-      [...parent.children.values()].flatMap((it) =>
-        placed.has(it) ? [] : [it, ...(it.collection ? [] : unplacedIn(it))],
-      )
-    const open = perField((parent) => {
-      const fields = unplacedIn(parent)
-      return fields.length > 200 ? [] : fields
-    })
+    const positionOf = positionFinder({ from, to, partners, existing, placed })
     const [gained, kept] = [new FieldIndex(), new FieldIndex()]
     for (const field of descendants(to)) {
       const near = nearest(field)
@@ -127,7 +86,7 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
       const near = parents.slice(-2)
       return [...gained.find(old, near, ['child', 'grandchild', 'deep']), ...kept.find(old, near, ['child'])]
         .filter((successor) => isSameSection(old, successor) && !parents.includes(successor))
-        .map((successor) => weigh(old, successor, positionOf(old, successor, objects, open)))
+        .map((successor) => weigh(old, successor, positionOf(old, successor)))
         .filter((it) => it.score >= POSSIBLE && (it.distance > 0 || it.to.name !== old.name))
     })
   }
@@ -167,12 +126,8 @@ function leads(candidate: Candidate, rivals: readonly Candidate[]): boolean {
   return true
 }
 
-function isBelow(field: Field, ancestor: Field | undefined): boolean {
-  return ancestor !== undefined && field !== ancestor && isWithin(field, ancestor)
-}
-
-function holdsAnyKey({ element, children, collection }: Field): boolean {
-  return children.size === 0 && (keepsUnknown(element) || (collection === 'map' && element.type !== 'object'))
+function holdsAnyKey({ element, children }: Field): boolean {
+  return children.size === 0 && keepsUnknown(element)
 }
 
 /** A list and an object that share a name, but no field. */
