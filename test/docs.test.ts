@@ -150,7 +150,7 @@ test('draft prints what its page shows, from files and from a cluster', async ()
     'new-crds/widgets.json': JSON.stringify(w.crd('v1', release('v1'))),
   })
   const runs = await user.follow('docs/draft.md')
-  expect(runs).toMatchObject([{ code: 0 }, { code: 0 }, { stdout: expect.stringContaining('v1alpha1 -> v1') }])
+  expect(runs).toMatchObject([{ code: 0 }, { code: 0 }, { code: 1, stdout: expect.stringContaining('spec.size') }])
   const pack = readFileSync(join(user.cwd, 'pack.yaml'), 'utf8')
   expect(runs[0].stdout).toBe(pack)
   expect(pack.replaceAll(/^ {8}/gm, '')).toContain(blocks('docs/draft.md', 'yaml')[0])

@@ -1,11 +1,12 @@
 import { pMapIterable } from 'p-map'
+import { converterOf, convertersOf } from '../conversion/converter.js'
 import type { Client } from '../kube/client.js'
 import { serverMinor } from '../kube/discovery.js'
 import { explainForbidden, ignoreGone, ignoreStatus } from '../kube/errors.js'
 import { Lookups } from '../kube/lookups.js'
 import { crdsOf } from '../kube/resource.js'
 import { readCrds } from '../manifests/read.js'
-import type { CrdManifest } from '../object/crd.js'
+import { storedVersions, type CrdManifest } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal } from '../object/json.js'
@@ -87,7 +88,7 @@ export async function* checkCrds(
     const crd: CheckedCrd = { name, manifest, target, findings, objects: 0, acceptance: 'untried', isUpToDate: false }
     if (live) {
       const route = (crd.route = await findRoute(client, live, target, packs.converterOf(target), signal))
-      const offeredPack = packs.converterOf(target) ? undefined : offered.find((pack) => converts(pack, target))?.name
+      const offeredPack = packs.converterOf(target) ? undefined : offered.find((pack) => converts(pack, route))?.name
       for (const each of crdFindings(route, offeredPack)) findings.add(each)
       const inspection = {
         client,
@@ -118,8 +119,10 @@ export async function* checkCrds(
   return checked
 }
 
-function converts({ conversions = [] }: Pack, { spec }: CrdManifest): boolean {
-  return conversions.some(({ group, kind }) => group === spec.group && kind === spec.names.kind)
+/** Whether a pack leads from the version that is stored now to the one that will be. */
+function converts(pack: Pack, { live, to }: ConversionRoute): boolean {
+  const { versions = [] } = converterOf(convertersOf([pack]), live) ?? {}
+  return versions.includes(to) && storedVersions(live).some((from) => from !== to && versions.includes(from))
 }
 
 function distinct(crds: readonly CrdManifest[]): CrdManifest[] {

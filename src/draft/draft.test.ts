@@ -261,6 +261,7 @@ const DOUBTS: Record<string, [Loose, Loose, RegExp]> = {
     /spec.steps\[\].workdir/,
   ],
   'a successor in another kind': [{ proxy: text('Deprecated: use a ProxyPolicy instead.') }, {}, /ProxyPolicy/],
+  'the only field that arrives': [{ size: integer() }, { replicas: integer() }, /spec.replicas/],
   'an unrelated new field': [{ colour: text() }, { weight: integer() }, /Does it have a successor/],
   'an enum value with no partner': [{ mode: oneOf('Safe', 'Fast') }, { mode: oneOf('NotSafe', 'Fast') }, /"Safe"/],
   'a free-form value that gains a schema': [
@@ -351,7 +352,7 @@ test('for any two schemas, verify finds no fault in the steps, and none at all u
     const unexplained = faults.filter(({ check }) =>
       draft.questions.length > 0 ? ['step-path', 'throws'].includes(check) : check !== 'invalid',
     )
-    expect(unexplained, JSON.stringify([before, after]) + draft.pack).toEqual([])
+    expect(unexplained.map((fault) => ({ fault, before, after, pack: draft.pack }))).toEqual([])
   }
 })
 

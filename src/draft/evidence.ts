@@ -3,7 +3,7 @@ import { descriptionClue, mentionClue } from './clues/description.js'
 import { headOf, isSamePhrase, nameClue } from './clues/name.js'
 import { onlyChangeClue, parentsClue, placeClue } from './clues/place.js'
 import { childNames, shapeClue, valuesClue } from './clues/shape.js'
-import { typeOf, type Field } from './field.js'
+import { describeType, typeOf, type Field } from './field.js'
 import { formOf, type Form } from './form.js'
 import { distanceOf, type Position } from './position.js'
 import { isDeprecated, namedBy, predecessorsOf, successorsOf } from './successor.js'
@@ -33,7 +33,11 @@ export function weigh(from: Field, to: Field, position: Position): Candidate {
   clues.unshift(statedClue(from, to, position))
   const score = clues.reduce((sum, [points]) => sum + points, 0) - (form ? 0 : 1)
   const reasons = clues.flatMap(([points, reason]) => (points > 0 && reason) || [])
-  return { from, to, form, score, distance: distanceOf(position), reasons }
+  const distance = distanceOf(position)
+  // With no other evidence this is no more than a question, but one that a person would ask too.
+  if (score < POSSIBLE && distance === 0 && position.onlyChange && describeType(from) === describeType(to))
+    return { from, to, form, score: POSSIBLE, distance, reasons: ['no other field of its type changes there'] }
+  return { from, to, form, score, distance, reasons }
 }
 
 function newClues(from: Field, to: Field, position: Position, form: Form | undefined): Clue[] {

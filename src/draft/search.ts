@@ -1,3 +1,4 @@
+import { enumOf } from './enums.js'
 import { perField, type Field } from './field.js'
 import { predecessorsOf, successorsOf } from './successor.js'
 import { descriptionWords, isCommonName, meaningOf, squash } from './words.js'
@@ -15,7 +16,7 @@ const keysOf = perField((field) => {
     ...(field.parent && isCommonName(field.name) ? [...meaningOf(field.parent)].map((word) => `word ${word}`) : []),
     ...[...field.children.keys()].slice(0, 8).map((name) => `child ${squash(name)}`),
     ...(description.length > 1 ? [`text ${description.join(' ')}`, `start ${description.slice(0, 3).join(' ')}`] : []),
-    ...(field.element.enum ? [`enum ${String(field.element.enum).toLowerCase()}`] : []),
+    ...(enumOf(field).length > 0 ? [`enum ${enumOf(field).join().toLowerCase()}`] : []),
   ]
 })
 

@@ -6,7 +6,8 @@ import { runMigration } from '../migration/migrate.js'
 import type { MigrateOptions } from '../migration/options.js'
 import { runRescue, type RescueEvent, type RescueOptions } from '../rescue/rescue.js'
 import { runUpgrade, type UpgradeEvent, type UpgradeOptions } from '../upgrade/upgrade.js'
-import { withPackSet } from './load-packs.js'
+import { YAML_PACKS } from '../packs/catalog.js'
+import { loadPacks, withPackSet } from './load-packs.js'
 
 // Each call reports as it goes, and ends with a `finished` event that holds its result. What needs attention is in the
 // result. A call throws only when it cannot run.
@@ -20,7 +21,7 @@ import { withPackSet } from './load-packs.js'
  * }
  */
 export async function* check(client: Client, options: CheckOptions): AsyncGenerator<CheckEvent, void> {
-  const checked = yield* checkCrds(client, await withPackSet(options))
+  const checked = yield* checkCrds(client, await withPackSet(await withOffers(options)))
   yield { type: 'finished', result: reportOf(checked) }
 }
 
@@ -33,7 +34,7 @@ export async function* check(client: Client, options: CheckOptions): AsyncGenera
  * }
  */
 export async function* upgrade(client: Client, options: UpgradeOptions): AsyncGenerator<UpgradeEvent, void> {
-  yield* runUpgrade(client, await withPackSet(options))
+  yield* runUpgrade(client, await withPackSet(await withOffers(options)))
 }
 
 /** Repairs CRDs from which a version or a conversion webhook was removed too early. Its events are like `upgrade`'s. */
@@ -52,4 +53,9 @@ export async function* rescue(client: Client, options: RescueOptions = {}): Asyn
  */
 export async function* migrate(client: Client, options: MigrateOptions): AsyncGenerator<MigrationEvent, void> {
   yield* runMigration(client, await withPackSet(options))
+}
+
+/** Adds the built-in packs that findings may suggest. */
+async function withOffers<Options extends Pick<CheckOptions, 'offered'>>(options: Options): Promise<Options> {
+  return { ...options, offered: await loadPacks([...YAML_PACKS.keys()]) }
 }

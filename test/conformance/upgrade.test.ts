@@ -128,6 +128,9 @@ test('Flux loses values only with --allow-loss, and the backup brings them back'
   const checked = await cluster.cli(['check', '-f', upstreamPath(next)])
   expect(checked).toMatchObject({ code: 1, stdout: expect.stringContaining('needs --allow-loss') })
   expect(checked.stdout.split('\n')).toEqual(expect.arrayContaining(blocks('README.md', 'text')[0].split('\n')))
+  expect(checked.stdout).toContain('pass --pack flux')
+  const named = await cluster.cli(['check', '-f', upstreamPath(next), '--pack', 'flux'])
+  expect(named).toMatchObject({ code: 1, stdout: expect.not.stringContaining('pass --pack flux') })
   const blocked = await upgrade(upstreamPath(next), '-o', 'json')
   expect(blocked).toMatchObject({ code: 1, json: { ok: false, backup: null, check: { upgrade: 'needs-allow-loss' } } })
   expect(found(blocked.json.check, 'loss')).toEqual([

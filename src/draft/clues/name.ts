@@ -30,7 +30,7 @@ export function nameClue(from: Field, to: Field, position: Position, form: Form 
   const common: Clue = isSame ? [1.5, 'the name is the same'] : NONE
   const own = isCommonName(from.name) && isCommonName(to.name) ? 0 : likeness(meaningOf(from), meaningOf(to))
   const points = Math.max(own, Math.min(2, likeness(phraseOf(oldLine), phraseOf(newLine))))
-  return points > common[0] ? [points, 'the names are alike'] : common
+  return points > common[0] ? [points, points >= 3 ? 'the names say the same' : 'the names are alike'] : common
 }
 
 function likeness(a: ReadonlySet<string>, b: ReadonlySet<string>): number {
