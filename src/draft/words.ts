@@ -14,6 +14,7 @@ const SHORT_FORMS = new Map(
     environment: 'env',
     maximum: 'max',
     minimum: 'min',
+    number: 'num',
     parameter: 'param',
     reference: 'ref',
     repository: 'repo',
