@@ -68,8 +68,9 @@ const CA_BUNDLE = ['spec', 'conversion', 'webhook', 'clientConfig', 'caBundle']
 /** Judges a bundle of CRDs against the cluster's objects. It stores nothing. */
 export async function* checkCrds(
   client: Client,
-  { crds, packs, signal, offered = [], ...options }: WithPackSet<CheckOptions>,
+  options: WithPackSet<CheckOptions>,
 ): AsyncGenerator<CheckProgress, CheckedCrd[]> {
+  const { crds, packs, signal, offered = [] } = options
   const targets = distinct(await readCrds(crds))
   const files = options.files ?? [crds].flat().filter((source) => typeof source === 'string')
   const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
