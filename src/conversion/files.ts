@@ -3,6 +3,7 @@ import { setIn } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
 import { parsePath, startsWith, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
+import { prune } from '../schema/prune.js'
 import { converterFor, schemasFor, type Converter, type Schemas } from './converter.js'
 import { planHandOvers } from './hand-over.js'
 import { findRefusals } from './refusals.js'
@@ -82,7 +83,8 @@ function planOne(given: KubeObject, converter: Converter, to: string, schemas: S
     implied: (path: string): void => void implied.push(parsePath(path)),
   }
   try {
-    const { converted, losses, trace } = roundTrip(converter, object, to, { schemas, file })
+    // Types are not checked: in a file, `${REPLICAS}` is text where an integer will be.
+    const { converted, losses, trace } = roundTrip(converter, object, to, { schemas, file, narrow: prune })
     const lost = losses.map(({ path }) => path).filter((path) => !implied.some((prefix) => startsWith(path, prefix)))
     const after = given.metadata ? converted : setIn(converted, ['metadata'], undefined)
     return { after, lost, decisions, refusals: [], imports: [], trace }

@@ -16,7 +16,7 @@ import { placeOf } from './place.js'
  */
 export function checkWithoutRemainder(object: KubeObject, direction: Direction): Finding[] {
   const { converter, schemas, from, to, source, target } = direction
-  const { converted, returned, losses } = roundTrip(converter, copy(object), to, { schemas, keepsUnknown: true })
+  const { converted, returned, losses } = roundTrip(converter, copy(object), to, { schemas })
   const lost = losses.flatMap(({ path }) => undeclared(getIn(object, path), path, direction))
   if (lost.length === 0) return []
 
