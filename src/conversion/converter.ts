@@ -7,7 +7,7 @@ import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { fit } from '../schema/fit.js'
 import type { Groups } from './groups.js'
-import { compileHop, type Hop, type Schemas, type Way } from './hop.js'
+import { compileHop, leadsToSuccessor, type Hop, type Schemas, type Way } from './hop.js'
 import { callsFunctions, convertFieldSet, drops, run, trace, type Operation, type RunContext } from './operation.js'
 import { attach, detach, type Remainder } from './remainder/annotation.js'
 import { diffResource, type FieldsPatch } from './remainder/patch.js'
@@ -168,8 +168,20 @@ function inputFor(operations: Operation[], object: KubeObject): KubeObject {
   return callsFunctions(operations) ? setIn(object, ['metadata', 'managedFields'], undefined) : object
 }
 
-export function convertersOf(packs: readonly { conversions?: Conversion[]; groups?: Groups }[]): Converter[] {
-  return packs.flatMap(({ conversions = [], groups }) => conversions.map((each) => new Converter(each, groups)))
+/** The part of a pack that declares conversions. */
+export interface Declared {
+  conversions?: Conversion[]
+  groups?: Groups
+}
+
+/** A converter for each kind that has hops between its own versions. */
+export function convertersOf(packs: readonly Declared[]): Converter[] {
+  return packs.flatMap(({ conversions = [], groups }) =>
+    conversions.flatMap((conversion) => {
+      const hops = conversion.hops.filter((hop) => !leadsToSuccessor(hop))
+      return hops.length > 0 ? [new Converter({ ...conversion, hops }, groups)] : []
+    }),
+  )
 }
 
 /** The converter for a group and kind, if there is one. */

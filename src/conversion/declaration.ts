@@ -1,14 +1,23 @@
 import { z } from 'zod'
+import { groupOf } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import type { Path } from '../object/path.js'
 import { functionShape } from '../object/shapes.js'
 import { nearest } from '../object/text.js'
 import type * as builders from './builders.js'
 import { expandGroups, type Groups } from './groups.js'
+import { leadsToSuccessor } from './hop.js'
 import { pathShape as path, type Operation } from './operation.js'
 import { compileStep, STEP_NAMES, STEPS, type Conversion, type Step } from './steps.js'
 
 const version = z.string().regex(/^[a-z]([-a-z0-9]*[a-z0-9])?$/, 'expected a version such as v1beta1')
+const destination = z
+  .string()
+  .regex(
+    /^([-a-z0-9]+(\.[-a-z0-9]+)+\/)?[a-z]([-a-z0-9]*[a-z0-9])?$/,
+    'expected a version such as v1beta1, or another group with its version, such as example.org/v1',
+  )
+const kindName = z.string().regex(/^[A-Za-z][-A-Za-z0-9]*$/, 'expected a kind such as Widget')
 
 /** The shape of a pack's `groups` and `conversions`. Without `functions` it is what YAML can say. */
 export function conversionShapes(functions: boolean): Record<'groups' | 'conversions', z.ZodType> {
@@ -53,9 +62,16 @@ function conversionShape(steps: z.ZodType, functions: boolean): z.ZodType {
   const example = z.looseObject({ apiVersion: z.string(), metadata: z.looseObject({}).optional() })
   return z.strictObject({
     group: z.string().regex(/^[-a-z0-9]+(\.[-a-z0-9]+)+$/, 'expected an API group such as example.com'),
-    kind: z.string().regex(/^[A-Za-z][-A-Za-z0-9]*$/, 'expected a kind such as Widget'),
+    kind: kindName,
     hops: z
-      .array(z.strictObject({ from: version, to: version, steps }))
+      .array(
+        z.strictObject({
+          from: version,
+          to: destination,
+          kind: kindName.optional().describe('The new name of a renamed kind'),
+          steps,
+        }),
+      )
       .min(1)
       .describe('Hops chain, so three versions need two'),
     bookkeeping: z.array(z.string()).optional().describe('Annotations whose loss is no loss'),
@@ -100,10 +116,15 @@ export interface Fault {
 }
 
 /** What is wrong with a conversion whose shape is right. */
-export function* conversionFaults({ group, hops, examples = [] }: Conversion, groups: Groups): Generator<Fault> {
+export function* conversionFaults(conversion: Conversion, groups: Groups): Generator<Fault> {
+  const { group, hops, examples = [] } = conversion
+  yield* successorFaults(conversion)
   // Each version maps to the set of versions that it is linked with so far.
   const linked = new Map<string, Set<string>>()
-  for (const [index, { from, to, steps }] of hops.entries()) {
+  for (const [index, hop] of hops.entries()) {
+    const { from, to, steps } = hop
+    yield* stepFaults(steps, ['hops', index, 'steps'], groups, true)
+    if (leadsToSuccessor(hop)) continue
     const [left, right] = [linked.get(from) ?? new Set([from]), linked.get(to) ?? new Set([to])]
     if (left.has(to))
       yield {
@@ -112,10 +133,9 @@ export function* conversionFaults({ group, hops, examples = [] }: Conversion, gr
       }
     const united = new Set([...left, ...right])
     for (const name of united) linked.set(name, united)
-    yield* stepFaults(steps, ['hops', index, 'steps'], groups, true)
   }
-  const start = hops[0]?.from ?? ''
-  const stray = hops.findIndex(({ from }) => !linked.get(start)?.has(from))
+  const start = hops.find((hop) => !leadsToSuccessor(hop))?.from ?? ''
+  const stray = hops.findIndex((hop) => !leadsToSuccessor(hop) && !linked.get(start)?.has(hop.from))
   if (stray >= 0) yield { path: ['hops', stray], message: `no hop links ${hops[stray]?.from} with ${start}` }
   const known = [...linked.keys()].map((name) => `${group}/${name}`)
   for (const [index, { input, output }] of examples.entries()) {
@@ -125,6 +145,18 @@ export function* conversionFaults({ group, hops, examples = [] }: Conversion, gr
       input.apiVersion === output.apiVersion
     )
       yield { path: ['examples', index], message: `expected two different apiVersions out of ${known.join(', ')}` }
+  }
+}
+
+function* successorFaults({ group, kind, hops }: Conversion): Generator<Fault> {
+  let successor: string | undefined
+  for (const [index, hop] of hops.entries()) {
+    if (!leadsToSuccessor(hop)) continue
+    const [path, name] = [['hops', index], `${hop.kind ?? kind}.${groupOf(hop.to) || group}`]
+    if (name === `${kind}.${group}`)
+      yield { path, message: `it stays in ${name}, so expected only a version in "to", and no "kind"` }
+    if (name !== (successor ??= name))
+      yield { path, message: `an earlier hop leads to ${successor}, and a kind has one successor` }
   }
 }
 

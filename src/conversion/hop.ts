@@ -23,6 +23,11 @@ export interface Hop {
   way(schemas?: Schemas): Way
 }
 
+/** Whether a declared hop leaves its group or kind. No API server asks a webhook for such a conversion. */
+export function leadsToSuccessor({ to, kind }: Conversion['hops'][number]): boolean {
+  return to.includes('/') || kind !== undefined
+}
+
 /** A declared hop, forwards and backwards. */
 export function compileHop({ from, to, steps }: Conversion['hops'][number], groups?: Groups): [Hop, Hop] {
   const declared = expandGroups(steps, groups).map(compileStep)

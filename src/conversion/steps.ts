@@ -84,7 +84,8 @@ export type Example = JsonObject & { apiVersion: string }
 export interface Conversion {
   group: string
   kind: string
-  hops: { from: string; to: string; steps: Step[] }[]
+  /** A hop leads to the kind's successor if its `to` is `group/version`, or if it has a `kind`. */
+  hops: { from: string; to: string; kind?: string; steps: Step[] }[]
   /** Annotations that the converter derives or discards. Dropping one is not reported as data loss. */
   bookkeeping?: string[]
   /**

@@ -35,6 +35,9 @@ export type Metadata = {
   managedFields?: ManagedFieldsEntry[]
 }
 
+/** One version of one kind. */
+export type TypeMeta = { apiVersion: string; kind: string }
+
 /** Any Kubernetes object, as a manifest or a server gives it. */
 export interface KubeObject {
   apiVersion: string
