@@ -151,6 +151,13 @@ describe.each([
     }
     const { spec, status } = await w.read('a')
     expect([spec, status]).toEqual([{ tls: PUBLIC }, { phase: 'Ready', keyed: [WWW] }])
+
+    // Where the status held the only hidden value, the annotation goes.
+    await w.at('v1').patch(w.ref('a'), { spec: { tls: null } })
+    await setStatus('v2', { keyed: [PUBLIC] })
+    for (const keyed of [[], [WWW]]) await setStatus('v1', { keyed })
+    await expect.poll(() => w.remainderOf('a')).toBeUndefined()
+    expect((await w.read('a')).status.keyed).toEqual([WWW])
   })
 })
 

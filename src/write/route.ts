@@ -29,7 +29,9 @@ const ETCD_LIMIT = 1.5 * 1024 * 1024
 /** Sends a merge patch that fails if the object has changed. Unlike an apply, it never recreates a deleted object. */
 export function send(kind: Kind, route: Route, { metadata }: LiveObject, options: PatchOptions): Promise<LiveObject> {
   const { version, subresource, managedFields } = route
-  const patch = withEdits({ metadata: { resourceVersion: metadata.resourceVersion, managedFields } }, route)
+  // A merge patch removes a field only by setting it to null.
+  const edits = route.edits?.map((edit) => ({ ...edit, to: edit.to ?? null }))
+  const patch = withEdits({ metadata: { resourceVersion: metadata.resourceVersion, managedFields } }, { edits })
   return kind.at(version).patch(metadata, patch, { metadataOnly: isSecret(kind), ...options, subresource })
 }
 
