@@ -220,6 +220,11 @@ const DOUBTS: Record<string, [Loose, Loose, RegExp]> = {
     { writeTimeout: text('How long the server waits to write a whole message.', { default: '5s' }) },
     /spec.writeTimeout/,
   ],
+  'names that differ by a number': [
+    { ipv4Pool: object({ gateway: text(), leaseTime: text() }, { description: 'The pool that addresses come from.' }) },
+    { ipv6Pool: object({ gateway: text(), leaseTime: text() }, { description: 'The pool that addresses come from.' }) },
+    /spec.ipv6Pool.*the numbers in the names differ/,
+  ],
   'a switch that may or may not be inverted': [
     { skipVerify: boolean('Whether to accept any server certificate.') },
     { insecure: boolean('Whether to accept any server certificate.') },

@@ -1,6 +1,6 @@
 import { NONE, type Clue } from './clues/clue.js'
 import { descriptionClue, mentionClue } from './clues/description.js'
-import { headOf, isSamePhrase, nameClue } from './clues/name.js'
+import { headOf, isSamePhrase, nameClue, numbersDiffer } from './clues/name.js'
 import { onlyChangeClue, parentsClue, placeClue } from './clues/place.js'
 import { childNames, shapeClue, valuesClue } from './clues/shape.js'
 import { describeType, typeOf, type Field } from './field.js'
@@ -23,6 +23,8 @@ export interface Candidate {
   score: number
   /** How many objects the value would leave and enter. */
   distance: number
+  /** The names have different numbers, as `ipv4` and `ipv6` do, and no description links them. It is only asked about. */
+  isRenumbered: boolean
   reasons: string[]
 }
 
@@ -30,14 +32,16 @@ export interface Candidate {
 export function weigh(from: Field, to: Field, position: Position): Candidate {
   const form = formOf(from, to)
   const clues = position.isExisting ? existingClues(from, to, position) : newClues(from, to, position, form)
-  clues.unshift(statedClue(from, to, position))
+  const stated = statedClue(from, to, position)
+  clues.unshift(stated)
   const score = clues.reduce((sum, [points]) => sum + points, 0) - (form ? 0 : 1)
   const reasons = clues.flatMap(([points, reason]) => (points > 0 && reason) || [])
   const distance = distanceOf(position)
+  const pair = { from, to, form, distance, isRenumbered: stated[0] < CERTAIN && numbersDiffer(position) }
   // With no other evidence this is no more than a question, but one that a person would ask too.
   if (score < POSSIBLE && distance === 0 && position.onlyChange && describeType(from) === describeType(to))
-    return { from, to, form, score: POSSIBLE, distance, reasons: ['no other field of its type changes there'] }
-  return { from, to, form, score, distance, reasons }
+    return { ...pair, score: POSSIBLE, reasons: ['no other field of its type changes there'] }
+  return { ...pair, score, reasons }
 }
 
 function newClues(from: Field, to: Field, position: Position, form: Form | undefined): Clue[] {

@@ -85,12 +85,15 @@ export function* lostEntries(scope: Scope, { version, gained, samples }: Leftove
   }
 }
 
-function describeDoubt({ from, to, form, score, reasons }: Candidate, asked: Field): string {
+function describeDoubt({ from, to, form, score, reasons, isRenumbered }: Candidate, asked: Field): string {
   const [before, after] = [describeType(from), describeType(to)]
   const against = form
     ? []
     : [before === after ? 'but its values may mean something else' : `but ${before} would become ${after}`]
-  const rival = form && score >= CERTAIN ? ['but another pair fits as well'] : []
+  const rival =
+    form && score >= CERTAIN
+      ? [isRenumbered ? 'but the numbers in the names differ' : 'but another pair fits as well']
+      : []
   return `${from === asked ? 'it' : pathOf(from)} become ${pathOf(to)} (${[...reasons, ...against, ...rival].join('; ')})`
 }
 

@@ -101,7 +101,8 @@ export function matchFields(from: Field, to: Field, handled: readonly Field[] = 
     const sure = all.filter((it) => {
       // Several lists can be added to one that exists.
       const others = existing.has(it.to) && it.to.collection === 'list' ? [] : (claims.get(it.to) ?? [])
-      return it.score >= CERTAIN && [scope.doubts.get(it.from) ?? [], others].every((rivals) => leads(it, rivals))
+      const isStrong = it.score >= CERTAIN && !it.isRenumbered
+      return isStrong && [scope.doubts.get(it.from) ?? [], others].every((rivals) => leads(it, rivals))
     })
     // Outer fields go first, so that a subtree moves as one.
     for (const candidate of sure.sort((a, b) => a.from.depth - b.from.depth)) {

@@ -46,6 +46,12 @@ export function isSamePhrase({ oldLine, newLine }: Position): boolean {
   return overlap(phraseOf(oldLine), phraseOf(newLine)) === 1
 }
 
+/** Fields that differ by a number are usually a series of one type, so all else about them is alike. */
+export function numbersDiffer({ oldLine, newLine }: Position): boolean {
+  const [before, after] = [oldLine, newLine].map((line) => line.flatMap(({ name }) => name.match(/\d+/g) ?? []).join())
+  return before !== '' && after !== '' && before !== after
+}
+
 /** The word that says what kind of thing a field is: a `retryDelay` is a delay. */
 export function headOf(field: Field): string | undefined {
   return [...meaningOf(field)].at(-1)
