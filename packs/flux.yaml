@@ -94,7 +94,7 @@ conversions:
               lossy: true
               forward:
                 patchesJson6902: >-
-                  self.patchesJson6902.map(item, item.transformMap(field, value,
+                  self.patchesJson6902 == null ? null : self.patchesJson6902.map(item, item.transformMap(field, value,
                     field == 'target' && has(self.targetNamespace)
                       ? value.transformMap(key, text, key != 'namespace' || text != self.targetNamespace, text)
                       : value))

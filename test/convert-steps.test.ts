@@ -60,6 +60,7 @@ describe.each([
     ['{key: c, keys: [a, b]}', { keys: ['c', 'a', 'b'] }],
     ['{key: c, colour: red}', { keys: ['c'], color: 'red' }],
     ['{colour: red, color: red}', { color: 'red' }],
+    ['{key: null, colour: null, color: red}', { color: 'red' }],
   ])('%s converts with no finding', async (before, spec) => {
     expect(await converted(STEPS, manifest(` ${before}`), { crds })).toMatchObject({ ok: true, findings: [], spec })
   })
@@ -67,7 +68,7 @@ describe.each([
   test('two different values for one field are a loss', async () => {
     expect(await converted(STEPS, manifest(' {colour: red, color: blue}'), { crds })).toMatchObject({
       ok: false,
-      findings: [{ type: 'loss', path: 'spec.color' }],
+      findings: [{ type: 'loss', path: 'spec.color', message: 'would have another value in v1' }],
     })
   })
 })
@@ -115,6 +116,28 @@ test.each([
   ['[cel: {path: spec, forward: {c: self.a + self.b}, backward: {a: self.c, b: "0"}}]', '{a: 1}', 'spec.a'],
 ])('what %s loses of %s is named', async (steps, spec, path) => {
   expect(await converted(steps, manifest(` ${spec}`))).toMatchObject({ ok: false, findings: [{ type: 'loss', path }] })
+})
+
+const TO_SECONDS = '[changeUnit: {path: spec.a, from: duration, to: seconds}, move: {from: spec.a, to: spec.b}]'
+
+test.each([
+  [TO_SECONDS, '1500ms', 'would have another value in v1'],
+  [TO_SECONDS, '"${TIMEOUT}"', 'has a value that the pack cannot convert to v1'],
+  ['[split: {path: spec.a, separator: ","}]', '"${HOSTS}"', 'has a value that the pack cannot convert to v1'],
+  ['[remove: {path: spec.a}]', '1', 'has no place in v1'],
+])('%s says why it loses %s', async (steps, value, message) => {
+  expect(await converted(steps, manifest(` {a: ${value}}`))).toMatchObject({ ok: false, findings: [{ message }] })
+})
+
+test('a null, by which a patch deletes a field, follows the field', async () => {
+  expect(await converted(TO_SECONDS, manifest(' {a: null}'))).toMatchObject({ ok: true, spec: { b: null } })
+})
+
+test('a Flux list whose items are commented out adds no item to its successor', async () => {
+  const spec = 'spec:\n  patchesStrategicMerge:\n  # - kind: Job\n  patchesJson6902:\n  patches: [patch: a]\n'
+  const old = `apiVersion: kustomize.toolkit.fluxcd.io/v1beta2\nkind: Kustomization\nmetadata: { name: k }\n${spec}`
+  const result = await converted('[]', old, { packs: await loadPacks(['flux']) })
+  expect([result.findings, result.spec]).toEqual([[], { patches: [{ patch: 'a' }] }])
 })
 
 test('a boolean is mapped, and comes back as one only where its type is known', async () => {

@@ -261,6 +261,37 @@ describe('a way back that the remainder would hide', () => {
     const clean = { failures: [], remainderOnly: [] }
     expect(await allOf(old, object(NOISE), steps)).toMatchObject([clean, clean])
   })
+
+  test('is listed if a step removes a field that both versions have, unless another adds it anew', async () => {
+    const [same, steps] = [object(NOISE), [remove({ path: 'spec.note' })]]
+    expect(await forwards(same, same, steps)).toMatchObject({ failures: [], remainderOnly: [{ path: 'spec.note' }] })
+    expect((await forwards(same, same, [...steps, add({ path: 'spec.note' })])).remainderOnly).toEqual([])
+  })
+})
+
+test.each([
+  [
+    'a value becomes a field of an object of its name',
+    { name: text, hosts: list(text) },
+    { name: object({ key: text, hint: text }), hosts: object({ items: list(text) }) },
+    [
+      move({ from: 'spec.name', to: 'spec.name.key' }),
+      add({ path: 'spec.name.hint' }),
+      move({ from: 'spec.hosts', to: 'spec.hosts.items' }),
+    ],
+  ],
+  [
+    'an object moves, and then its fields move inside it',
+    { probe: object({ timeout: text }) },
+    { health: object({ checks: object({ timeout: text }) }) },
+    [
+      move({ from: 'spec.probe', to: 'spec.health' }),
+      move({ from: 'spec.health.timeout', to: 'spec.health.checks.timeout' }),
+    ],
+  ],
+])('no parent is left behind on the way back where %s', async (_name, v1, v2, steps) => {
+  const clean = { failures: [], remainderOnly: [] }
+  expect(await allOf(object(v1), object(v2), steps)).toMatchObject([clean, clean])
 })
 
 test('a stricter entry with a rule excuses that rule at that path alone', async () => {

@@ -129,9 +129,9 @@ export class Converter {
     const current = trials(hop.way(schemas), trial)
     const { object, refused } = restore(converted, saved, source, current)
     if (refused === 0 || !schemas) return object
-    // Some stored remainders were made by a `move` or `wrap` that did not know that the older version has its target.
+    // Some stored remainders were made by steps with the former rules, which knew nothing of the older version's schema.
     // They fit only those steps, which are trusted where they bring back more and hide nothing that `source` has.
-    const unaware = trials(hop.way(), { ...trial, replacesLists: true })
+    const unaware = trials(hop.way(), { ...trial, usesFormerRules: true })
     const second = restore(hop.isForward ? converted : unaware.convert(source), saved, source, unaware)
     const hidesNothing = hop.isForward || equal(unaware.convertBack(second.object), current.convertBack(object))
     return second.refused < refused && hidesNothing ? second.object : object

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { expect, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import type { Schema } from '../object/crd.js'
 import type { Json } from '../object/json.js'
 import { add, move, wrap } from './builders.js'
@@ -69,5 +69,31 @@ test('remainders that were written when these steps replaced their targets open 
   expect(converter.convert(widget('v1', { key: 'a' }, hidden), 'v2', { schemas }).spec).toEqual({
     keys: ['a', 'b'],
     tier: 'gold',
+  })
+})
+
+describe('a value that becomes a field of an object of its name', () => {
+  const steps = [move({ from: 'spec.name', to: 'spec.name.key' })]
+  const nesting = new Converter({ group: 'example.com', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps }] })
+  const schemas = new Map([
+    ['v1', withSpec({ name: text })],
+    ['v2', withSpec({ name: { type: 'object', properties: { key: text, hint: text } } })],
+  ])
+
+  test.each([{ schemas }, {}])('leaves no object in its place when it is absent', (options) => {
+    const old = nesting.convert(widget('v2', { name: { hint: 'h' } }), 'v1', options)
+    expect(old.spec).toEqual({})
+    expect(nesting.convert(old, 'v2', options)).toEqual(widget('v2', { name: { hint: 'h' } }))
+    expect(nesting.convert({ ...old, spec: { name: 'k' } }, 'v2', options).spec).toEqual({
+      name: { key: 'k', hint: 'h' },
+    })
+  })
+
+  test('comes back from a remainder that was written when the object stayed', () => {
+    const stayed =
+      '{"format":1,"pruned":{"fields":{"spec":{"fields":{"name":{"set":{"hint":"h"}}}}}},"versions":{"v2":{"fields":{"spec":{"fields":{"name":{"fields":{"hint":{"set":"h"},"key":{"unset":true}}}}}}}}}'
+    const opened = nesting.convert(widget('v1', {}, stayed), 'v2', { schemas })
+    const again = nesting.convert(nesting.convert(opened, 'v1', { schemas }), 'v2', { schemas })
+    for (const { spec } of [opened, again]) expect(spec).toEqual({ name: { hint: 'h' } })
   })
 })

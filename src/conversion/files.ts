@@ -3,17 +3,22 @@ import { setIn } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
 import { parsePath, startsWith, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
+import type { Loss } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import { converterFor, schemasFor, type Converter, type Schemas } from './converter.js'
 import { planHandOvers } from './hand-over.js'
+import { declaredIn } from './origin.js'
 import { findRefusals } from './refusals.js'
 import { roundTrip } from './round-trip.js'
+
+/** The field has no counterpart, or it has one that gets another value, or a step finds no form for this value. */
+type LossCause = 'no-place' | 'other-value' | 'no-form'
 
 /** The result of converting one manifest. Paths refer to the object as it is in the file. */
 export interface FilePlan {
   after: KubeObject
-  /** Values with no place in the target version. */
-  lost: Path[]
+  /** Values that the result does not hold. */
+  lost: { path: Path; cause: LossCause }[]
   /** What a person must decide. */
   decisions: { path: Path; message: string }[]
   /** What the target's schema refuses in the result. */
@@ -85,7 +90,16 @@ function planOne(given: KubeObject, converter: Converter, to: string, schemas: S
   try {
     // Types are not checked: in a file, `${REPLICAS}` is text where an integer will be.
     const { converted, losses, trace } = roundTrip(converter, object, to, { schemas, file, narrow: prune })
-    const lost = losses.map(({ path }) => path).filter((path) => !implied.some((prefix) => startsWith(path, prefix)))
+    const causeOf = ({ path, isMissing }: Loss): LossCause => {
+      if (!isMissing) return 'other-value'
+      // A function may drop a field without saying so.
+      const place = converter.hasFunctions(versionOf(object.apiVersion), to) ? undefined : trace(path)
+      const target = schemas?.get(to)
+      return place && (!target || declaredIn(target)(place)) ? 'no-form' : 'no-place'
+    }
+    const lost = losses
+      .filter(({ path }) => !implied.some((prefix) => startsWith(path, prefix)))
+      .map((loss) => ({ path: loss.path, cause: causeOf(loss) }))
     const after = given.metadata ? converted : setIn(converted, ['metadata'], undefined)
     return { after, lost, decisions, refusals: [], imports: [], trace }
   } catch (error) {

@@ -3,6 +3,7 @@ import type { Schema } from '../object/crd.js'
 import { getIn, setIn } from '../object/edit.js'
 import type { Json, JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
+import { withoutEmptyParents, type Vacated } from './empty-parents.js'
 import type { Step, StepContext } from './steps.js'
 import type { Trail } from './trail.js'
 
@@ -32,8 +33,8 @@ export interface Operation {
   /** The same operation, for a source version whose schema is known. `later` are the operations after it. */
   given?(schemaAt: (path: Path) => Schema | undefined, later: Operation[]): Operation
   run(object: JsonObject, context: RunContext): JsonObject
-  /** Runs after the last operation of the list. `input` is the object before the first. */
-  cleanUp?(object: JsonObject, input: JsonObject, isRoot: boolean): JsonObject
+  /** The fields that it takes away. Their parents go too, if they are empty after the last operation of the list. */
+  vacates?: Vacated[]
   reverse(): Operation
   /** Where it puts the value at a path. Undefined if it drops the value, or if the place depends on the value. */
   trace(path: Path, trail?: Trail): Path | undefined
@@ -49,8 +50,11 @@ export interface Input {
 
 export interface RunContext extends StepContext {
   trail?: Trail
-  /** `wrap` replaces a list that is already there, as it had when some stored remainders were made. */
-  replacesLists?: boolean
+  /**
+   * Steps act as they did when some stored remainders were made: `wrap` replaces a list that is already there, and a
+   * `move` of an absent field to its own parent leaves that parent.
+   */
+  usesFormerRules?: boolean
   /** If given, a function step that throws is reported here and skipped. */
   onStepError?: (error: unknown) => void
 }
@@ -62,8 +66,7 @@ export const pathShape: z.ZodString = z
 export function run(operations: Operation[], input: JsonObject, context: RunContext, isRoot = true): JsonObject {
   let object = input
   for (const operation of operations) object = operation.run(object, context)
-  for (const operation of operations) object = operation.cleanUp?.(object, input, isRoot) ?? object
-  return object
+  return withoutEmptyParents(operations, object, input, isRoot)
 }
 
 export function reverse(operations: Operation[]): Operation[] {

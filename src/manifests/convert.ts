@@ -135,7 +135,7 @@ function findingsOf(input: Input, plan: FilePlan, version: string): Finding[] {
     return [finding('not-converted', { reason: plan.error }, { ...object, line: lineOf([]) })]
   const at = (path: Path): Subject & { path: string } => ({ ...object, line: lineOf(path), path: formatPath(path) })
   return [
-    ...plan.lost.map((path) => finding('no-place', { version }, at(path))),
+    ...plan.lost.map(({ path, cause }) => finding(cause, { version }, at(path))),
     ...plan.refusals.map(({ path, message }) => finding('refused-result', { version, reason: message }, at(path))),
     ...plan.decisions.map(({ path, message }) => finding('decision', { question: message }, at(path))),
   ].sort((a, b) => Number(a.subject.line) - Number(b.subject.line))

@@ -1,3 +1,4 @@
+import { declaredIn } from '../conversion/origin.js'
 import { roundTrip } from '../conversion/round-trip.js'
 import { copy, getIn, setIn } from '../object/edit.js'
 import { entries, isEmpty, isObject, type Json } from '../object/json.js'
@@ -33,12 +34,18 @@ export function checkWithoutRemainder(object: KubeObject, direction: Direction):
 /** A lost object or list is named as a whole, unless a step accounts for a part of it. */
 function undeclared(value: Json | undefined, path: Path, direction: Direction): Path[] {
   const { converter, schemas, from, to } = direction
-  if (converter.dropsPath(path, from, to, schemas)) return []
+  if (converter.dropsPath(path, from, to, schemas)) return isDroppedInVain(path, direction) ? [path] : []
   const children = Array.isArray(value) ? [...value.entries()] : isObject(value) ? entries(value) : []
   const found = children
     .filter(([, child]) => !isEmpty(child))
     .map(([key, child]) => undeclared(child, [...path, key], direction))
   return found.every(([first]) => first?.length === path.length + 1) ? [path] : found.flat()
+}
+
+/** The target has the same field, and no step gives it another meaning there. */
+function isDroppedInVain(path: Path, { converter, schemas, from, to, target }: Direction): boolean {
+  if (!declaredIn(target)(path) || converter.tracePath(path, from, to, { schemas })) return false
+  return String(converter.tracePath(path, to, from, { schemas })) === String(path)
 }
 
 /** A list that has lost items has no place for one, so it is put back whole. */

@@ -4,7 +4,7 @@ import { parsePath, startsWith } from '../../object/path.js'
 import { moveOwned, uniteFieldSets, withoutOwned } from '../field-sets.js'
 import { pathShape, type Operation, type StepDefinition } from '../operation.js'
 import { LEAVE_ALONE, withUndo } from '../trail.js'
-import { areApart, sharedLength, stayingIfShared, withoutEmptyParents, type Ends } from './relocation.js'
+import { areApart, sharedLength, stayingIfShared, type Ends } from './relocation.js'
 
 export const copy: StepDefinition<{ from: string; to: string }> = {
   description: 'Copies a value to a second field, unless that has one',
@@ -43,7 +43,7 @@ function dropCopyOperation(ends: Ends): Operation {
     inputs: [{ path: to }],
     drops: (path) => startsWith(path, to),
     run: withUndo(step, (object) => setIn(object, to, undefined)),
-    cleanUp: withoutEmptyParents(to, sharedLength(to, from)),
+    vacates: [{ path: to, shared: sharedLength(to, from) }],
     reverse: () => copyOperation(ends),
     trace: (path) => (startsWith(path, to) ? undefined : path),
     convertFieldSet: (set) => withoutOwned(set, to),

@@ -3,7 +3,7 @@ import type { JsonObject } from '../../object/json.js'
 import { startsWith, type Path } from '../../object/path.js'
 import { ownedAt, uniteFieldSets, withoutOwned } from '../field-sets.js'
 import type { Operation } from '../operation.js'
-import { sharedLength, withoutEmptyParents } from './relocation.js'
+import { sharedLength } from './relocation.js'
 
 /** One version's fields, and how they become the other's. */
 export interface Fields {
@@ -15,16 +15,14 @@ export interface Fields {
 /** The operation that makes some fields from others. Whoever owned any of the old ones owns all of the new ones. */
 export function regrouping(source: Fields, target: Fields): Operation {
   const sourceOf = (path: Path): Path | undefined => source.paths.find((field) => startsWith(path, field))
-  const cleanUps = source.paths.map((field) =>
-    withoutEmptyParents(field, Math.max(...target.paths.map((other) => sharedLength(field, other)))),
-  )
+  const sharedDepth = (field: Path): number => Math.max(...target.paths.map((other) => sharedLength(field, other)))
   return {
     paths: [...source.paths, ...target.paths],
     inputs: source.paths.map((path) => ({ path })),
     rewrites: true,
     drops: (path) => source.isLossy === true && sourceOf(path) !== undefined,
     run: source.run,
-    cleanUp: (object, input, isRoot) => cleanUps.reduce((result, cleanUp) => cleanUp(result, input, isRoot), object),
+    vacates: source.paths.map((path) => ({ path, shared: sharedDepth(path) })),
     reverse: () => regrouping(target, source),
     trace(path) {
       const field = sourceOf(path)

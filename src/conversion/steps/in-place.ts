@@ -24,6 +24,8 @@ export function inPlace(field: Path, forward: Form, backward: Form, step: symbol
     rewrites: true,
     drops: (path) => forward.isLossy === true && startsWith(path, field),
     run: withUndo(step, (object, context) => {
+      // In a file, a key with nothing after it has no value to convert. In a patch it deletes the field, so it stays.
+      if (context.file && getIn(object, field) === null) return object
       const result = update(object, field, (value) => forward.convert(value, context))
       if (forward.keepsMeaning) context.trail?.leave(step, { run: (now) => undo(now, object, result, context) })
       return result

@@ -61,8 +61,9 @@ export function extending(
   }
 
   const arrival: Arrival = {
-    combine(value, present, { replacesLists }) {
-      const { added, list, at } = layout(value, replacesLists ? undefined : present)
+    makesItems: true,
+    combine(value, present, { usesFormerRules }) {
+      const { added, list, at } = layout(value, usesFormerRules ? undefined : present)
       return list.toSpliced(at, 0, ...added)
     },
     separate(combined, value, present) {

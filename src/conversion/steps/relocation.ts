@@ -1,5 +1,5 @@
 import { getIn, put, setIn } from '../../object/edit.js'
-import { entries, isObject, own, type Json, type JsonObject } from '../../object/json.js'
+import { isObject, own, type Json, type JsonObject } from '../../object/json.js'
 import { startsWith, type Path } from '../../object/path.js'
 import type { Operation, RunContext } from '../operation.js'
 import { LEAVE_ALONE, withUndo } from '../trail.js'
@@ -16,16 +16,19 @@ export interface Arrival {
   combine(value: Json, present: Json | undefined, context: RunContext): Json | undefined
   /** What `combined` still holds of each of the two. */
   separate(combined: Json, value: Json, present: Json | undefined): [Json | undefined, Json | undefined]
+  /** It would make an item of a `null`. */
+  makesItems?: boolean
   /** Where a part of either one went. */
   trace?(path: Path, value: Json, present: Json | undefined): Path | undefined
 }
 
-type Relocation = Pick<Operation, 'paths' | 'inputs' | 'run' | 'cleanUp'>
+type Relocation = Pick<Operation, 'paths' | 'inputs' | 'run' | 'vacates'>
 
 /** The part of an operation that takes a value from one field to another. */
 export function relocation({ from, to, step }: Ends, arrival: Arrival): Relocation {
   const shared = sharedLength(from, to)
   const apart = areApart(from, to)
+  const isHoist = from.length > to.length && !apart
   // Both edits are made in one copy of the paths' common parent, which is then put back once.
   const depth = Math.min(shared, from.length - 1, to.length - 1)
   const [parentPath, key] = [from.slice(0, depth), String(to[depth])]
@@ -44,9 +47,16 @@ export function relocation({ from, to, step }: Ends, arrival: Arrival): Relocati
       const value = getIn(object, from)
       if (value === undefined) {
         if (context.trail && apart && getIn(object, to) !== undefined) context.trail.leave(step, LEAVE_ALONE)
-        return object
+        // The parent only held the value, and would pass for it if it stayed.
+        const isStranded = isHoist && !context.usesFormerRules && isObject(getIn(object, to))
+        return isStranded ? setIn(object, to, undefined) : object
       }
       const present = apart ? getIn(object, to) : undefined
+      // In a file, a key with nothing after it is no value, so it neither replaces one nor becomes an item.
+      if (value === null && context.file && (present !== undefined || arrival.makesItems)) {
+        context.trail?.leave(step, LEAVE_ALONE)
+        return setIn(object, from, undefined)
+      }
       context.trail?.leave(step, {
         run: (now) => undo(now, value, present),
         trace: arrival.trace && ((path) => arrival.trace?.(path, value, present)),
@@ -59,7 +69,7 @@ export function relocation({ from, to, step }: Ends, arrival: Arrival): Relocati
       put(parent, key, placed)
       return setIn(object, parentPath, parent)
     }),
-    cleanUp: withoutEmptyParents(from, shared),
+    vacates: [{ path: from, shared }],
   }
 }
 
@@ -97,18 +107,4 @@ export function areApart(a: Path, b: Path): boolean {
 export function sharedLength(a: Path, b: Path): number {
   const differs = a.findIndex((step, index) => step !== b[index])
   return differs < 0 ? a.length : differs
-}
-
-/** Removes the empty parents of a path, down to the depth of `shared`. They exist only in the other version. */
-export function withoutEmptyParents(path: Path, shared: number): NonNullable<Operation['cleanUp']> {
-  return (output, input, isRoot) => {
-    // A top-level field such as `spec` stays, unless a value was really moved out of it.
-    const keep = shared || Number(isRoot && getIn(input, path) === undefined)
-    let object = output
-    for (let length = path.length - 1; length > keep; length--) {
-      const parent = getIn(object, path.slice(0, length))
-      if (isObject(parent) && entries(parent).length === 0) object = setIn(object, path.slice(0, length), undefined)
-    }
-    return object
-  }
 }

@@ -39,7 +39,11 @@ export const join: StepDefinition<Options & { from?: Part[] }> = {
 
 function splitIntoList({ path, separator }: Options): Operation {
   const toList: Form = {
-    convert: (text) => (typeof text !== 'string' ? undefined : text === '' ? [] : text.split(separator)),
+    convert(text, { file }) {
+      // A placeholder that is the whole text stands for any number of items.
+      if (typeof text !== 'string' || (file && /^\$\{[^}]*\}$/.test(text))) return undefined
+      return text === '' ? [] : text.split(separator)
+    },
     misfit: needsType('string'),
   }
   const toText: Form = {

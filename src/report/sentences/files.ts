@@ -8,6 +8,14 @@ export const FILE_SENTENCES = {
     reportedAs: 'loss',
     message: `has no place in ${version}`,
   }),
+  'other-value': ({ version }: { version: string }): Sentences => ({
+    reportedAs: 'loss',
+    message: `would have another value in ${version}`,
+  }),
+  'no-form': ({ version }: { version: string }): Sentences => ({
+    reportedAs: 'loss',
+    message: `has a value that the pack cannot convert to ${version}`,
+  }),
   'refused-result': ({ version, reason }: Reason & { version: string }): Sentences => ({
     reportedAs: 'invalid',
     message: `${version} would refuse it: ${reason}`,
