@@ -4,6 +4,7 @@ const LAYERS = [
   ['index.js', 'testing.js', 'library'],
   ['packs'],
   ['serve', 'sandbox'],
+  ['restore'],
   ['upgrade', 'rescue'],
   ['plan'],
   ['check', 'status'],

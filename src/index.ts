@@ -7,7 +7,7 @@ export type { Json, JsonObject } from './object/json.js'
 export type { KubeObject, LiveObject } from './object/types.js'
 
 // The jobs of the commands
-export { check, migrate, rescue, upgrade } from './library/clusters.js'
+export { check, migrate, rescue, restore, upgrade } from './library/clusters.js'
 export { convert, type ConvertEvent, type ConvertOptions, type ConvertResult } from './library/convert.js'
 export { draft, type DraftOptions } from './library/draft.js'
 export { loadPacks } from './library/load-packs.js'
@@ -19,6 +19,7 @@ export type { DraftResult } from './draft/draft.js'
 export type { MigrationEvent, MigrationResult } from './migration/events.js'
 export type { MigrateOptions } from './migration/options.js'
 export type { RescueEvent, RescueOptions, RescueResult } from './rescue/rescue.js'
+export type { RestoreEvent, RestoreOptions, RestoreResult } from './restore/restore.js'
 export type { UpgradeEvent, UpgradeOptions, UpgradeResult } from './upgrade/upgrade.js'
 export type { VerifyReport } from './verify/report.js'
 

@@ -60,7 +60,7 @@ test('an upgrade that gives up a value, and the way back to it', async () => {
   expect((await w.stored('a'))?.spec).toEqual({ size: 1 })
 
   const backup = `crdshift-backup/${readdirSync(join(user.cwd, 'crdshift-backup'))[0]}`
-  const ours = (line: string) => line.replace('$BACKUP', backup).replace(/gitrepositories.*v1beta2/, `${w.name}.v1`)
+  const ours = (line: string) => line.replace(/crdshift-backup\/\S+/, backup)
   expect(await user.follow('docs/going-back.md', ours)).toMatchObject(exits(0, 0))
   expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v1`, spec: { size: 1, note: 'mine' } })
 })

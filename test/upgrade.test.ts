@@ -90,9 +90,9 @@ test('a loss that shows only after the switch stops at the bridge, from which th
   expect(await crdState(cluster, w.name)).toMatchObject({ versions: ['v1', 'v2'], stored: ['v1', 'v2'] })
   expect((await cluster.cli(['status', w.name])).stdout).toContain('An upgrade is unfinished')
 
-  const [, old] = /To go back: crdshift upgrade -f (\S+)/.exec(run.stdout) ?? []
+  const [, old] = /To go back: crdshift restore (\S+)/.exec(run.stdout) ?? []
   // Nothing shows that the object is still stored as v1, so the guard fears the same loss in this direction.
-  expect(await cluster.cli(['upgrade', '-f', old, ...planFlags(), '--give-up=spec.note'])).toMatchObject({ code: 0 })
+  expect(await cluster.cli(['restore', old, ...planFlags(), '--give-up=spec.note'])).toMatchObject({ code: 0 })
   expect(await crdState(cluster, w.name)).toEqual({
     versions: ['v1', 'v2'],
     strategy: 'Webhook',

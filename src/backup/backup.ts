@@ -1,12 +1,17 @@
 import { randomBytes } from 'node:crypto'
-import { appendFile, mkdir } from 'node:fs/promises'
-import { join, resolve } from 'node:path'
+import { appendFile, mkdir, rename, writeFile } from 'node:fs/promises'
+import { basename, join, resolve } from 'node:path'
 import { countBreaks } from '../yaml/syntax.js'
 import { toYaml } from '../yaml/print.js'
 import type { Crd } from '../object/crd.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
+import { stringifyJson } from '../object/json.js'
 import { printable } from '../object/text.js'
 import type { KubeObject } from '../object/types.js'
+import { withoutServe } from '../webhook/conversion/registration.js'
+import { SUMMARY_FILE, type RunSummary } from './summary.js'
+
+export const DEFAULT_BACKUP_DIR = 'crdshift-backup'
 
 const SERVER_OWNED = [
   'uid',
@@ -26,10 +31,16 @@ export class Backup {
   readonly #savedCrds = new Set<string>()
   /** By file: the line on which its next document starts. */
   readonly #lines = new Map<string, number>()
+  /** By file name: how many documents it holds. */
+  readonly #documents: Record<string, number> = {}
+  readonly #summarize: (() => RunSummary) | undefined
+  /** The `lostPaths` in the summary on disk. Only those change while a run goes on. */
+  #summarized: string | undefined
   #isUsed = false
   #writing: Promise<unknown> = Promise.resolve()
 
-  constructor(parent: string = 'crdshift-backup') {
+  constructor(parent: string = DEFAULT_BACKUP_DIR, summarize?: () => RunSummary) {
+    this.#summarize = summarize
     const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '')
     this.folder = resolve(parent, `${time}-${randomBytes(3).toString('hex')}`)
   }
@@ -52,18 +63,36 @@ export class Backup {
     return written.catch(cannotWrite)
   }
 
-  /** Adds a CRD to `crds.yaml`, the first time that it is given. */
+  /** Adds a CRD to `crds.yaml`, the first time that it is given. `serve` may be gone by the time that it is restored. */
   async saveCrd({ status: _status, ...crd }: Crd): Promise<void> {
     if (this.#savedCrds.has(crd.metadata.name)) return
     this.#savedCrds.add(crd.metadata.name)
-    await this.save('crds', crd as KubeObject)
+    await this.save('crds', withoutServe(crd as Crd))
+  }
+
+  /** Brings the summary up to date at the end of a run. What is on disk already is enough to restore from. */
+  async close(): Promise<void> {
+    await this.#writing
+    if (this.#isUsed) await this.#writeSummary(true).catch(() => undefined)
+  }
+
+  async #writeSummary(isLast: boolean): Promise<void> {
+    const summary = this.#summarize?.()
+    if (!summary || (!isLast && summary.lostPaths.join() === this.#summarized)) return
+    const path = join(this.folder, SUMMARY_FILE)
+    const text = stringifyJson({ format: 1, ...summary, documents: this.#documents })
+    await writeFile(`${path}.new`, `${text}\n`, { mode: 0o600, flush: true })
+    await rename(`${path}.new`, path)
+    this.#summarized = summary.lostPaths.join()
   }
 
   async #append(name: string, documents: string[]): Promise<string[]> {
     const path = join(this.folder, `${encodeURIComponent(name).slice(0, 240)}.yaml`)
     await mkdir(this.folder, { recursive: true, mode: 0o700 })
+    await this.#writeSummary(false)
     await appendFile(path, documents.join(''), { mode: 0o600, flush: true })
     this.#isUsed = true
+    this.#documents[basename(path)] = (this.#documents[basename(path)] ?? 0) + documents.length
     return documents.map((document) => {
       const line = this.#lines.get(path) ?? 1
       this.#lines.set(path, line + countBreaks(document))

@@ -4,7 +4,11 @@ import type { Client } from '../kube/client.js'
 import type { MigrationEvent } from '../migration/events.js'
 import { runMigration } from '../migration/migrate.js'
 import type { MigrateOptions } from '../migration/options.js'
+import { CrdshiftError, messageOf } from '../object/errors.js'
+import type { Pack } from '../pack/pack.js'
 import { runRescue, type RescueEvent, type RescueOptions } from '../rescue/rescue.js'
+import { runRestore, type RestoreEvent, type RestoreOptions } from '../restore/restore.js'
+import { findRuns, type Runs } from '../restore/runs.js'
 import { runUpgrade, type UpgradeEvent, type UpgradeOptions } from '../upgrade/upgrade.js'
 import { YAML_PACKS } from '../packs/catalog.js'
 import { loadPacks, withPackSet } from './load-packs.js'
@@ -35,6 +39,30 @@ export async function* check(client: Client, options: CheckOptions): AsyncGenera
  */
 export async function* upgrade(client: Client, options: UpgradeOptions): AsyncGenerator<UpgradeEvent, void> {
   yield* runUpgrade(client, await withPackSet(await withOffers(options)))
+}
+
+/**
+ * Undoes an upgrade from its backup: the CRDs, the stored version, and each value that was given up. Its events are like
+ * `upgrade`'s.
+ *
+ * @example
+ * for await (const event of restore(client, { backup: 'crdshift-backup/20260101T120000Z-1a2b3c' })) {
+ *   if (event.type === 'finished') console.log(event.result.ok, event.result.values)
+ * }
+ */
+export async function* restore(client: Client, options: RestoreOptions): AsyncGenerator<RestoreEvent, void> {
+  const runs = await findRuns(options.backup)
+  const packs = options.packs?.length ? options.packs : await packsOf(runs)
+  yield* runRestore(client, runs, await withPackSet(await withOffers({ ...options, packs })))
+}
+
+/** The packs that an upgrade had. Each run must have those of the one before. */
+function packsOf(runs: Runs): Promise<Pack[]> {
+  return loadPacks(runs.at(-1)?.summary?.packs ?? []).catch((error: unknown) => {
+    throw new CrdshiftError(`cannot load a pack that the upgrade had, so pass it with --pack: ${messageOf(error)}`, {
+      cause: error,
+    })
+  })
 }
 
 /** Repairs CRDs from which a version or a conversion webhook was removed too early. Its events are like `upgrade`'s. */

@@ -8,7 +8,7 @@ import { equal, type Json } from '../object/json.js'
 import type { ManagedFieldsEntry } from '../object/types.js'
 import { RECORD_ANNOTATIONS, type Job, type RunRecord } from '../record/record.js'
 import { Stopped } from '../report/stopped.js'
-import { hasPlaceholderCa, hostNameOf, isOurs, registeredIn } from '../webhook/conversion/registration.js'
+import { hasPlaceholderCa, hostNameOf, isOurs, registeredIn, withoutServe } from '../webhook/conversion/registration.js'
 import { isSameSpec, setStoredVersions } from './trim.js'
 
 const MANAGER = 'crdshift-upgrade'
@@ -129,7 +129,10 @@ export class CrdWriter {
       {
         op: 'add',
         path: '/metadata/annotations',
-        value: { ...crd.metadata.annotations, [RECORD_ANNOTATIONS[job]]: undefined },
+        value: {
+          ...(isOurs(registeredIn(crd) ?? {}) ? crd : withoutServe(crd)).metadata.annotations,
+          [RECORD_ANNOTATIONS[job]]: undefined,
+        },
       },
       { op: 'add', path: '/metadata/managedFields', value: othersEntries(crd) },
     ])

@@ -1,4 +1,3 @@
-import { resolve } from 'node:path'
 import pMap from 'p-map'
 import { Backup } from '../backup/backup.js'
 import { lostFilesIn, readBackup } from '../backup/read.js'
@@ -9,13 +8,14 @@ import { systemReason } from '../manifests/files.js'
 import { Baseline } from '../migration/baseline.js'
 import { CrdWriter } from '../migration/crd-writer.js'
 import type { Crd } from '../object/crd.js'
-import { PACK_FILES, sourceOf, type WithPackSet } from '../pack/pack-set.js'
+import type { WithPackSet } from '../pack/pack-set.js'
 import { recordAnnotation, recordOf, type Job, type RunRecord } from '../record/record.js'
 import { Consent } from '../report/consent.js'
 import { finding } from '../report/finding.js'
 import { execute } from './execute.js'
 import { recordFor, type Run } from './run.js'
 import { describeStep, type Plan, type Step } from './step.js'
+import { recordedPacks, summarizer } from './summary.js'
 import type { PlanEvent, PlanOptions, PlanResult } from './types.js'
 
 /** What `upgrade` or `rescue` would do. */
@@ -25,6 +25,8 @@ export interface Proposal {
   plans: Plan[]
   /** The losses that the plan showed and that the user's flags accept. */
   consent: Consent
+  /** The backup that the plans go back to, if they are part of a restore. */
+  restores?: string
   /** What to tell the user after a stop that left work half done, given the folder of the first backup. */
   ifStopped(backup: string | undefined): string[]
 }
@@ -49,7 +51,7 @@ export async function* carryOut(
   if (steps.length === 0 || dryRun) return result
   if ((await confirm(plan)) !== true) return { ...result, ok: false }
 
-  const backup = new Backup(options.backupDir)
+  const backup = new Backup(options.backupDir, summarizer(proposal, options.packs, result.migrations))
   for (const each of proposal.plans) {
     const run = await startRun(client, proposal, each, backup, options)
     const stop = yield* execute(run, each)
@@ -70,22 +72,19 @@ export async function* carryOut(
     const state = stop.isUndone ? ['Every CRD is as it was, and no object was changed.'] : proposal.ifStopped(first)
     result.stopped = { step: stop.step, message: stop.message, next: [...stop.next, ...state] }
   }
+  await backup.close()
   return { ...result, ok: result.ok && !result.stopped, backup: backup.isUsed ? backup.folder : null }
 }
 
 async function startRun(
   client: Client,
-  { job, consent }: Proposal,
+  { job, consent, restores }: Proposal,
   plan: Plan,
   backup: Backup,
   options: WithPackSet<PlanOptions>,
 ): Promise<Run> {
   const { packs, signal, confirmLoss, allowLoss = false } = options
-  // The command that `status` prints has to work from any folder.
-  const named = packs.named.map((pack) => ({
-    name: pack.name,
-    source: PACK_FILES.has(pack) ? resolve(sourceOf(pack)) : pack.name,
-  }))
+  const named = recordedPacks(packs)
   function recorder(name: string, changes: Partial<RunRecord> | undefined): Record<string, string> {
     const record = recordFor(run, name)
     const backups = [...new Set([...record.backups, ...(backup.isUsed ? [backup.folder] : [])])].slice(
@@ -94,7 +93,10 @@ async function startRun(
     )
     const giveUp = consent.list().slice(0, MOST_PATHS_RECORDED)
     const needed = job === 'rescue' && !(changes?.converts ?? record.converts) ? [] : named
-    return recordAnnotation(job, Object.assign(record, changes, { packs: needed, allowLoss, giveUp, backups }))
+    return recordAnnotation(
+      job,
+      Object.assign(record, changes, { packs: needed, allowLoss, giveUp, backups, restores }),
+    )
   }
   const resumed = plan.crds.filter(({ metadata }) => plan.resumes.includes(metadata.name))
   const run: Run = {
@@ -118,7 +120,7 @@ async function startRun(
   for (const crd of resumed) await addEarlierBackups(run, crd)
   // Going back ends the record of the upgrade, but not what that has lost.
   const abandoned = plan.crds.filter((crd) => !resumed.includes(crd)).flatMap((crd) => recordOf(crd, job).backups)
-  for (const file of (await pMap(new Set(abandoned), lostFilesIn)).flat())
+  for (const file of (await pMap(new Set(restores ? [] : abandoned), lostFilesIn)).flat())
     run.todo.add(
       `The unfinished ${job} had found values gone, and going back does not return them. They are in ${file}`,
     )

@@ -26,6 +26,8 @@ export interface RunRecord {
   files: string[]
   from?: string
   to?: string
+  /** Upgrade, as part of a restore: the backup that it goes back to. */
+  restores?: string
   /** Upgrade, until storage is switched: how to put the CRD back. */
   before?: Before
   /** Rescue: the versions that it has put back, and the `spec.conversion` that it has set aside. */
@@ -54,6 +56,7 @@ const recordShape = z.object({
   files: texts,
   from: z.string().optional(),
   to: z.string().optional(),
+  restores: z.string().optional(),
   before: z
     .object({ served: z.record(z.string(), z.boolean()), conversion, annotations: keys, labels: keys })
     .optional(),

@@ -6,14 +6,14 @@ import { recordOf, STORED_AS, workInProgress, type Job } from './record.js'
 
 /** The whole command that goes on with the run which a CRD records. Capitals stand for what format 1 did not record. */
 export function resumeCommand(crd: Crd, job: Job): string {
-  const { files, packs, allowLoss, giveUp } = recordOf(crd, job)
+  const { files, packs, allowLoss, giveUp, restores } = recordOf(crd, job)
   const flags = (flag: string, values: string[]): string[] => values.flatMap((value) => [flag, shellWord(value)])
   const sources =
     packs.length === 0 && job === 'rescue' && rescueNeedsPack(crd) ? ['PACK'] : packs.map(({ source }) => source)
+  const subject = job === 'rescue' ? [crd.metadata.name] : flags('-f', files.length > 0 ? files : ['NEW_CRDS'])
   return [
     'crdshift',
-    job,
-    ...(job === 'rescue' ? [crd.metadata.name] : flags('-f', files.length > 0 ? files : ['NEW_CRDS'])),
+    ...(restores ? ['restore', shellWord(restores)] : [job, ...subject]),
     ...flags('--pack', [...new Set(sources)]),
     ...(allowLoss ? ['--allow-loss'] : flags('--give-up', giveUp)),
   ].join(' ')

@@ -28,6 +28,13 @@ export class Consent {
     return this.covers(crd, path)
   }
 
+  /** The accepted paths that hold for one CRD. */
+  pathsFor(crd: string): string[] {
+    return [...this.#entries].flatMap(([entry, each]) =>
+      (each.crd ?? crd) === crd ? [entry.replace(QUALIFIED, '$2')] : [],
+    )
+  }
+
   list(): string[] {
     return [...this.#entries.keys()]
   }

@@ -23,6 +23,7 @@ import { beforeOf } from '../plan/undo.js'
 import { recordOf, workInProgress, type RunRecord } from '../record/record.js'
 import { isResumedBy } from '../record/resume.js'
 import { holdsEverything } from '../schema/compare.js'
+import { earlierAnnotation, isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { withHelmRelease } from './helm.js'
 
 const nameOf = ({ target }: { target: CrdManifest }): string => target.metadata.name ?? ''
@@ -123,9 +124,7 @@ export function planUpgrade(checked: CheckedCrd[], { settleMs, files }: UpgradeS
       settleMs: 0,
       unservedAreGuarded: true,
     }),
-    ...changing.map((route) =>
-      write(route, applySummary(route), { ...metadataOf(route.target), spec: finalSpec(route) }),
-    ),
+    ...changing.map((route) => write(route, applySummary(route), finalChange(route))),
     ...fresh.flatMap((crd) =>
       together([crd], 'create the CRD', {
         action: 'create',
@@ -176,6 +175,18 @@ function prepareChange(route: ConversionRoute): CrdChange {
       : undefined
     : beforeOf(live, metadata)
   return { ...metadata, spec: preparedSpec(route), record: { before } }
+}
+
+/** Where `serve` keeps its webhook, it is the target's conversion that it hands back later. */
+function finalChange(route: ConversionRoute): CrdChange {
+  const [{ target, via }, spec] = [route, finalSpec(route)]
+  const { labels, annotations } = metadataOf(target)
+  const keepsServe = !spec.conversion && via !== 'target' && !isOurs(registeredIn(target) ?? {})
+  return {
+    labels,
+    annotations: keepsServe ? { ...annotations, ...earlierAnnotation(target.spec.conversion) } : annotations,
+    spec,
+  }
 }
 
 function metadataOf({ metadata: { labels, annotations } }: CrdManifest): Pick<CrdChange, 'labels' | 'annotations'> {

@@ -1,4 +1,4 @@
-import { join, resolve } from 'node:path'
+import { resolve } from 'node:path'
 import { checkCrds, type CheckedCrd, type CheckOptions, type CheckProgress } from '../check/check.js'
 import { reportOf, type CheckReport } from '../check/report.js'
 import type { Client } from '../kube/client.js'
@@ -18,6 +18,8 @@ import { planUpgrade } from './plan.js'
 export interface UpgradeOptions extends PlanOptions, Pick<CheckOptions, 'crds'> {
   /** @internal Where `crds` were read from, for the run's record. */
   files?: readonly string[]
+  /** @internal The backup whose CRDs these are, if this is part of a restore. */
+  restores?: string
   /** @internal */
   offered?: CheckOptions['offered']
 }
@@ -37,6 +39,7 @@ export async function* runUpgrade(
   client: Client,
   options: WithPackSet<UpgradeOptions>,
 ): AsyncGenerator<UpgradeEvent, void> {
+  const { restores } = options
   const given = consentFor(options, [])
   const checked = yield* checkCrds(client, options)
   const accepted = await checkResumed(client, checked, given, options)
@@ -57,9 +60,11 @@ export async function* runUpgrade(
   )
   const ifStopped = (backup: string | undefined): string[] => [
     'To go on, deal with the cause and run the same command.',
-    `To go back: crdshift upgrade -f ${backup && hasFirstBackup ? shellWord(join(backup, 'crds.yaml')) : 'OLD_CRDS'}`,
+    ...(restores
+      ? []
+      : [`To go back: crdshift restore ${backup && hasFirstBackup ? shellWord(backup) : 'FIRST_BACKUP'}`]),
   ]
-  const result = yield* carryOut(client, { job: 'upgrade', plans, consent, ifStopped }, options)
+  const result = yield* carryOut(client, { job: 'upgrade', plans, consent, restores, ifStopped }, options)
   if (!result.stopped && (result.ok || result.todo.length > 0) && result.plan.length > 0 && !result.dryRun) {
     const todo = checked.flatMap(({ name, findings }) => findings.list().flatMap((group) => todoFor(name, group)))
     result.todo.unshift(...new Set(todo))
@@ -80,7 +85,7 @@ async function checkResumed(
   for (const { name, route, findings } of checked) {
     if (!route || workInProgress(route.live) !== 'upgrade') continue
     const { live, target, to, via } = route
-    const { from, giveUp } = recordOf(live, 'upgrade')
+    const { from, giveUp, restores } = recordOf(live, 'upgrade')
     if (!isResumedBy(live, target)) {
       if (from !== undefined && from !== to)
         findings.add(
@@ -92,6 +97,8 @@ async function checkResumed(
         )
       continue
     }
+    // A restore ends the recorded upgrade, even where the storage version cannot show that.
+    if (options.restores && !restores) continue
     const difference = checkRerun(live, 'upgrade', rerun)
     if (difference) findings.add(difference)
     accepted.push(...giveUp)

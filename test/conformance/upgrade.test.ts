@@ -151,13 +151,12 @@ test('Flux loses values only with --allow-loss, and the backup brings them back'
   expect(readdirSync(backup).sort()).toEqual([
     'crds.yaml',
     ...['v1beta1.given-up', 'v1beta2.given-up', 'v1beta2'].map((part) => `${NAME}.${part}.yaml`),
+    'run.txt',
   ])
   expect(documents(givenUp).map(({ spec }) => spec)).toEqual([original.spec])
   expect(documents(join(backup, `${NAME}.v1beta2.yaml`))).toHaveLength(3)
 
-  // The steps of docs/going-back.md.
-  expectDone(await upgrade(join(backup, 'crds.yaml')))
-  expectDone(await cluster.kubectl(['replace', '-f', givenUp]))
+  expectDone(await cluster.cli(['restore', backup, '--yes', '--settle=1s', `--backup-dir=${scratch()}`]))
   expect((await liveCrd(NAME)).spec).toEqual(oldSpec)
   expect(await cluster.storedVersions(NAME)).toEqual(['v1beta2'])
   expect(await cluster.versionsInEtcd(NAME)).toEqual({ v1beta2: 3 })

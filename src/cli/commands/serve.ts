@@ -1,11 +1,25 @@
 import { Command, InvalidArgumentError, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import type { Client } from '../../kube/client.js'
 import { loadPacks, withPackSet } from '../../library/load-packs.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { parseFeatureGates } from '../../pack/feature-gates.js'
+import type { PackSet } from '../../pack/pack-set.js'
 import { jsonLogger } from '../../runtime/log.js'
+import { handBackAll } from '../../serve/hand-back.js'
 import { serve } from '../../serve/serve.js'
 import { serviceEndpoint, urlEndpoint } from '../../webhook/endpoint.js'
-import { clusterOf, milliseconds, port, repeated, settleFlag, withClient, withClusterFlags } from '../flags.js'
+import { EXIT } from '../exit.js'
+import {
+  clusterOf,
+  describeCluster,
+  milliseconds,
+  port,
+  repeated,
+  settleFlag,
+  withClient,
+  withClusterFlags,
+} from '../flags.js'
+import { log, print } from '../output.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('serve')
@@ -28,6 +42,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .option('--service <namespace/name[:port]>', 'or the Service by which it does (default port: 9443)')
     .option('--listen <[host]:port>', 'where to listen (default: the port of --url or --service)', address)
     .option('--take-over', "replace a CRD's conversion webhook that someone else registered")
+    .option('--hand-back', "give the packs' CRDs the conversion that they had before serve, and exit")
     .option('--cert-dir <dir>', 'take tls.crt, tls.key and ca.crt from here, and reload them')
     .addOption(
       new Option('--cert-validity <duration>', 'how long its own certificates last (default: 8760h)')
@@ -38,6 +53,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return withClusterFlags(command).action(async (flags) => {
     if (!flags.pack && !flags.migrate) throw new CrdshiftError('there is nothing to serve. Pass --pack or --migrate.')
     const { packs } = await withPackSet({ packs: await loadPacks(flags.pack ?? []) })
+    if (flags.handBack) return withClient(flags, (client) => handBack(client, packs, signal))
     const options = {
       ...flags,
       endpoint: flags.url ? urlEndpoint(flags.url) : flags.service ? serviceEndpoint(flags.service) : undefined,
@@ -52,6 +68,18 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
       return serve(client, options, signal)
     })
   })
+}
+
+async function handBack(client: Client, packs: PackSet, signal: AbortSignal): Promise<void> {
+  if (packs.converters.length === 0) throw new CrdshiftError('--hand-back needs the pack that converts the CRDs')
+  log(describeCluster(client))
+  let isIdle = true
+  for await (const { crd, ok, message } of handBackAll(client, packs, signal)) {
+    print({ text: `${crd} ${message}`, style: ok ? 'green' : 'red' })
+    isIdle = false
+    if (!ok) process.exitCode = EXIT.needsAttention
+  }
+  if (isIdle) print('Nothing to do: no CRD of these packs names the webhook of "crdshift serve".')
 }
 
 function address(value: string): { host?: string; port: number } {

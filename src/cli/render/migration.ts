@@ -49,7 +49,7 @@ export function renderDetails(result: MigrationResult, dryRun: boolean): Line[] 
   return lines.length > 0 ? ['', { text: result.resource, style: 'bold' }, ...lines] : []
 }
 
-function listed<T extends ObjectRef>(objects: T[], describe: (object: T) => string): string[] {
+export function listed<T extends ObjectRef>(objects: T[], describe: (object: T) => string): string[] {
   const lines = objects.slice(0, MOST_LISTED).map((object) => `  ${formatRef(object)}: ${describe(object)}`)
   return objects.length > MOST_LISTED
     ? [...lines, `  and ${objects.length - MOST_LISTED} more; -o json lists them all`]

@@ -48,9 +48,10 @@ export function renderUnchanged({ ok, plan, todo }: PlanResult): Line[] {
   return [...todo.map((each) => `Next: ${each}`), ok && plan.length === 0 ? 'Nothing to do.' : 'Nothing was changed.']
 }
 
-export function renderResult({ ok, stopped, migrations, todo, backup }: PlanResult): Line[] {
+export function renderResult({ ok, stopped, migrations, todo, backup }: PlanResult, details: Line[] = []): Line[] {
   return [
     ...migrations.flatMap((result) => renderDetails(result, false)),
+    ...details,
     ...(backup ? ['', `The backup is in ${backup}`] : []),
     ...(todo.length > 0
       ? ['', { text: 'Left for you', style: 'bold' } as const, ...todo.map((each) => `  - ${each}`)]

@@ -2,6 +2,7 @@ import { createLogUpdate } from 'log-update'
 import type { MigrationEvent, MigrationResult } from '../../migration/events.js'
 import { count, printable } from '../../object/text.js'
 import type { RescueEvent } from '../../rescue/rescue.js'
+import type { RestoreEvent } from '../../restore/restore.js'
 import type { UpgradeEvent } from '../../upgrade/upgrade.js'
 import { log } from '../output.js'
 import { formatDuration } from './table.js'
@@ -19,7 +20,7 @@ export async function followMigration(events: AsyncIterable<MigrationEvent>): Pr
 }
 
 /** Passes events on, and shows their progress on stderr: as a bar on a terminal, and as plain lines elsewhere. */
-export async function* withProgress<Event extends MigrationEvent | UpgradeEvent | RescueEvent>(
+export async function* withProgress<Event extends MigrationEvent | UpgradeEvent | RescueEvent | RestoreEvent>(
   events: AsyncIterable<Event>,
 ): AsyncGenerator<Event> {
   const { stderr } = process
@@ -42,7 +43,8 @@ export async function* withProgress<Event extends MigrationEvent | UpgradeEvent 
   }
   try {
     for await (const given of events) {
-      const event: MigrationEvent | UpgradeEvent | RescueEvent = given.type === 'migration' ? given.event : given
+      const event: MigrationEvent | UpgradeEvent | RescueEvent | RestoreEvent =
+        given.type === 'migration' ? given.event : given
       if (event.type === 'step') {
         const { crds, summary } = event.step
         say(crds.length === 1 ? crds.join() : count(crds.length, 'CRD'), summary)

@@ -113,7 +113,7 @@ function sharesValue({ items, edits, traits }: ListPatch, index: number, item: J
   return sharesTrait(fieldsOf(items[index] ?? ''), withoutOverwritten(item, edit))
 }
 
-function isPartOf(part: Json, whole: Json | undefined): boolean {
+export function isPartOf(part: Json, whole: Json | undefined): boolean {
   if (!isObject(part) || !isObject(whole)) return equal(part, whole)
   return entries(part).every(([key, value]) => isPartOf(value, own(whole, key)))
 }

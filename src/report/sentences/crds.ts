@@ -38,7 +38,7 @@ export const CRD_SENTENCES = {
   'way-back': ({ version }: Version): Sentences => ({
     ...INFO,
     message: `the present CRD has no ${version}, so once that is stored, applying the present CRD again will be refused`,
-    next: 'To go back, run "crdshift upgrade" with the old CRDs.',
+    next: 'To go back, run "crdshift restore" with the backup that the upgrade makes.',
   }),
   'no-converter': ({
     from,

@@ -1,13 +1,18 @@
 import { X509Certificate } from 'node:crypto'
+import { ignoreStatus } from '../../kube/errors.js'
 import type { Resource } from '../../kube/resource.js'
 import { usesWebhook, type Crd, type CrdSpec, type WebhookClientConfig } from '../../object/crd.js'
-import { equal, type Json, type JsonObject } from '../../object/json.js'
+import { setIn } from '../../object/edit.js'
+import { equal, stringifyJson, type Json, type JsonObject } from '../../object/json.js'
 
 /** A registration is crdshift's if its path ends like this. */
 export const CONVERSION_PATH = '/crdshift/convert'
 
 /** Holds the time at which a registration was withdrawn, so that other replicas do not make it again. */
 export const WITHDRAWN_ANNOTATION = 'crdshift.dev/conversion-withdrawn'
+
+/** Holds the `spec.conversion` that the CRD would have without `serve`. */
+export const EARLIER_ANNOTATION = 'crdshift.dev/conversion-before-serve'
 
 /** The webhook that a CRD names, if any. */
 export function registeredIn(crd: { spec: CrdSpec }): WebhookClientConfig | undefined {
@@ -27,6 +32,28 @@ export function withdrawalIn({ metadata }: Crd): string | undefined {
   return metadata.annotations?.[WITHDRAWN_ANNOTATION]
 }
 
+/** What our webhook has replaced in a CRD. Undefined if the CRD does not name it, or if that was not recorded. */
+export function conversionBeforeServe(crd: Crd): CrdSpec['conversion'] {
+  if (!isOurs(registeredIn(crd) ?? {})) return undefined
+  try {
+    const earlier = JSON.parse(crd.metadata.annotations?.[EARLIER_ANNOTATION] ?? '') as CrdSpec['conversion']
+    return earlier?.strategy === 'None' || earlier?.webhook?.clientConfig ? earlier : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** The annotation that says what to hand a CRD back to. */
+export function earlierAnnotation(conversion: CrdSpec['conversion']): Record<string, string> {
+  return { [EARLIER_ANNOTATION]: stringifyJson(conversion ?? { strategy: 'None' }) }
+}
+
+/** A CRD as it would be if `serve` had never registered in it, as far as that is known. */
+export function withoutServe(crd: Crd): Crd {
+  const bare = setIn(crd, ['metadata', 'annotations', EARLIER_ANNOTATION], undefined)
+  return setIn(bare, ['spec', 'conversion'], conversionBeforeServe(crd) ?? crd.spec.conversion)
+}
+
 /** Sets our webhook in the CRD's `spec.conversion`. Gets 409 if the CRD has changed since it was read. */
 export async function register(crds: Resource<Crd>, crd: Crd, clientConfig: WebhookClientConfig): Promise<void> {
   const { name, resourceVersion } = crd.metadata
@@ -34,7 +61,8 @@ export async function register(crds: Resource<Crd>, crd: Crd, clientConfig: Webh
     strategy: 'Webhook',
     webhook: { conversionReviewVersions: ['v1', 'v1beta1'], clientConfig: config },
   })
-  const annotations = withdrawalIn(crd) === undefined ? undefined : { [WITHDRAWN_ANNOTATION]: null }
+  const earlier = isOurs(registeredIn(crd) ?? {}) ? {} : earlierAnnotation(crd.spec.conversion)
+  const annotations = { ...earlier, [WITHDRAWN_ANNOTATION]: null }
   // Only a patch can remove a `url` or `service` that another manager owns.
   const patched = await crds.patch(
     { name },
@@ -59,11 +87,18 @@ export async function register(crds: Resource<Crd>, crd: Crd, clientConfig: Webh
 export async function unregister(crds: Resource<Crd>, crd: Crd): Promise<void> {
   const { resourceVersion } = crd.metadata
   const spec = { conversion: { strategy: 'None', webhook: null } }
-  await crds.patch(crd.metadata, { metadata: { resourceVersion }, spec }, { metadataOnly: true })
+  const annotations = { [EARLIER_ANNOTATION]: null }
+  await crds.patch(crd.metadata, { metadata: { resourceVersion, annotations }, spec }, { metadataOnly: true })
 }
 
 /** Puts an earlier `spec.conversion` back, and marks the CRD. Gets 409 if the CRD has changed since it was read. */
-export async function withdraw(crds: Resource<Crd>, crd: Crd, earlier: CrdSpec['conversion']): Promise<void> {
+export function withdraw(crds: Resource<Crd>, crd: Crd, earlier: CrdSpec['conversion']): Promise<void> {
+  const marked = setIn(crd, ['metadata', 'annotations', WITHDRAWN_ANNOTATION], new Date().toISOString())
+  return handBack(crds, marked, earlier)
+}
+
+/** Replaces our webhook with an earlier `spec.conversion`. Gets 409 if the CRD has changed since it was read. */
+export async function handBack(crds: Resource<Crd>, crd: Crd, earlier: CrdSpec['conversion']): Promise<void> {
   const { resourceVersion, annotations } = crd.metadata
   // A merge patch would leave parts of our webhook in the earlier one.
   const patch = [
@@ -71,11 +106,16 @@ export async function withdraw(crds: Resource<Crd>, crd: Crd, earlier: CrdSpec['
     {
       op: 'add',
       path: '/metadata/annotations',
-      value: { ...annotations, [WITHDRAWN_ANNOTATION]: new Date().toISOString() },
+      value: { ...annotations, [EARLIER_ANNOTATION]: undefined },
     },
     { op: 'add', path: '/spec/conversion', value: earlier ?? { strategy: 'None' } },
   ]
-  await crds.patch(crd.metadata, patch, { type: 'json', metadataOnly: true })
+  const { metadata } = await crds.patch(crd.metadata, patch, { type: 'json', metadataOnly: true })
+  // If we still owned the stanza, the next apply of the project's CRD with another one would conflict.
+  const others = (metadata.managedFields ?? []).filter(({ manager }) => manager !== 'crdshift')
+  if (others.length === 0) return
+  const disown = { metadata: { resourceVersion: metadata.resourceVersion, managedFields: others } }
+  await crds.patch(crd.metadata, disown, { metadataOnly: true }).catch(ignoreStatus(409))
 }
 
 /** The name that a webhook's certificate must carry. */

@@ -1,0 +1,82 @@
+import { schemasOf, type Schemas } from '../conversion/converter.js'
+import { convertForStorage, type Stored } from '../conversion/for-storage.js'
+import type { Lookups } from '../kube/lookups.js'
+import { preferredVersion, schemaOf, storageVersion, versionOf, type Schema } from '../object/crd.js'
+import { setIn } from '../object/edit.js'
+import type { JsonObject } from '../object/json.js'
+import type { Path } from '../object/path.js'
+import type { KubeObject } from '../object/types.js'
+import { applyDefaults } from '../schema/defaults.js'
+import { findLosses, REMAINDER_ANNOTATION } from '../schema/loss.js'
+import { prune } from '../schema/prune.js'
+import type { RoundTrip } from './merge.js'
+import type { UpgradedCrd } from './upgraded.js'
+
+export interface Prediction extends RoundTrip {
+  /** The values that only the version in which the object was saved can hold. */
+  unplaced: Path[]
+}
+
+/** Answers a pack's lookups. */
+export type Find = Lookups['find']
+
+/** The version through which values go back. */
+export function restoredVersion({ old }: UpgradedCrd): { name: string; schema: Schema; hasStatus: boolean } {
+  const name = preferredVersion(old) ?? storageVersion(old).name
+  const hasStatus = old.spec.versions.some((version) => version.name === name && version.subresources?.status)
+  return { name, schema: schemasOf(old).get(name) ?? {}, hasStatus }
+}
+
+/** The parts of an object that a conversion can change. */
+export function contentOf({ apiVersion: _version, kind: _kind, metadata, ...content }: KubeObject): JsonObject {
+  const annotations = setIn({ ...metadata.annotations }, [REMAINDER_ANNOTATION], undefined)
+  return { ...content, metadata: { labels: { ...metadata.labels }, annotations } }
+}
+
+/**
+ * Works out what the upgrade and the way back make of a saved object. Where that cannot be known, it comes back unchanged.
+ * The answer is undefined for an object in a version that only a webhook could convert.
+ */
+export async function predict(crd: UpgradedCrd, saved: KubeObject, find: Find): Promise<Prediction | undefined> {
+  const { upgraded, converts, converter } = crd
+  const [version, restored] = [versionOf(saved.apiVersion), restoredVersion(crd)]
+  const isKnown = !converts || Boolean(converter?.versions.includes(version))
+  if (version !== restored.name && !isKnown) return undefined
+  const schemas = new Map([...upgradedSchemas(crd), [restored.name, restored.schema]])
+  const storeBack = (object: KubeObject): Promise<Stored> => store(crd, object, restored.name, { schemas, find })
+
+  const { converted, losses } = version === restored.name ? { converted: saved, losses: [] } : await storeBack(saved)
+  const there = upgraded && isKnown ? await asUpgraded(crd, saved, storageVersion(upgraded).name, find) : undefined
+  return {
+    original: contentOf(converted),
+    returned: contentOf(there ? (await storeBack(there)).converted : converted),
+    unplaced: losses.filter(({ wasDefault }) => !wasDefault).map(({ path }) => path),
+  }
+}
+
+/** A saved object as the upgrade had it in another version. */
+export async function asUpgraded(crd: UpgradedCrd, saved: KubeObject, to: string, find: Find): Promise<KubeObject> {
+  return (await store(crd, saved, to, { schemas: upgradedSchemas(crd), find })).converted
+}
+
+/** Those of the bridge: the old versions as they were, and the new storage version. */
+function upgradedSchemas({ old, upgraded = old }: UpgradedCrd): Schemas {
+  const storage = storageVersion(upgraded)
+  return new Map([...schemasOf(old), [storage.name, schemaOf(upgraded, storage)]])
+}
+
+async function store(
+  { old, converts, converter }: UpgradedCrd,
+  object: KubeObject,
+  to: string,
+  { schemas, find }: { schemas: Schemas; find: Find },
+): Promise<Stored> {
+  const [from, schema = {}] = [versionOf(object.apiVersion), schemas.get(to)]
+  if (converts && converter?.versions.includes(from) && converter.versions.includes(to)) {
+    const wanted = from === to ? undefined : converter.conversion.lookup?.(object, to)
+    return convertForStorage(converter, object, to, { schemas, lookedUp: wanted ? await find(wanted) : null })
+  }
+  const pruned = applyDefaults(prune(object, schema), schema)
+  const losses = findLosses(object, pruned, schemas.get(from) ?? {})
+  return { converted: { ...pruned, apiVersion: `${old.spec.group}/${to}` }, losses }
+}

@@ -1,0 +1,118 @@
+import pMap, { pMapSkip } from 'p-map'
+import type { Converter } from '../conversion/converter.js'
+import type { Client } from '../kube/client.js'
+import { explainForbidden, ignoreGone } from '../kube/errors.js'
+import { crdsOf } from '../kube/resource.js'
+import { isServeRunning } from '../migration/probe.js'
+import { storageVersion, storedVersions, usesWebhook, type Crd, type CrdManifest, type CrdSpec } from '../object/crd.js'
+import { setIn } from '../object/edit.js'
+import { CrdshiftError } from '../object/errors.js'
+import { equal } from '../object/json.js'
+import type { PackSet } from '../pack/pack-set.js'
+import { RECORD_ANNOTATIONS } from '../record/record.js'
+import type { SavedRun } from './runs.js'
+
+/** A CRD that an upgrade has changed, or had begun to. */
+export interface UpgradedCrd {
+  name: string
+  /** As the first run found it. */
+  old: CrdManifest
+  /** What the upgrade made of it. Undefined if neither the backups nor the cluster show that any longer. */
+  upgraded: { spec: CrdSpec } | undefined
+  /** Whether a pack or a webhook converted its objects. Otherwise they were only pruned. */
+  converts: boolean
+  /** Whether the schemas and the pack show all that happened to its objects. */
+  isPredictable: boolean
+  /** From a pack, if it knows the way there and back. */
+  converter: Converter | undefined
+}
+
+export interface Sources {
+  runs: readonly SavedRun[]
+  /** The backups of earlier attempts to restore them. */
+  attempts: readonly SavedRun[]
+  packs: PackSet
+  signal?: AbortSignal
+}
+
+/** The CRDs that an upgrade created, as far as the cluster has them. */
+export async function findAdded(client: Client, runs: readonly SavedRun[], signal?: AbortSignal): Promise<Crd[]> {
+  const api = crdsOf(client, { signal })
+  return pMap(createdBy(runs), async (name) => (await api.get({ name }).catch(ignoreGone)) ?? pMapSkip, {
+    concurrency: 4,
+  })
+}
+
+/** Without what the server or a run has added. */
+export function asManifest({
+  apiVersion,
+  kind,
+  metadata: { name, labels, annotations },
+  spec,
+}: CrdManifest): CrdManifest {
+  const own = setIn(annotations, [RECORD_ANNOTATIONS.upgrade], undefined)
+  return { apiVersion, kind, metadata: { name, ...(labels && { labels }), ...(own && { annotations: own }) }, spec }
+}
+
+function createdBy(runs: readonly SavedRun[]): string[] {
+  const targets = runs.flatMap(({ summary }) => summary?.targets ?? [])
+  return [...new Set(targets.filter(({ isNew }) => isNew).map(({ name }) => name))]
+}
+
+/** Finds each CRD of the backups in the cluster. It throws if they are not for this cluster, as it is now. */
+export async function findUpgraded(client: Client, sources: Sources): Promise<UpgradedCrd[]> {
+  const { runs, signal } = sources
+  const created = createdBy(runs)
+  const found = new Map<string, UpgradedCrd>()
+  for (const { folder, crds } of runs) {
+    for (const [name, saved] of crds) {
+      if (found.has(name) || created.includes(name)) continue
+      const live = await crdsOf(client, { signal }).get({ name }).catch(ignoreGone).catch(explainForbidden)
+      if (!live || (saved.metadata.uid ?? live.metadata.uid) !== live.metadata.uid)
+        throw new CrdshiftError(
+          `${folder} is a backup of another cluster, or ${name} has been deleted since: this cluster ${live ? 'has another CRD of that name' : 'does not have it'}. Check --context.`,
+        )
+      const crd = describe(asManifest(saved), live, sources)
+      await requireWayBack(client, crd, live, signal)
+      found.set(name, crd)
+    }
+  }
+  return [...found.values()]
+}
+
+function describe(old: CrdManifest, live: Crd, { runs, attempts, packs }: Sources): UpgradedCrd {
+  const { name } = live.metadata
+  const targets = runs.flatMap(({ summary }) => summary?.targets.filter((each) => each.name === name) ?? [])
+  const attempted = attempts.map(({ crds }) => crds.get(name)).find((crd) => crd?.metadata.uid === live.metadata.uid)
+  const upgraded = targets.at(-1) ?? attempted ?? (equal(live.spec.versions, old.spec.versions) ? undefined : live)
+  const [from, to] = [storageVersion(old).name, storageVersion(upgraded ?? old).name]
+  const given = packs.converterOf(old)
+  const converter = [from, to].every((version) => given?.versions.includes(version)) ? given : undefined
+  const hadWebhook = from !== to && [old, upgraded ?? old].some(usesWebhook)
+  const isRecorded = targets.length > 0
+  const converts = isRecorded
+    ? targets.some((target) => target.converts)
+    : hadWebhook || Boolean(converter?.hasSteps(from, to))
+  const isPredictable = converts ? isRecorded && converter !== undefined && !hadWebhook : upgraded !== undefined
+  return { name, old, upgraded, converter, converts, isPredictable }
+}
+
+async function requireWayBack(
+  client: Client,
+  { name, old, upgraded = old, converts, converter }: UpgradedCrd,
+  live: Crd,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const [from, to, now] = [old, upgraded, live].map((crd) => storageVersion(crd).name)
+  if (now !== from && now !== to)
+    throw new CrdshiftError(
+      `this upgrade took ${name} from ${from} to ${to}, but it now stores ${now}. Restore the backup of the later upgrade first.`,
+    )
+  // Equal schemas would let the objects go back as they are, with values that only the new version understands.
+  const hasConverter = converter !== undefined || usesWebhook(live) || usesWebhook(old)
+  if (!converts || hasConverter || from === to || !storedVersions(live).includes(to ?? '')) return
+  if (!(await isServeRunning(client, live, signal)))
+    throw new CrdshiftError(
+      `the upgrade converted the objects of ${name} from ${from} to ${to}, and nothing is there to convert them back. Name the pack with --pack.`,
+    )
+}

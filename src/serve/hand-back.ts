@@ -1,0 +1,62 @@
+import { converterOf } from '../conversion/converter.js'
+import { remainderText } from '../conversion/remainder/annotation.js'
+import type { Client } from '../kube/client.js'
+import { crdsOf, typeOf } from '../kube/resource.js'
+import { isServeRunning } from '../migration/probe.js'
+import { oldStoredVersions, servedVersions, type Crd } from '../object/crd.js'
+import { messageOf } from '../object/errors.js'
+import { firstOf } from '../object/text.js'
+import { formatRef } from '../object/types.js'
+import type { PackSet } from '../pack/pack-set.js'
+import { workInProgress } from '../record/record.js'
+import { conversionBeforeServe, handBack, isOurs, registeredIn } from '../webhook/conversion/registration.js'
+import { describeClientConfig } from '../webhook/endpoint.js'
+
+export interface HandedBack {
+  crd: string
+  ok: boolean
+  message: string
+}
+
+/** Gives each CRD in which `serve` has registered for these packs the conversion that it had before. */
+export async function* handBackAll(client: Client, packs: PackSet, signal: AbortSignal): AsyncGenerator<HandedBack> {
+  const api = crdsOf(client, { signal })
+  for await (const crd of api.list({ limit: 50 })) {
+    if (!converterOf(packs.converters, crd) || !isOurs(registeredIn(crd) ?? {})) continue
+    const [{ name }, conversion] = [crd.metadata, conversionBeforeServe(crd)]
+    const obstacle = await obstacleIn(client, crd, signal)
+    if (obstacle) {
+      yield { crd: name, ok: false, message: `was not handed back: ${obstacle}` }
+      continue
+    }
+    await handBack(api, crd, conversion)
+    const webhook = conversion?.webhook?.clientConfig
+    const to = webhook ? `the webhook at ${describeClientConfig(webhook)}` : 'strategy None, which converts by pruning'
+    yield { crd: name, ok: true, message: `is back to ${to}.${await remaindersIn(client, crd, signal)}` }
+  }
+}
+
+async function obstacleIn(client: Client, crd: Crd, signal: AbortSignal): Promise<string | undefined> {
+  const [conversion, job, old] = [conversionBeforeServe(crd), workInProgress(crd), oldStoredVersions(crd)]
+  if (!conversion) return "nothing records what it had before. Apply the project's own CRD."
+  if (job) return `"crdshift ${job}" has not finished with it. "crdshift status" prints the command that goes on.`
+  if (await isServeRunning(client, crd, signal))
+    return '"crdshift serve" is running, and would register again. Stop it first.'
+  if (conversion.strategy === 'None' && old.length > 0)
+    return `objects may be stored in ${old.join(' and ')}, and nothing else would convert them. Run "crdshift serve" until it has migrated them.`
+  return undefined
+}
+
+/** No other converter reads a remainder, so its values stay in the annotation. */
+async function remaindersIn(client: Client, crd: Crd, signal: AbortSignal): Promise<string> {
+  const names: string[] = []
+  try {
+    for (const version of servedVersions(crd).slice(0, 1))
+      for await (const object of client.resource(typeOf(crd, version.name), { signal }).list({ metadataOnly: true }))
+        if (remainderText(object) !== undefined) names.push(formatRef(object.metadata))
+  } catch (error) {
+    signal.throwIfAborted()
+    return ` Its objects could not be listed: ${messageOf(error)}`
+  }
+  return names.length > 0 ? ` Only crdshift reads the values in the remainder annotation of ${firstOf(names, 3)}.` : ''
+}

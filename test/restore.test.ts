@@ -1,0 +1,282 @@
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { basename, dirname, join } from 'node:path'
+import pMap from 'p-map'
+import { describe, expect, test } from 'vitest'
+import { restore, status, type JsonObject } from '../src/index.js'
+import { crdsOf } from '../src/kube/resource.js'
+import { killPoints, scratch } from './support/cli.js'
+import { useCluster } from './support/cluster.js'
+import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
+import { packFor, startServe } from './support/serve.js'
+import { conversionWebhook, gateway, isWrite, type Loose } from './support/servers.js'
+import { findingsIn, storedAsV1, upgradeTo } from './support/upgrades.js'
+import { integer, object, text, widgets } from './support/widgets.js'
+
+const cluster = useCluster()
+const list = (item: JsonObject) => ({ type: 'array', items: object(item) })
+const OLD = object({ size: integer, note: text, tier: text, ports: list({ port: integer, label: text }) })
+const NEW = object({ size: integer, tier: { ...text, default: 'basic' }, color: text, ports: list({ port: integer }) })
+const BACK = { versions: ['v1'], strategy: 'None', stored: ['v1'], traces: [] }
+const PORTS = [
+  { port: 80, label: 'web' },
+  { port: 22, label: 'ssh' },
+]
+
+const restoreFrom = (backup: string, ...flags: string[]) => cluster.cli(['restore', backup, ...planFlags(), ...flags])
+const backupsIn = (parent: string) => readdirSync(parent).map((name) => join(parent, name))
+const edit = (file: string, change: (text: string) => string) => writeFileSync(file, change(readFileSync(file, 'utf8')))
+
+/** What etcd holds, by name, without what changes with every write. */
+async function inEtcd(crd: string): Promise<Loose> {
+  const objects = await cluster.sandbox.stored(crd)
+  for (const { metadata } of objects) Object.assign(metadata, { managedFields: undefined, generation: undefined })
+  return Object.fromEntries(objects.map((each) => [each.metadata.name, each]))
+}
+
+/** Widgets whose next release has no place for their note, their ports' labels and their phase. */
+async function story(objects: Record<string, Loose> = { a: { size: 1, note: 'mine', ports: PORTS } }) {
+  const w = await storedAsV1(cluster, { specs: { v1: OLD }, status: true }, objects)
+  await w.at('v1').patch(w.ref('a'), { status: { phase: 'Ready' } }, { subresource: 'status' })
+  const next: Loose = w.crd('v2', { specs: { v2: NEW } })
+  next.spec.versions[0].schema.openAPIV3Schema.properties.status = object({})
+  const parent = scratch()
+  const args = ['upgrade', '-f', bundleOf(next), ...planFlags(), '--allow-loss', '--backup-dir', parent]
+  return {
+    ...w,
+    next,
+    parent,
+    args,
+    before: await inEtcd(w.name),
+    async upgrade(): Promise<string> {
+      const { json } = await cluster.cli(args)
+      expect(json).toMatchObject({ ok: true })
+      return json.backup
+    },
+  }
+}
+
+/** Turns a backup into one of the first release, which had no summary and no comments. */
+function asFirstRelease(folder: string) {
+  rmSync(join(folder, 'run.txt'))
+  for (const file of backupsIn(folder)) edit(file, (yaml) => yaml.replace(/^# uid: .*\n/gm, ''))
+}
+
+test('every object is as it was, apart from the edits since, and its manager still owns it', async () => {
+  const w = await story({ a: { size: 1, note: 'mine', ports: PORTS }, b: { note: 'b', ports: PORTS }, c: { size: 3 } })
+  const backup = await w.upgrade()
+  await w.at('v2').patch(w.ref('b'), { spec: { size: 7, ports: [{ port: 443 }, { port: 22 }, { port: 80 }] } })
+  const upgraded = await inEtcd(w.name)
+
+  const tried = await cluster.cli(['restore', backup, '--dry-run'])
+  expect(tried).toMatchObject({ code: 0, stdout: expect.stringContaining('put back the original values of 3 objects') })
+  expect(await cluster.cli(['restore', backup])).toMatchObject({ code: 2, stderr: expect.stringContaining('--yes') })
+  expect(await inEtcd(w.name)).toEqual(upgraded)
+
+  expect((await restoreFrom(backup)).json).toMatchObject({ ok: true, restoredFrom: [backup], values: [{ left: [] }] })
+  const spec = { size: 7, note: 'b', ports: [{ port: 443 }, PORTS[1], PORTS[0]] }
+  expect(await inEtcd(w.name)).toEqual({ ...w.before, b: { ...w.before.b, spec } })
+  expect(await crdState(cluster, w.name)).toEqual(BACK)
+  expect((await restoreFrom(backup)).json).toMatchObject({ ok: true, plan: [] })
+  expect((await w.apply('v1', 'a', { note: 'next', ports: [] })).spec).toEqual({ note: 'next', ports: [] })
+})
+
+test('names a conflict, a deleted object and an added CRD, and asks before it loses a later value', async () => {
+  const same = { note: 'old', ports: PORTS }
+  const w = await story({ a: same, gone: same, twin: same })
+  const added = widgets(cluster)
+  const { backup } = (await upgradeTo(cluster, [w.next, added.crd('v1')], '--allow-loss')).json
+  await w.at('v2').patch(w.ref('a'), { spec: { ports: [{ port: 22 }] } })
+  for (const id of ['gone', 'twin']) await w.at('v2').delete(w.ref(id))
+  await w.apply('v2', 'twin', { size: 2, color: 'red' })
+
+  const refused = await restoreFrom(backup)
+  expect([refused.code, findingsIn(refused.json.check, 'loss')]).toMatchObject([1, [{ path: 'spec.color' }]])
+  expect(await w.inEtcd()).toEqual({ v2: 2 })
+
+  const { code, json } = await restoreFrom(backup, '--allow-loss')
+  expect([code, json.values]).toMatchObject([
+    1,
+    [
+      {
+        left: [{ name: 'a', cause: 'conflict', paths: ['spec.ports[0].label'] }],
+        deleted: [{ name: 'gone' }, { name: 'twin' }],
+      },
+    ],
+  ])
+  expect(json.todo).toContain(`The CRDs that the upgrade added are still there: ${added.name}`)
+  const { a, twin } = await inEtcd(w.name)
+  expect([a.spec, twin.spec]).toEqual([
+    { note: 'old', ports: [PORTS[1]] },
+    { size: 2, tier: 'basic' },
+  ])
+
+  await w.at('v1').patch(w.ref('a'), { spec: { note: 'edited' } })
+  const again = await cluster.cli(['restore', backup])
+  expect(again.stdout).toMatch(
+    /default\/a: spec.note, spec.ports\[0\].label is not back: .* saved at \S+given-up.yaml:\d+/,
+  )
+  expect((await restoreFrom(backup, '--give-up=spec.note', '--give-up=spec.ports')).code).toBe(0)
+})
+
+test('returns what a webhook dropped, and nothing that was deleted since', async () => {
+  const { conversion } = await conversionWebhook(({ spec }, to) => {
+    if (!spec) return
+    const [from, onto] = to === 'v2' ? ['size', 'replicas'] : ['replicas', 'size']
+    Object.assign(spec, { [onto]: spec[from], [from]: undefined, note: undefined })
+  })
+  const specs = { v1: OLD, v2: object({ replicas: integer, tier: text }) }
+  const w = await storedAsV1(cluster, { specs, conversion }, { a: { size: 1, note: 'mine', tier: 'gold' } })
+  const { backup } = (await upgradeTo(cluster, [w.crd('v2')], '--give-up=spec.note')).json
+  await w.at('v2').patch(w.ref('a'), { spec: { tier: null } })
+
+  expect((await restoreFrom(backup)).json).toMatchObject({ ok: true })
+  expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v1` })
+  expect((await w.stored('a'))?.spec).toEqual({ size: 1, note: 'mine' })
+})
+
+test('ends an unfinished upgrade that narrowed a version in place', async () => {
+  const w = await story()
+  const args = ['upgrade', '-f', bundleOf(w.crd('v1', { specs: { v1: NEW } })), ...w.args.slice(3)]
+  expect(await killedAtCrdWrite(cluster, 1, args)).toBe(true)
+  await expect.poll(() => w.at('v1').get(w.ref('a'))).toMatchObject({ spec: { tier: 'basic' } })
+  await w.at('v1').patch(w.ref('a'), { spec: { size: 2 } })
+
+  expect((await restoreFrom(backupsIn(w.parent)[0])).json).toMatchObject({ ok: true })
+  expect((await w.stored('a'))?.spec).toEqual({ ...w.before.a.spec, size: 2 })
+  expect(await crdState(cluster, w.name)).toEqual(BACK)
+})
+
+describe('an upgrade of two runs', () => {
+  async function twoRuns() {
+    const w = await story()
+    expect(await killedAtCrdWrite(cluster, 1, w.args)).toBe(true)
+    const [first] = backupsIn(w.parent)
+    // Only the second run saves this one.
+    await w.apply('v1', 'late', { size: 2 })
+    const second = await w.upgrade()
+    const moved = join(scratch(), 'moved')
+    renameSync(w.parent, moved)
+    return { ...w, folders: [first, second].map((folder) => join(moved, basename(folder))) }
+  }
+
+  test('is undone from the later backup, by a program, and not without the first', async () => {
+    const w = await twoRuns()
+    const alone = join(scratch(), 'alone')
+    cpSync(w.folders[1], alone, { recursive: true })
+    expect(await restoreFrom(alone)).toMatchObject({ code: 2, stderr: expect.stringContaining('an earlier run') })
+
+    const options = { backup: w.folders[1], backupDir: scratch(), settleMs: 0 }
+    const results = []
+    for (const answer of [false, true])
+      for await (const event of restore(cluster.client, { ...options, confirm: () => answer }))
+        if (event.type === 'finished') results.push({ ...event.result, inEtcd: await w.inEtcd() })
+    expect(results).toMatchObject([
+      { ok: false, inEtcd: { v2: 2 } },
+      { ok: true, restoredFrom: w.folders, inEtcd: { v1: 2 } },
+    ])
+    expect((await inEtcd(w.name)).a).toEqual(w.before.a)
+  })
+
+  test("is undone from the first release's backups, also with other line endings", async () => {
+    const w = await twoRuns()
+    const folders = w.folders.map((folder, index) => join(dirname(folder), `2026010${index + 1}T120000Z-1a2b3c`))
+    for (const [index, folder] of folders.entries()) {
+      renameSync(w.folders[index], folder)
+      asFirstRelease(folder)
+      for (const file of backupsIn(folder)) edit(file, (yaml) => `\ufeff${yaml.replaceAll('\n', '\r\n')}`)
+    }
+    expect((await restoreFrom(folders[1])).json).toMatchObject({ ok: true, restoredFrom: folders })
+    expect((await inEtcd(w.name)).a).toEqual(w.before.a)
+    expect(await crdState(cluster, w.name)).toEqual(BACK)
+  })
+})
+
+test('refuses a backup that is damaged, of another cluster, or not of an upgrade', async () => {
+  const w = await story()
+  const backup = await w.upgrade()
+  const objects = `${w.name}.v1.yaml`
+  const cases: [string, (folder: string) => void][] = [
+    ['another cluster', (folder) => edit(join(folder, 'crds.yaml'), (yaml) => yaml.replace('uid: ', 'uid: 0'))],
+    ['cut short', (folder) => edit(join(folder, objects), (yaml) => yaml.slice(0, -3))],
+    ['has 0 of the 1 document', (folder) => rmSync(join(folder, objects))],
+    ['run.txt: it is damaged', (folder) => edit(join(folder, 'run.txt'), () => '{}')],
+    ['backup of a rescue', (folder) => edit(join(folder, 'run.txt'), (json) => json.replace('upgrade', 'rescue'))],
+    ['"crdshift migrate" holds only objects', (folder) => rmSync(join(folder, 'crds.yaml'))],
+  ]
+  for (const [message, damage] of cases) {
+    const folder = join(scratch(), 'backup')
+    cpSync(backup, folder, { recursive: true })
+    damage(folder)
+    await expect(restore(cluster.client, { backup: folder, dryRun: true }).next()).rejects.toThrow(message)
+  }
+  expect(await restoreFrom(w.parent)).toMatchObject({ code: 2, stderr: expect.stringContaining(backup) })
+})
+
+/** Runs a command, and kills it as its nth write leaves. False if it made fewer. */
+async function killedAtWrite(nth: number, args: string[]) {
+  let writes = 0
+  const { kubeconfig } = await gateway(cluster, (request) => {
+    if (isWrite(request) && ++writes === nth) run.child.kill('SIGKILL')
+  })
+  const run = cluster.startCli([...args, '--kubeconfig', kubeconfig])
+  return (await run.done).code === null
+}
+
+// These spend much of their time waiting, and `onTestFinished` cannot tell concurrent tests apart.
+const atEachKill = (writes: number, tell: (nth: number) => Promise<void>) =>
+  pMap(killPoints(writes), tell, { concurrency: 4 })
+
+test('a restore that is killed finishes on the next run', { timeout: 600_000 }, async () => {
+  const advice = new Map<number, string[]>()
+  await atEachKill(11, async (nth) => {
+    const w = await story()
+    const backup = await w.upgrade()
+    expect(await killedAtWrite(nth, ['restore', backup, ...planFlags()])).toBe(true)
+    const { crds } = await status(cluster.client, { crds: [w.name] })
+    advice.set(
+      nth,
+      crds.flatMap(({ next }) => next.map((each) => each.replace(backup, 'BACKUP'))),
+    )
+
+    expect((await restoreFrom(backup)).json).toMatchObject({ ok: true })
+    expect(await inEtcd(w.name)).toEqual(w.before)
+    expect(await crdState(cluster, w.name)).toEqual(BACK)
+    expect(JSON.stringify(await w.stored('a'))).not.toContain('"manager":"crdshift"')
+  })
+  expect(advice.get(4)).toContain('crdshift restore BACKUP')
+})
+
+describe('under serve --take-over', () => {
+  async function takenOver() {
+    const { conversion } = await conversionWebhook(() => undefined)
+    const w = await storedAsV1(cluster, { conversion }, { a: { size: 1 } })
+    const crd = () => crdsOf(cluster.client).get({ name: w.name })
+    const [{ spec }, pack] = [await crd(), packFor(w.group, '')]
+    const serve = await startServe(cluster, ['--pack', pack, '--take-over'])
+    await serve.printed('elected leader')
+    const stop = () => (serve.child.kill('SIGTERM'), serve.done)
+    return { ...w, spec, stop, live: crd, handBack: () => cluster.cli(['serve', '--pack', pack, '--hand-back']) }
+  }
+
+  test("a backup holds the project's own webhook", async () => {
+    const w = await takenOver()
+    const next = w.crd('v2', { specs: { v2: object({ size: integer, note: text }) }, conversion: undefined })
+    const { backup } = (await upgradeTo(cluster, [next])).json
+    await w.stop()
+    expect((await crdState(cluster, w.name)).traces).toEqual([])
+
+    expect((await restoreFrom(backup)).json).toMatchObject({ ok: true })
+    expect((await w.live()).spec).toEqual(w.spec)
+    expect(await w.inEtcd()).toEqual({ v1: 1 })
+  })
+
+  test('--hand-back returns the CRD once serve has stopped', async () => {
+    const w = await takenOver()
+    expect(await w.handBack()).toMatchObject({ code: 1, stdout: expect.stringContaining('Stop it first') })
+    await w.stop()
+
+    expect((await w.handBack()).code).toBe(0)
+    expect((await w.live()).spec).toEqual(w.spec)
+    expect((await crdState(cluster, w.name)).traces).toEqual([])
+  })
+})
