@@ -9,6 +9,7 @@ const LAYERS = [
   ['plan'],
   ['check', 'status'],
   ['references', 'revisions', 'succession'],
+  ['pause'],
   ['migration', 'backup'],
   ['manifests'],
   ['write'],

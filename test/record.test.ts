@@ -2,9 +2,11 @@ import { describe, expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
 import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
+import { ANYTHING } from './support/kinds.js'
 import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
+import { isConversion, killedAt } from './support/reshaped.js'
 import { packFor, startServe } from './support/serve.js'
-import { conversionWebhook, gateway } from './support/servers.js'
+import { conversionWebhook, type Loose } from './support/servers.js'
 import { checkOf, findingsIn, storedAsV1, upgradeTo, wholeCrd } from './support/upgrades.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
@@ -16,7 +18,7 @@ const nextFor = async (name: string): Promise<string> =>
 const follow = (command: string) => cluster.cli([...command.split(' ').slice(1), ...planFlags()])
 
 describe('a rescue with a pack that is killed midway', () => {
-  async function killed() {
+  async function broken() {
     const mode = object({ mode: text })
     const w = await widgets(cluster, { specs: { v1: mode, v2: mode } }).switched(
       Object.fromEntries(['a', 'b', 'c', 'd'].map((id) => [id, { mode: 'Fast' }])),
@@ -24,18 +26,14 @@ describe('a rescue with a pack that is killed midway', () => {
     await cluster.trimByHand(w.name, ['v2'])
     await w.removeOld()
     const pack = packFor(w.group, "{ mapValues: { path: 'spec.mode', values: { Fast: 'Burst' } } }")
-    const { kubeconfig } = await gateway(cluster, ({ method, url }) => {
-      if (method === 'PUT' && url.includes('/widgets/b')) run.child.kill('SIGKILL')
-    })
-    const run = cluster.startCli(['rescue', w.name, '--pack', pack, ...planFlags(), '--kubeconfig', kubeconfig])
-    expect((await run.done).code).toBeNull()
     const modes = async () => (await cluster.sandbox.stored(w.name)).map(({ spec }) => spec)
-    return { ...w, pack, modes }
+    return { ...w, mode, pack, modes }
   }
   const CONVERTED = Array(4).fill({ mode: 'Burst' })
 
   test('is not finished without the pack, by rescue or by migrate, and status gives the whole command', async () => {
-    const w = await killed()
+    const w = await broken()
+    expect(await killedAt(cluster, 1, ['rescue', w.name, '--pack', w.pack, ...planFlags()], isConversion)).toBe(true)
 
     expect((await cluster.cli(['rescue', w.name, ...planFlags()])).json).toMatchObject({ ok: false, plan: [] })
     expect((await w.migrate()).code).toBe(1)
@@ -48,7 +46,14 @@ describe('a rescue with a pack that is killed midway', () => {
   })
 
   test('needs its pack even if its record is of format 1', async () => {
-    const w = await killed()
+    const w = await broken()
+    // A rescue of that format served the removed version, with a marker and no schema.
+    const crd: Loose = w.crd('v2', { specs: { v2: w.mode } })
+    const openAPIV3Schema = { ...ANYTHING, properties: { crdshiftStoredAs: { type: 'string', default: 'v1' } } }
+    crd.spec.versions.push({ name: 'v1', served: true, storage: false, schema: { openAPIV3Schema } })
+    await cluster.applyCrd(crd)
+    await cluster.trimByHand(w.name, ['v1', 'v2'])
+    await w.at('v2').patch(w.ref('a'), { spec: { mode: 'Burst' } })
     const annotations = { 'crdshift.dev/rescue': '{"format":1,"added":["v1"],"conversion":{"strategy":"None"}}' }
     await crdsOf(cluster.client).patch({ name: w.name }, { metadata: { annotations } })
 
@@ -184,7 +189,7 @@ test('a rescue that is given its pack only later names the objects that it had a
   const pack = packFor(w.group, "{ mapValues: { path: 'spec.mode', values: { Fast: 'Burst' } } }")
   expect((await cluster.cli(['rescue', w.name, ...planFlags()])).code).toBe(1)
 
-  const { code, json } = await cluster.cli(['rescue', w.name, '--pack', pack, ...planFlags()])
+  const { code, json } = await cluster.cli(['rescue', w.name, '--pack', pack, '--give-up=spec.old', ...planFlags()])
 
   expect([code, json.migrations[0].failures]).toMatchObject([1, [{ name: 'b', paths: ['spec.mode'] }]])
 })

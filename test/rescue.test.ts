@@ -107,31 +107,26 @@ describe('objects stored in a removed version', () => {
     ).toContain('legacy: precious')
   })
 
-  test('that another client writes before the pack has converted them are reported', async () => {
+  test('cannot be written by another client before the pack has converted them', async () => {
     const w = await broken(
       { a: { size: 3 } },
       { specs: { v1: object({ size: integer }), v2: object({ replicas: integer }) } },
     )
     const pack = packFor(w.group, "{ move: { from: 'spec.size', to: 'spec.replicas' } }")
-    // The conversion lists in smaller pages than the backup before it.
-    const { kubeconfig } = await gateway(cluster, async ({ url }) => {
-      if (url.includes('/widgets?limit=100')) await w.at('v2').patch(w.ref('a'), {})
+    const answers = new Set()
+    const { kubeconfig } = await gateway(cluster, async ({ method }) => {
+      if (method === 'PUT')
+        answers.add(
+          await w
+            .at('v2')
+            .patch(w.ref('a'), {})
+            .catch(({ code }) => code),
+        )
     })
 
-    const { code, json } = await rescue(w.name, '--pack', pack, '--kubeconfig', kubeconfig)
+    expect(await rescue(w.name, '--pack', pack, '--kubeconfig', kubeconfig)).toMatchObject({ code: 0 })
 
-    expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('default/a: another client wrote it')])
-    expect(readFileSync(join(json.backup, `${w.name}.v1.yaml`), 'utf8')).toContain('size: 3')
-
-    // The value is still gone, so no rerun is done until it is back.
-    expect((await rescue(w.name, '--pack', pack)).json).toMatchObject({
-      ok: false,
-      migrations: [
-        { failures: [{ name: 'a', paths: ['spec.replicas'], message: expect.stringContaining(json.backup) }] },
-      ],
-    })
-    await w.at('v2').patch(w.ref('a'), { spec: { replicas: 3 } })
-    expect((await rescue(w.name, '--pack', pack)).code).toBe(0)
+    expect([...answers, (await w.stored('a'))?.spec]).toEqual([404, { replicas: 3 }])
   })
 
   test('are rescued all the same if the command is killed after each of its writes to the CRD', async () => {

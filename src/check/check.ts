@@ -21,6 +21,7 @@ import { tryApply, type Acceptance } from './apply.js'
 import { findRoute, type ConversionRoute } from './conversion-route.js'
 import { crdFindings } from './crd.js'
 import { tryUpgrade } from './dry-run.js'
+import { keepingOld, keepOldFindings } from './keep-old.js'
 import { Namespaces } from './namespaces.js'
 import { checkNames } from './names.js'
 import { checkObjects } from './objects.js'
@@ -35,6 +36,10 @@ export interface CheckOptions {
   /** Packs to predict conversions through. The built-in packs' checks and bookkeeping count without being named. */
   packs?: readonly Pack[]
   signal?: AbortSignal
+  /** @internal Judge the upgrade that has this option. */
+  pauseApi?: boolean
+  /** @internal */
+  keepOld?: boolean
   /** @internal Where `crds` were read from, for the run's record and the commands that findings print. */
   files?: readonly string[]
   /** @internal The built-in packs that apply only when they are named. */
@@ -88,13 +93,18 @@ export async function* checkCrds(
     for (const each of scaleFindings(target, live)) findings.add(each)
     const crd: CheckedCrd = { name, manifest, target, findings, objects: 0, acceptance: 'untried', isUpToDate: false }
     if (live) {
-      const route = (crd.route = await findRoute(client, live, target, packs.converterOf(target), signal))
+      const direct = await findRoute(client, live, target, packs.converterOf(target), options)
+      const route = (crd.route = options.keepOld ? keepingOld(direct) : direct)
+      crd.target = route.target
+      for (const each of options.keepOld ? keepOldFindings(direct, packs.allNamed().converterOf(target)) : [])
+        findings.add(each)
       const offeredPack = packs.converterOf(target) ? undefined : offered.find((pack) => converts(pack, route))?.name
       for (const each of crdFindings(route, offeredPack)) findings.add(each)
       const inspection = {
         client,
         route,
         packs,
+        bundle: targets,
         lookups,
         namespaces,
         findings,

@@ -13,6 +13,7 @@ import {
   type CrdManifest,
   type Schema,
 } from '../object/crd.js'
+import { privateVersionOf } from '../record/pause.js'
 import { recordOf } from '../record/record.js'
 import { isResumedBy } from '../record/resume.js'
 import { holdsEverything } from '../schema/compare.js'
@@ -31,9 +32,10 @@ export interface ConversionRoute {
    * - `live`: the webhook that the CRD has now.
    * - `target`: the webhook that the new CRD names.
    * - `serve`: a running `crdshift serve`, once the CRD has two versions.
+   * - `paused`: the command itself, through a pack, while the kind is not served.
    * - `missing`: a converter is needed, and there is none.
    */
-  via: 'none' | 'live' | 'target' | 'serve' | 'missing'
+  via: 'none' | 'live' | 'target' | 'serve' | 'paused' | 'missing'
   /** From a pack that the user gave, if it knows the way. */
   converter: Converter | undefined
   /** The CRD's present webhook was tried, and failed. */
@@ -45,12 +47,30 @@ export async function findRoute(
   live: Crd,
   target: CrdManifest,
   given: Converter | undefined,
-  signal: AbortSignal | undefined,
+  { pauseApi, signal }: { pauseApi?: boolean; signal?: AbortSignal },
 ): Promise<ConversionRoute> {
   const webhookIsDead = usesWebhook(live) && isUnreachable(await probeConversion(client, live, signal))
   const without = chooseConversion(live, target, given, { webhookIsDead, serveIsRunning: false })
   const withServe = chooseConversion(live, target, given, { webhookIsDead, serveIsRunning: true })
-  return withServe.via === 'serve' && (await isServeRunning(client, live, signal)) ? withServe : without
+  // `serve` leaves a paused CRD alone.
+  const isServed = withServe.via === 'serve' && !privateVersionOf(live) && (await isServeRunning(client, live, signal))
+  return withPause(isServed ? withServe : without, pauseApi === true)
+}
+
+/** A pause takes the place of any converter but `serve`, where the pack has something to do. */
+export function withPause(route: ConversionRoute, isAllowed: boolean): ConversionRoute {
+  const { live, to, via, converter } = route
+  // Only a pause can end one.
+  if (privateVersionOf(live)) return { ...route, via: isAllowed && converter ? 'paused' : 'missing' }
+  const isServes = via === 'serve' || (via === 'live' && isOurs(registeredIn(live) ?? {}))
+  const sources = sourceVersions(route)
+  const isNeeded = sources.some((version) => via === 'missing' || converter?.hasSteps(version, to))
+  return isAllowed && converter && isNeeded && !isServes ? { ...route, via: 'paused' } : route
+}
+
+/** The versions that objects have to leave. */
+export function sourceVersions({ live, to }: Pick<ConversionRoute, 'live' | 'to'>): string[] {
+  return [...new Set([storageVersion(live).name, ...storedVersions(live)])].filter((version) => version !== to)
 }
 
 /** Decides what converts the objects, from the two CRDs and from what is running. */
@@ -61,7 +81,7 @@ export function chooseConversion(
   { webhookIsDead, serveIsRunning }: Record<'webhookIsDead' | 'serveIsRunning', boolean>,
 ): ConversionRoute {
   const to = storageVersion(target).name
-  const sources = [...new Set([storageVersion(live).name, ...storedVersions(live)])].filter((version) => version !== to)
+  const sources = sourceVersions({ live, to })
   const converter = [to, ...sources].every((version) => given?.versions.includes(version)) ? given : undefined
   const route = { live, target, to, converter, webhookIsDead }
 
@@ -104,7 +124,7 @@ export function needsMigration(route: ConversionRoute): boolean {
   return storageVersion(live).name !== to || oldStoredVersions(live).length > 0 || removedVersions(route).length > 0
 }
 
-export function storageSchema({ target }: ConversionRoute): Schema {
+export function storageSchema({ target }: Pick<ConversionRoute, 'target'>): Schema {
   return schemaOf(target, storageVersion(target))
 }
 

@@ -10,17 +10,29 @@ import {
 } from '../object/crd.js'
 import { getIn } from '../object/edit.js'
 import { anyItem } from '../object/path.js'
+import { withoutPause } from '../pause/specs.js'
+import { isPaused, privateVersionOf } from '../record/pause.js'
 import { workInProgress } from '../record/record.js'
+import { resumeCommand } from '../record/resume.js'
 import { finding, type Finding } from '../report/finding.js'
 import { differences, holdsEverything, type Difference } from '../schema/compare.js'
 import { registeredIn } from '../webhook/conversion/registration.js'
 import { describeClientConfig } from '../webhook/endpoint.js'
-import { needsMigration, removedVersions, storageSchema, type ConversionRoute } from './conversion-route.js'
-import { bridgeSpec, crdBytes, MOST_CRD_BYTES, preparedSpec } from './specs.js'
+import { removedVersions, storageSchema, type ConversionRoute } from './conversion-route.js'
+import { crdBytes, MOST_CRD_BYTES, specsOnTheWay } from './specs.js'
 import { entryFindings } from './version-entry.js'
 
 /** What the two CRDs show, without looking at any object. */
 export function* crdFindings(route: ConversionRoute, offeredPack?: string): Generator<Finding> {
+  const { live, via } = route
+  if (!privateVersionOf(live)) return yield* declaredFindings(route, offeredPack)
+  if (via !== 'paused')
+    return yield finding('paused', { command: resumeCommand(live, workInProgress(live) ?? 'upgrade') })
+  if (isPaused(live)) yield finding('still-paused', {})
+  yield* declaredFindings({ ...route, live: withoutPause(live) }, offeredPack)
+}
+
+function* declaredFindings(route: ConversionRoute, offeredPack?: string): Generator<Finding> {
   const { live, target, to } = route
   if (live.spec.scope !== target.spec.scope)
     yield finding('immutable', { what: 'scope', from: live.spec.scope, to: target.spec.scope })
@@ -42,9 +54,7 @@ export function* crdFindings(route: ConversionRoute, offeredPack?: string): Gene
     if (!storedVersions(live).includes(version)) yield finding('trusts-stored-versions', { version })
   if (!hasVersion(live, to)) yield finding('way-back', { version: to })
 
-  const bytes = needsMigration(route)
-    ? Math.max(...[preparedSpec, bridgeSpec].map((spec) => crdBytes(route, spec(route))))
-    : 0
+  const bytes = Math.max(0, ...specsOnTheWay(route).map((spec) => crdBytes(route, spec)))
   if (bytes > MOST_CRD_BYTES) yield finding('too-large', { bytes })
 
   const changes = [...differences(schemaOf(live, storageVersion(live)), storageSchema(route))]
@@ -58,6 +68,7 @@ function* conversionFindings(route: ConversionRoute, changes: Difference[], offe
     .filter((version) => version !== to)
     .join(' and ')
   if (via === 'missing') yield finding('no-converter', { from: from || 'its versions', to, webhookIsDead, offeredPack })
+  if (from && via === 'paused') yield finding('will-pause', {})
   if (from && via === 'none' && webhookIsDead) yield finding('dead-webhook-dropped', { from, to })
   const losesWebhook = usesWebhook(live) && !usesWebhook(target)
   for (const version of target.spec.versions) {

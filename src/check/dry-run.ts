@@ -5,8 +5,8 @@ import { hasVersion, KEEP_EVERYTHING, notEstablished, type Crd, type CrdManifest
 import { equal, type Json } from '../object/json.js'
 import { finding } from '../report/finding.js'
 import type { CheckedCrd } from './check.js'
-import { needsMigration, type ConversionRoute } from './conversion-route.js'
-import { bridgeSpec, finalSpec, preparedSpec } from './specs.js'
+import type { ConversionRoute } from './conversion-route.js'
+import { finalSpec, preparedSpec, specsOnTheWay } from './specs.js'
 
 /**
  * Has the API server try what `upgrade` would write, and adds a blocking finding if it refuses. Returns whether the CRD
@@ -31,7 +31,7 @@ export async function tryUpgrade(
       { ...target.metadata, spec: withStoredVersions(route) },
       true,
     )
-    if (needsMigration(route)) await writer().write(name, { spec: bridgeSpec(route) }, true)
+    for (const spec of specsOnTheWay(route).slice(-1)) await writer().write(name, { spec }, true)
     const content = ({ spec, metadata: { labels = {}, annotations = {} } }: Crd): Json => [spec, labels, annotations]
     return equal(content(written), content(route.live)) && !notEstablished(route.live)
   } catch (error) {

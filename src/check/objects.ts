@@ -13,12 +13,16 @@ import {
   usesWebhook,
   versionOf,
   wasEstablished,
+  type CrdManifest,
   type CrdVersion,
 } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import { anyItem } from '../object/path.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
 import type { PackSet } from '../pack/pack-set.js'
+import { withoutPause } from '../pause/specs.js'
+import { storedPages } from '../pause/stored.js'
+import { isPaused, privateVersionOf } from '../record/pause.js'
 import type { Findings } from '../report/findings.js'
 import { finding, type Finding } from '../report/finding.js'
 import { holdsEverything } from '../schema/compare.js'
@@ -27,6 +31,7 @@ import { findLosses } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { needsMigration, storageSchema, type ConversionRoute } from './conversion-route.js'
+import { judgeFor } from './converted.js'
 import { moveFinder } from './moves.js'
 import type { Namespaces } from './namespaces.js'
 import { managerFindings, packFindings, storedFindings } from './stored.js'
@@ -36,6 +41,8 @@ export interface Inspection {
   client: Client
   route: ConversionRoute
   packs: PackSet
+  /** Every CRD of the upgrade, for the lookups of a conversion with no webhook. */
+  bundle?: readonly CrdManifest[]
   lookups: Lookups
   namespaces: Namespaces
   findings: Findings
@@ -54,13 +61,15 @@ export async function checkObjects(inspection: Inspection): Promise<number | nul
   const { route, findings } = inspection
   const { live } = route
   if (!wasEstablished(live)) return 0
-  for (const version of live.spec.versions) {
+  if (privateVersionOf(live) && route.via !== 'paused') return null
+  for (const version of isPaused(live) ? [] : live.spec.versions) {
     if (version.served || !storedVersions(live).includes(version.name)) continue
     if (usesWebhook(live) || !holdsEverything(schemaOf(live, version), storageSchema(route)))
       findings.add(finding('stored-but-unserved', { version: version.name }))
   }
   let objects: number | null = null
   try {
+    if (route.via === 'paused') return await checkConverted(inspection)
     for (const [index, version] of versionsToRead(route).entries()) {
       const listed = await checkThrough(inspection, version, index === 0)
       if (listed === null) return null
@@ -73,12 +82,36 @@ export async function checkObjects(inspection: Inspection): Promise<number | nul
   return objects
 }
 
+/** Converts each object in memory, as a pause would. */
+async function checkConverted(inspection: Inspection): Promise<number> {
+  const { client, route, packs, bundle = [], findings, serverMinor, signal } = inspection
+  const judge = judgeFor({ client, packs, bundle, signal }, route, serverMinor)
+  const declared = { ...route, live: withoutPause(route.live) }
+  const options = { signal, ...(route.webhookIsDead && impatiently(route.live.metadata.name)) }
+  let listed = 0
+  for await (const { objects } of storedPages(client, route.live, options)) {
+    listed += objects.length
+    for (const { object } of objects) {
+      await checkNamespace(inspection, object)
+      for (const found of [...managerFindings(declared, object), ...(await judge(object)).findings])
+        findings.add(found, object.metadata)
+    }
+  }
+  return listed
+}
+
+async function checkNamespace({ route, namespaces, findings }: Inspection, { metadata }: LiveObject): Promise<void> {
+  const { namespace } = metadata
+  if (namespace && needsMigration(route) && (await namespaces.isMissing(namespace)))
+    findings.add(finding('outlived-namespace', { namespace }), metadata)
+}
+
 /** Each costs several requests, and a few show the cause. */
 const MOST_UNREADABLE = 20
 
 /** Returns how many objects there are, or null if it gave up. */
 async function checkThrough(inspection: Inspection, version: CrdVersion, isFirst: boolean): Promise<number | null> {
-  const { client, route, namespaces, findings, signal } = inspection
+  const { client, route, findings, signal } = inspection
   const { live, to, via, webhookIsDead } = route
   const predictors = new Map(servedVersions(live).map((each) => [each.name, predictorFor(inspection, each, isFirst)]))
   const resources = resourcesOf(client, live, version.name, {
@@ -96,9 +129,7 @@ async function checkThrough(inspection: Inspection, version: CrdVersion, isFirst
   )) {
     listed += page.objects.length
     for (const object of page.objects) {
-      const { namespace } = object.metadata
-      if (namespace && needsMigration(route) && (await namespaces.isMissing(namespace)))
-        findings.add(finding('outlived-namespace', { namespace }), object.metadata)
+      await checkNamespace(inspection, object)
       if (page.error && version.name === to && via === 'live') {
         findings.add(finding('webhook-fails', { version: to, reason: page.error.message }), object.metadata)
         if (++unreadable === MOST_UNREADABLE) return null

@@ -9,6 +9,7 @@ import {
 } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
 import { asGoJson } from '../object/json.js'
+import { switchedSpec } from '../pause/specs.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { needsMigration, type ConversionRoute } from './conversion-route.js'
 
@@ -74,20 +75,29 @@ export function unservingSpec(route: ConversionRoute): CrdSpec {
 
 /** The target. It keeps `serve`'s webhook while it has several versions, and its own as the earlier steps proved it. */
 export function finalSpec({ live, target, via }: ConversionRoute): CrdSpec {
-  const isServes = (via === 'serve' || isOurs(registeredIn(live) ?? {})) && target.spec.versions.length > 1
+  const isServes =
+    via !== 'paused' && (via === 'serve' || isOurs(registeredIn(live) ?? {})) && target.spec.versions.length > 1
   return { ...target.spec, conversion: isServes || via === 'target' ? undefined : (target.spec.conversion ?? NONE) }
 }
+
+/** The specs that hold old and new versions together. The last is the one that switches storage. */
+export function specsOnTheWay(route: ConversionRoute): CrdSpec[] {
+  if (route.via === 'paused') return [fitted(route, switchedSpec(route.live, route.target))]
+  return needsMigration(route) ? [preparedSpec(route), bridgeSpec(route)] : []
+}
+
+type Ends = Pick<ConversionRoute, 'live' | 'target'>
 
 /** etcd's default limit, less room for the CRD's status, its `managedFields` and our record. */
 export const MOST_CRD_BYTES = 1.5 * 1024 * 1024 - 48 * 1024
 
 /** About what etcd would hold for the CRD with this spec. A dry run does not show that it is too large. */
-export function crdBytes({ live, target }: ConversionRoute, spec: CrdSpec): number {
+export function crdBytes({ live, target }: Ends, spec: CrdSpec): number {
   return Buffer.byteLength(asGoJson([{ ...live.metadata.annotations, ...target.metadata.annotations }, spec]))
 }
 
 /** Descriptions are most of a large CRD, and only `kubectl explain` misses them meanwhile. */
-function fitted(route: ConversionRoute, spec: CrdSpec): CrdSpec {
+export function fitted(route: Ends, spec: CrdSpec): CrdSpec {
   if (crdBytes(route, spec) <= MOST_CRD_BYTES) return spec
   const versions = spec.versions.map(({ schema, ...version }) => ({
     ...version,

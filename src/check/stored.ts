@@ -20,7 +20,7 @@ export function* managerFindings({ live, target, to }: ConversionRoute, object: 
 
 /** Looks at an object as it will be stored. */
 export function* storedFindings(
-  route: ConversionRoute,
+  route: Pick<ConversionRoute, 'target' | 'to'>,
   checks: UpgradeCheck[],
   stored: KubeObject,
   now: { object: LiveObject; source: Schema; serverMinor: number | undefined },
@@ -45,7 +45,11 @@ export function* storedFindings(
   yield* packFindings(route, checks, defaulted)
 }
 
-export function packFindings({ target }: ConversionRoute, checks: UpgradeCheck[], object: KubeObject): Finding[] {
+export function packFindings(
+  { target }: Pick<ConversionRoute, 'target'>,
+  checks: UpgradeCheck[],
+  object: KubeObject,
+): Finding[] {
   const versions = target.spec.versions.map(({ name }) => name)
   return checks
     .flatMap((check) => check.check(object, { versions }))

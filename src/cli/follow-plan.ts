@@ -33,7 +33,7 @@ export async function followPlan(
   { output }: PlanFlags,
 ): Promise<void> {
   const show = output === 'json' ? log : print
-  const seen = { step: false, backup: '' }
+  const seen = { step: false, backup: '', pause: false }
   log(describeCluster(client))
   try {
     for await (const event of withProgress(events)) {
@@ -43,6 +43,7 @@ export async function followPlan(
       if (event.type === 'diagnosed') show(...renderProblems(event.crds))
       if (event.type === 'planned') show(...renderPlan(event.plan))
       if (event.type === 'step') seen.step = true
+      if (event.type === 'step' && event.step.action === 'park') seen.pause = true
       if (event.type === 'backed-up') seen.backup = event.folder
       if (event.type !== 'finished') continue
       const values = 'values' in event.result ? event.result.values.flatMap(renderValues) : []
@@ -52,6 +53,7 @@ export async function followPlan(
     }
   } catch (error) {
     if (seen.backup) log(`The backup is in ${seen.backup}`)
+    if (seen.pause) log('The API may still be paused. "crdshift status" says so, and how to go on or go back.')
     throw error
   }
 }

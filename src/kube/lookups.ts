@@ -7,7 +7,7 @@ import { discoverResource } from './discovery.js'
 import { hasStatus, ignoreGone, isGone } from './errors.js'
 import { CRDS, Resource, resourceName } from './resource.js'
 
-type Wanted = NonNullable<ReturnType<NonNullable<Conversion['lookup']>>>
+export type Wanted = NonNullable<ReturnType<NonNullable<Conversion['lookup']>>>
 
 const FRESH_MS = 1000
 const MOST_ENTRIES = 1000

@@ -25,7 +25,7 @@ export interface ValueAudit {
   /** Whether objects have changed their shape since the baseline. */
   converts: boolean
   /** With no webhook to read through, what a snapshot in an old version should have become. */
-  convert?: (object: KubeObject) => Promise<KubeObject>
+  convert?: (object: KubeObject, schema: Schema) => Promise<KubeObject>
   accepts(path: string): boolean
   saveGivenUp(view: KubeObject): Promise<unknown>
   /** Saves a view whose value nobody gave up, and returns where. */
@@ -48,8 +48,10 @@ export async function auditValues(audit: ValueAudit, result: MigrationResult): P
   for (const version of new Set([...through.values()].filter((each) => each !== undefined))) {
     for await (const { objects, error } of pagesAcross(resourcesOf(client, crd, version, { signal }))) {
       for (const now of objects) {
-        const comparable =
-          snapshots.get(now.metadata.uid)?.filter(({ schema }) => through.get(schema) === version) ?? []
+        const all = snapshots.get(now.metadata.uid) ?? []
+        // A pause saves each object as it was when it was converted. Earlier states were edited, or were not the stored one.
+        const last = audit.convert && all.findLast((each) => each.version !== storageVersion(crd).name)
+        const comparable = (last ? [last] : all).filter(({ schema }) => through.get(schema) === version)
         // An object that was readable and no longer is cannot pass, unless someone has edited it into that state.
         const isUnedited = comparable.some(({ generation }) => generation === now.metadata.generation)
         if (error && (isUnedited || isUnreachable(error))) throw error
@@ -73,7 +75,7 @@ function versionToCompare({ crd, converts, convert }: ValueAudit, name: string, 
 async function compare(audit: ValueAudit, snapshot: Snapshot, now: LiveObject, tally: LossTally): Promise<void> {
   const view = snapshot.view()
   const convert = view.apiVersion === now.apiVersion ? undefined : audit.convert
-  const expected = { ...(convert ? await convert(view) : view), apiVersion: now.apiVersion }
+  const expected = { ...(convert ? await convert(view, snapshot.schema) : view), apiVersion: now.apiVersion }
   // Ownership that was never moved to the new shape shows that the object was stored without being converted.
   const isUnconverted = (): boolean =>
     (now.metadata.managedFields ?? []).some(

@@ -113,6 +113,14 @@ export class CrdWriter {
     })
   }
 
+  /** Only for putting a CRD back, before any object has been written. */
+  setStoredVersions(name: string, versions: string[]): Promise<void> {
+    return retryingConflicts(async () => {
+      const crd = await this.read(name)
+      if (!equal(storedVersions(crd), versions)) await setStoredVersions(this.#api, crd, versions)
+    })
+  }
+
   async create(manifest: CrdManifest, record?: Partial<RunRecord>, dryRun: boolean = false): Promise<void> {
     const { name = '', annotations } = manifest.metadata
     const recorded = setIn(manifest, ['metadata', 'annotations'], { ...annotations, ...this.#recorder?.(name, record) })

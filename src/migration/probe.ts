@@ -1,6 +1,16 @@
 import pMap from 'p-map'
 import type { Client, RequestOptions } from '../kube/client.js'
-import { ApiError, hasStatus, ignoreGone, impatiently, isConversionFailure, isGone, isSilence } from '../kube/errors.js'
+import { discoverResource } from '../kube/discovery.js'
+import {
+  ApiError,
+  hasStatus,
+  ignoreGone,
+  ignoreStatus,
+  impatiently,
+  isConversionFailure,
+  isGone,
+  isSilence,
+} from '../kube/errors.js'
 import { crdsOf, Resource, typeOf } from '../kube/resource.js'
 import { waitFor } from '../kube/wait.js'
 import { servedVersions, storageVersion, usesWebhook, type Crd, type CrdVersion } from '../object/crd.js'
@@ -67,6 +77,21 @@ export async function untilServed(resource: Resource, signal: AbortSignal | unde
   const isServed = (): Promise<boolean> =>
     resource.page({ limit: 1, metadataOnly: true }).then(Boolean, (error: unknown) => !hasStatus(error, 404))
   await waitFor(isServed, { timeoutMs: 10_000, signal })
+}
+
+/** And one that is no longer served leaves discovery a moment later. */
+export async function untilUnserved(
+  client: Client,
+  { spec }: Crd,
+  versions: string[],
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const type = { group: spec.group, plural: spec.names.plural }
+  const isOver = async (): Promise<boolean | undefined> =>
+    (await discoverResource(client, type, signal).catch(ignoreStatus(404)))?.every(
+      ({ version }) => !versions.includes(version),
+    )
+  await waitFor(isOver, { timeoutMs: 5_000, intervalMs: 50, signal })
 }
 
 /** The served versions in which the objects cannot all be read, each with the server's reason. */

@@ -3,6 +3,7 @@ import type { KubeObject, LiveObject } from './types.js'
 
 /** The OpenAPI subset that a CRD version declares. */
 export type Schema = {
+  title?: string
   type?: string
   format?: string
   nullable?: boolean

@@ -69,7 +69,8 @@ export async function* carryOut(
       result.ok = false
     if (!stop || result.stopped) continue
     const first = [...run.records.values()].find(({ backups }) => backups.length > 0)?.backups[0]
-    const state = stop.isUndone ? ['Every CRD is as it was, and no object was changed.'] : proposal.ifStopped(first)
+    const undone = run.job === 'upgrade' ? 'Every CRD' : each.crds.map(({ metadata }) => metadata.name).join()
+    const state = stop.isUndone ? [`${undone} is as it was, and no object was changed.`] : proposal.ifStopped(first)
     result.stopped = { step: stop.step, message: stop.message, next: [...stop.next, ...state] }
   }
   await backup.close()
@@ -114,7 +115,6 @@ async function startRun(
     todo: new Set(),
     unrepaired: [],
     unsearched: new Map(),
-    stranded: new Set(),
     watches: [],
   }
   for (const crd of resumed) await addEarlierBackups(run, crd)
@@ -154,9 +154,9 @@ function permissionsFor(steps: readonly Step[]): Permission[] {
       const onObjects = (...verbs: string[]): Permission[] =>
         verbs.map((verb) => ({ verb, plural, group: group.join('.') }))
       const crd = { group: CRDS.group, plural: CRDS.plural, name }
-      if (action === 'migrate')
-        return [...onObjects('get', 'list', 'patch'), { ...crd, verb: 'patch', subresource: 'status' }]
-      if (action === 'convert') return onObjects('update')
+      const rewriting = [...onObjects('get', 'list', 'patch'), { ...crd, verb: 'patch', subresource: 'status' }]
+      if (action === 'migrate') return rewriting
+      if (action === 'convert') return [...rewriting, ...onObjects('update')]
       if (action === 'create') return [{ ...crd, verb: 'create' }]
       return action === 'release' || action === 'await-deletion' ? [{ ...crd, verb: 'patch' }] : []
     }),

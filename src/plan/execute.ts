@@ -1,12 +1,15 @@
 import pMap from 'p-map'
 import { ApiError } from '../kube/errors.js'
+import { isPaused } from '../record/pause.js'
 import { Stopped } from '../report/stopped.js'
 import type { Run } from './run.js'
 import { audit, compareWithBackup, requireValues } from './steps/audit.js'
 import { awaitWebhook } from './steps/await-webhook.js'
 import { backUp } from './steps/back-up.js'
-import { convertStranded } from './steps/convert.js'
+import { convertAll } from './steps/convert.js'
 import { migrateAll } from './steps/migrate.js'
+import { park, pause, resume, retire, switchStorage } from './steps/pause.js'
+import { proveConversion } from './steps/prove-conversion.js'
 import { prove } from './steps/prove.js'
 import { awaitDeletion, reAdd, stopServing, takeOut } from './steps/removed-versions.js'
 import { repairOwners } from './steps/repair-owners.js'
@@ -51,7 +54,17 @@ async function stopAt(run: Run, plan: Plan, step: Step, error: unknown): Promise
   // Other clients' writes may have destroyed values since the switch. The user may not run this upgrade again, so say so now.
   if (run.job === 'upgrade' && !step.isBeforeSwitch)
     for (const { metadata } of plan.crds) await compareWithBackup(run, metadata.name).catch(() => undefined)
-  return { step: step.summary, message: error.message, next: error instanceof Stopped ? error.next : [], isUndone }
+  const paused = plan.crds
+    .map(({ metadata }) => metadata.name)
+    .filter((name) => {
+      const crd = run.writer.lastKnown(name)
+      return crd && isPaused(crd)
+    })
+  const next = [
+    ...(error instanceof Stopped ? error.next : []),
+    ...(paused.length > 0 ? [`THE API IS STILL PAUSED for ${paused.join(', ')}.`] : []),
+  ]
+  return { step: step.summary, message: error.message, next, isUndone }
 }
 
 async function* act(run: Run, step: Step): AsyncGenerator<PlanEvent, unknown> {
@@ -77,8 +90,20 @@ async function* act(run: Run, step: Step): AsyncGenerator<PlanEvent, unknown> {
       return repairOwners(run, step.targets)
     case 're-add':
       return forEach((name) => reAdd(run, name, step))
+    case 'park':
+      return park(run, step.records)
+    case 'pause':
+      return forEach((name) => pause(run, name))
+    case 'prove-conversion':
+      return proveConversion(run, step)
+    case 'switch':
+      return pMap(step.targets, (target) => switchStorage(run, target), { concurrency: 1 })
     case 'convert':
-      return forEach((name) => convertStranded(run, name))
+      return yield* convertAll(run, step)
+    case 'resume':
+      return pMap(step.targets, (target) => resume(run, target), { concurrency: 1 })
+    case 'retire':
+      return forEach((name) => retire(run, name))
     case 'stop-serving':
       return forEach((name) => stopServing(run, name))
     case 'take-out':

@@ -31,8 +31,6 @@ export interface Run {
   unrepaired: Finding[]
   /** By CRD: the resources that the latest search for its dependents could not list. */
   unsearched: Map<string, string[]>
-  /** The uids of the objects that were in a removed version when they were backed up. */
-  stranded: Set<string>
   /** Each ends a watch that follows objects until the switch. */
   watches: (() => Promise<void>)[]
 }

@@ -31,8 +31,15 @@ export type Action =
   | { action: 'migrate'; settleMs: number | undefined; unservedAreGuarded?: boolean }
   | { action: 'repair-owners'; targets: CrdManifest[] }
   /** Puts back the versions that objects turn out to be stored in. With `holds`, nothing can change or delete them until they are saved. */
-  | { action: 're-add'; version: string | undefined; withPack: boolean; holds: boolean }
-  | { action: 'convert' | 'stop-serving' | 'take-out' | 'await-deletion' }
+  | { action: 're-add'; version: string | undefined; pauses: boolean; holds: boolean }
+  | { action: 'stop-serving' | 'take-out' | 'await-deletion' }
+  /** A conversion with no webhook. `bundle` holds the target of every CRD, also of those that do not pause. */
+  | { action: 'park'; records: Record<string, Partial<RunRecord>> }
+  | { action: 'pause' | 'retire' }
+  /** `isSecond`: an earlier step has proved what it backed up. `acceptsLosses`: no plan could show them. */
+  | { action: 'prove-conversion'; bundle: CrdManifest[]; isSecond?: boolean; acceptsLosses?: boolean }
+  | { action: 'switch' | 'resume'; targets: CrdManifest[] }
+  | { action: 'convert'; bundle: CrdManifest[]; settleMs: number | undefined }
   /** Compares the objects with their backups, while the old version can still show them. */
   | { action: 'compare' }
   /** `owners` are the targets whose versions no `ownerReferences` may name unserved. */

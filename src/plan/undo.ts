@@ -1,9 +1,11 @@
 import type { Crd } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
+import { isPaused } from '../record/pause.js'
 import { RECORD_ANNOTATIONS, recordOf, workInProgress, type Before } from '../record/record.js'
 import { othersEntries, type CrdChange } from '../migration/crd-writer.js'
 import type { Run } from './run.js'
 import type { Plan } from './step.js'
+import { unpause } from './steps/pause.js'
 import { endWatches } from './watch.js'
 
 /**
@@ -13,6 +15,14 @@ import { endWatches } from './watch.js'
 export async function undo(run: Run, { crds, resumes }: Plan): Promise<boolean> {
   await endWatches(run)
   let isWhole = true
+  const parked = crds.filter((crd) => run.records.get(crd.metadata.name)?.paused && !isPaused(crd))
+  try {
+    if (parked.length > 0) await unpause(run, parked)
+  } catch (error) {
+    if (!(error instanceof CrdshiftError)) throw error
+    run.todo.add(`The pause could not be undone: ${error.message}`)
+    return false
+  }
   for (const planned of crds) {
     const { name } = planned.metadata
     const before = resumes.includes(name) ? recordOf(planned, 'upgrade').before : undefined

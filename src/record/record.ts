@@ -30,6 +30,10 @@ export interface RunRecord {
   restores?: string
   /** Upgrade, until storage is switched: how to put the CRD back. */
   before?: Before
+  /** Present if the run converts while the kind is not served: what the CRD had before that. */
+  paused?: { served: string[]; hadWebhook: boolean }
+  /** Upgrade: the old versions are to stay served. */
+  keepsOld: boolean
   /** Rescue: the versions that it has put back, and the `spec.conversion` that it has set aside. */
   added: string[]
   conversion?: CrdSpec['conversion']
@@ -60,6 +64,8 @@ const recordShape = z.object({
   before: z
     .object({ served: z.record(z.string(), z.boolean()), conversion, annotations: keys, labels: keys })
     .optional(),
+  paused: z.object({ served: texts, hadWebhook: z.boolean() }).optional(),
+  keepsOld: z.boolean().default(false),
   added: texts,
   conversion,
 })

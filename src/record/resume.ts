@@ -6,7 +6,7 @@ import { recordOf, STORED_AS, workInProgress, type Job } from './record.js'
 
 /** The whole command that goes on with the run which a CRD records. Capitals stand for what format 1 did not record. */
 export function resumeCommand(crd: Crd, job: Job): string {
-  const { files, packs, allowLoss, giveUp, restores } = recordOf(crd, job)
+  const { files, packs, allowLoss, giveUp, restores, paused, keepsOld } = recordOf(crd, job)
   const flags = (flag: string, values: string[]): string[] => values.flatMap((value) => [flag, shellWord(value)])
   const sources =
     packs.length === 0 && job === 'rescue' && rescueNeedsPack(crd) ? ['PACK'] : packs.map(({ source }) => source)
@@ -15,6 +15,8 @@ export function resumeCommand(crd: Crd, job: Job): string {
     'crdshift',
     ...(restores ? ['restore', shellWord(restores)] : [job, ...subject]),
     ...flags('--pack', [...new Set(sources)]),
+    ...(job === 'upgrade' && paused && !restores ? ['--pause-api'] : []),
+    ...(keepsOld ? ['--keep-old'] : []),
     ...(allowLoss ? ['--allow-loss'] : flags('--give-up', giveUp)),
   ].join(' ')
 }

@@ -7,6 +7,7 @@ import { groupOf, isServedBy, preferredVersion, versionOf, type CrdSpec } from '
 import { setIn } from '../object/edit.js'
 import { addTo } from '../object/groups.js'
 import { formatRef, refOf, type LiveObject, type ObjectRef, type OwnerReference } from '../object/types.js'
+import { isPrivateVersion } from '../record/pause.js'
 import { finding, type Finding } from '../report/finding.js'
 import { Editor } from '../write/editor.js'
 import type { KindOptions } from '../write/kind.js'
@@ -52,9 +53,10 @@ export async function* findDependents(
       return isSilence(error) && !limit ? search(type, 20) : [...found, { unlisted: name }]
     }
   }
-  // Events are many, and have no owners.
+  // Events are many, and have no owners. The objects of a paused kind cannot be changed, and are seen when it resumes.
   const types = (await discoverAll(client, signal)).filter(
-    ({ verbs, plural }) => verbs.includes('list') && verbs.includes('patch') && plural !== 'events',
+    ({ verbs, plural, version }) =>
+      verbs.includes('list') && verbs.includes('patch') && plural !== 'events' && !isPrivateVersion(version),
   )
   for await (const found of pMapIterable(types, (type) => search(type), { concurrency: 8, backpressure: 256 }))
     yield* found
@@ -90,11 +92,11 @@ export interface Repair {
   unlisted: string[]
 }
 
-/** Points every such reference at a served version. `beforeEach` can stop it by throwing. */
+/** Points every such reference at a served version. `beforeEach` skips a dependent by returning false, and can throw. */
 export async function repairDependents(
   client: Client,
   owners: Owners,
-  { beforeEach, ...options }: KindOptions & { beforeEach: (dependent: Dependent) => Promise<void> },
+  { beforeEach, ...options }: KindOptions & { beforeEach: (dependent: Dependent) => Promise<boolean> },
 ): Promise<Repair> {
   const editor = new Editor(client, options)
   const repair: Repair = { repaired: 0, left: [], unlisted: [] }
@@ -105,7 +107,7 @@ export async function repairDependents(
       repair.unlisted.push(found.unlisted)
       continue
     }
-    await beforeEach(found)
+    if (!(await beforeEach(found))) continue
     const { type, object, stale } = found
     const outcome = await editor.edit(type, object, (now) => [[['metadata', 'ownerReferences'], repaired(now)]])
     if (outcome.state === 'written') repair.repaired += 1

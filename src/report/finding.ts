@@ -3,6 +3,7 @@ import { CRD_SENTENCES } from './sentences/crds.js'
 import { ENTRY_SENTENCES } from './sentences/entries.js'
 import { FILE_SENTENCES } from './sentences/files.js'
 import { OBJECT_SENTENCES } from './sentences/objects.js'
+import { PAUSE_SENTENCES } from './sentences/pause.js'
 import { RESCUE_SENTENCES } from './sentences/rescue.js'
 import type { Sentences } from './sentences/sentences.js'
 import { VERIFY_SENTENCES } from './sentences/verify.js'
@@ -13,6 +14,7 @@ const SENTENCES = {
   ...ENTRY_SENTENCES,
   ...OBJECT_SENTENCES,
   ...WRITE_SENTENCES,
+  ...PAUSE_SENTENCES,
   ...RESCUE_SENTENCES,
   ...FILE_SENTENCES,
   ...VERIFY_SENTENCES,

@@ -14,7 +14,13 @@ export function todoFor(crd: string, { finding, objects }: FindingGroup): string
     return [
       `Make "${facts.manager}" use ${facts.to}: it wrote ${count(objects.length, 'object')} of ${crd} through a version that is no longer served.`,
     ]
-  if (code === 'status-removed' || code === 'served-unconverted' || code === 'scale-changed')
+  if (
+    code === 'status-removed' ||
+    code === 'served-unconverted' ||
+    code === 'keep-old-webhook' ||
+    code === 'keep-old-narrower' ||
+    code === 'scale-changed'
+  )
     return [`${crd}: ${finding.message}. ${finding.next}`]
   if (code === 'invalid') return [`Fix ${examples}, at ${path || 'the root'}: ${facts.reason}`]
   return code === 'remainder' ? [`${path} of ${examples} now lives only in the remainder annotation.`] : []

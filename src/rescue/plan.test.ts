@@ -33,7 +33,7 @@ test.each<[string, Partial<Diagnosis>, boolean, string[], string]>([
     { removedVersion: 'v1' },
     true,
     ['removed-version'],
-    're-add convert migrate repair-owners stop-serving repair-owners migrate take-out audit release',
+    'park re-add prove-conversion switch convert resume repair-owners retire take-out audit release',
   ],
   [
     'under a webhook, which converts in place of the pack',

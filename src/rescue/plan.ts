@@ -1,10 +1,13 @@
-import { hasVersion, isServedBy, schemaOf, storageVersion, storedVersions } from '../object/crd.js'
+import { hasVersion, isServedBy, storageVersion, storedVersions } from '../object/crd.js'
+import { withoutPause } from '../pause/specs.js'
+import { convertingSteps, parkingStep, resumedSteps } from '../plan/pause-steps.js'
 import { keepsWebhook, withoutVersions } from '../plan/steps/removed-versions.js'
 import type { Action, Plan, Step } from '../plan/step.js'
+import { isPaused, privateVersionOf } from '../record/pause.js'
 import { recordOf, workInProgress } from '../record/record.js'
-import { checkRerun, type Rerun } from '../record/resume.js'
+import { checkRerun, resumeCommand, type Rerun } from '../record/resume.js'
 import { finding, type Finding } from '../report/finding.js'
-import { keepsUnknown } from '../schema/walk.js'
+import { describePause } from '../report/sentences/pause.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import type { Diagnosis } from './diagnose.js'
 
@@ -24,10 +27,7 @@ export function planRescue(diagnosis: Diagnosis, rerun: Rerun): RescuePlan {
   const withPack = rerun.hasConverter && !keepsWebhook(crd)
   const obstacles = [
     isUnfinished && checkRerun(crd, 'rescue', rerun),
-    versions.length > 0 &&
-      withPack &&
-      keepsUnknown(schemaOf(crd, storageVersion(crd))) &&
-      finding('keeps-unknown-fields', { crd: name, versions: versions.join(', ') }),
+    !isUnfinished && privateVersionOf(crd) && finding('paused', { command: resumeCommand(crd, 'upgrade') }),
     removedVersion &&
       !isUnfinished &&
       !withPack &&
@@ -48,7 +48,8 @@ export function planRescue(diagnosis: Diagnosis, rerun: Rerun): RescuePlan {
     staleReferences > 0 && finding('stale-references', { objects: staleReferences }),
   ].flatMap((each) => each || [])
 
-  const steps = obstacles.length > 0 || problems.length === 0 ? [] : stepsFor(diagnosis, versions, withPack)
+  const steps =
+    obstacles.length > 0 || problems.length === 0 ? [] : stepsFor(diagnosis, versions, withPack, rerun.allowLoss)
   const frees = steps.some(({ action }) => action === 're-add' || action === 'write')
   if (frees && (deletionTimestamp || diagnosis.terminating.length > 0))
     problems.push(
@@ -61,7 +62,7 @@ export function planRescue(diagnosis: Diagnosis, rerun: Rerun): RescuePlan {
   return { crds: [crd], resumes: isUnfinished ? [name] : [], steps, problems: [...problems, ...obstacles], todo }
 }
 
-function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): Step[] {
+function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean, allowLoss: boolean): Step[] {
   const { crd, removedVersion, staleObjects, staleReferences, webhook, settleMs } = diagnosis
   const { name, deletionTimestamp } = crd.metadata
   const step = (summary: string, action: Action): Step => ({ ...action, summary, crds: [name] })
@@ -70,7 +71,7 @@ function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): 
     step(summary, { action: 'back-up', provesWebhookUnneeded: webhook?.isGuarded })
   const spec = webhook?.versions
     ? { ...crd.spec, versions: webhook.versions, conversion: { strategy: 'None' as const } }
-    : { ...withoutVersions(crd.spec, versions), conversion: undefined }
+    : { ...withoutVersions(withoutPause(crd).spec, versions), conversion: undefined }
   const targets = [{ ...crd, spec }]
   const repair = step('repair ownerReferences that name a version which is not served', {
     action: 'repair-owners',
@@ -82,17 +83,41 @@ function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): 
 
   if (versions.length > 0) {
     // Where the CRD has another version, the hold would also fail that version's clients, so it is kept for deletions.
-    const holds = savesFirst(diagnosis) || (spec.versions.length === 1 && storageVersion(crd).served)
+    // A pause holds off every write by itself.
+    const pauses = withPack && !deletionTimestamp
+    const holds =
+      !isPaused(crd) && (savesFirst(diagnosis) || (!pauses && spec.versions.length === 1 && storageVersion(crd).served))
     const reAdd = step(`put ${versions.join(', ')} back, list it in storedVersions, and back up the objects`, {
       action: 're-add',
       version: removedVersion,
-      withPack,
+      pauses,
       holds,
     })
     if (deletionTimestamp) return [reAdd, awaitDeletion]
+    const takeOut = step(`take ${versions.join(', ')} out again`, { action: 'take-out' })
+    if (pauses) {
+      const { switching, converting } = convertingSteps(targets, targets, settleMs)
+      const proving = [
+        parkingStep(targets, {
+          [name]: { added: versions, conversion: recordOf(crd, 'rescue').conversion ?? crd.spec.conversion },
+        }),
+        { ...reAdd, summary: `${describePause(undefined)}, ${reAdd.summary}` },
+        step('convert every object in memory', {
+          action: 'prove-conversion',
+          bundle: targets,
+          acceptsLosses: allowLoss,
+        }),
+      ].map((each) => ({ ...each, isBeforeSwitch: !isPaused(crd) }))
+      const isConverted = !removedVersion && !versions.some((each) => hasVersion(crd, each)) && !isPaused(crd)
+      return [
+        ...(isConverted ? [] : [...proving, ...switching, ...converting]),
+        ...resumedSteps(targets),
+        takeOut,
+        ...finish,
+      ]
+    }
     return [
       reAdd,
-      ...(withPack ? [step('convert the objects through the pack', { action: 'convert' })] : []),
       migrate('rewrite the objects, move their managedFields, and trim storedVersions'),
       ...(keepsWebhook(crd) ? [step('compare the objects with the backup', { action: 'compare' })] : []),
       repair,
@@ -103,7 +128,7 @@ function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean): 
             step('verify every object once more', { action: 'migrate', settleMs: 0, unservedAreGuarded: true }),
           ]
         : []),
-      step(`take ${versions.join(', ')} out again`, { action: 'take-out' }),
+      takeOut,
       ...finish,
     ]
   }

@@ -16,8 +16,10 @@ import {
   type Crd,
   type CrdSpec,
 } from '../object/crd.js'
+import { shellWord } from '../object/text.js'
 import type { LiveObject, ObjectRef } from '../object/types.js'
-import { workInProgress } from '../record/record.js'
+import { isPaused, privateVersionOf } from '../record/pause.js'
+import { recordOf, workInProgress } from '../record/record.js'
 import { resumeCommand } from '../record/resume.js'
 import { findStaleReferences } from '../references/owners.js'
 import { oldEntries } from '../write/managed-fields.js'
@@ -27,6 +29,8 @@ import { failingConditions, findWrongTypes } from './health.js'
 export interface CrdStatus {
   name: string
   needsAttention: boolean
+  /** An unfinished `upgrade --pause-api` or `rescue --pack` has left the kind unserved. */
+  paused: boolean
   storageVersion: string
   storedVersions: string[]
   /** Null if no version could be listed. */
@@ -141,7 +145,7 @@ async function inspect(
   const [totals] = readings.flatMap(({ reading }) => (reading instanceof ApiError || !reading ? [] : [reading]))
   const oldWriters = [...(totals?.writers ?? [])].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, writer]) => writer)
   const conditions = failingConditions(crd)
-  const mistyped = isNamed && errors.length === 0 ? await findWrongTypes(client, crd, signal) : []
+  const mistyped = isNamed && errors.length === 0 && !isPaused(crd) ? await findWrongTypes(client, crd, signal) : []
   const steps = wasEstablished(crd) ? nextSteps(crd, errors, oldWriters) : []
   const next = [
     // What keeps its objects from being read also keeps them from being deleted.
@@ -154,6 +158,7 @@ async function inspect(
   return {
     name: crd.metadata.name,
     needsAttention: next.length > 0,
+    paused: isPaused(crd),
     storageVersion: storage,
     storedVersions: storedVersions(crd),
     objects: totals?.objects ?? null,
@@ -204,7 +209,14 @@ function nextSteps(crd: Crd, errors: ApiError[], oldWriters: CrdStatus['oldWrite
   const { name } = crd.metadata
   const unfinished = workInProgress(crd)
   if (unfinished === 'rescue') return [resumeCommand(crd, unfinished)]
-  if (unfinished) return ['An upgrade is unfinished. This goes on with it:', resumeCommand(crd, unfinished)]
+  const {
+    paused,
+    backups: [backup = 'BACKUP'],
+  } = recordOf(crd, 'upgrade')
+  // Programs take the last step for the one that goes on.
+  const back = paused ? ['This goes back:', `crdshift restore ${shellWord(backup)}`] : []
+  if (unfinished) return [...back, 'An upgrade is unfinished. This goes on with it:', resumeCommand(crd, unfinished)]
+  if (privateVersionOf(crd)) return ['The record of its pause is gone. Run the same upgrade or rescue again.']
   const repairs = [
     ...new Set(errors.filter((error) => error.code !== 403).map((error) => listFailure(error, name).next)),
   ]

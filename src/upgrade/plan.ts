@@ -25,6 +25,7 @@ import { isResumedBy } from '../record/resume.js'
 import { holdsEverything } from '../schema/compare.js'
 import { earlierAnnotation, isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { withHelmRelease } from './helm.js'
+import { planPause } from './pause.js'
 
 const nameOf = ({ target }: { target: CrdManifest }): string => target.metadata.name ?? ''
 
@@ -32,22 +33,27 @@ export interface UpgradeSettings {
   settleMs: number | undefined
   /** Where the target is, for the run's record. */
   files: string[]
+  keepOld?: boolean
 }
 
 /**
  * The steps from the cluster's CRDs to the bundle's. All CRDs take each stage together, so that one wait serves them all
  * and none reaches the new release while another is stuck.
  */
-export function planUpgrade(checked: CheckedCrd[], { settleMs, files }: UpgradeSettings): Plan {
+export function planUpgrade(checked: CheckedCrd[], settings: UpgradeSettings): Plan {
+  const { settleMs, files } = settings
   const all = checked.flatMap(({ route }) => route ?? [])
   const upToDate = new Set(checked.filter(({ isUpToDate }) => isUpToDate).map(nameOf))
   const fresh = checked.filter(({ route }) => !route)
   const moving = checked.flatMap(({ route, findings }) =>
-    route && (needsMigration(route) || findings.has('managed-fields')) ? [route] : [],
+    route && route.via !== 'paused' && (needsMigration(route) || findings.has('managed-fields')) ? [route] : [],
   )
   const changing = all.filter(
-    (route) => moving.includes(route) || !upToDate.has(nameOf(route)) || workInProgress(route.live),
+    (route) =>
+      moving.includes(route) || route.via === 'paused' || !upToDate.has(nameOf(route)) || workInProgress(route.live),
   )
+  const served = changing.filter(({ via }) => via !== 'paused')
+  const paused = planPause(checked, settleMs, (route) => recordOfRoute(route, settings))
   const preparing = changing.filter(
     (route) => route.via === 'target' || (moving.includes(route) && newlyServed(route).length > 0),
   )
@@ -59,7 +65,7 @@ export function planUpgrade(checked: CheckedCrd[], { settleMs, files }: UpgradeS
   const revealing = preparing.filter((route) =>
     newlyServed(route).some((name) => storedVersions(route.live).includes(name)),
   )
-  const proving = changing.filter((route) => moving.includes(route) || route.via === 'target' || narrows(route))
+  const proving = served.filter((route) => moving.includes(route) || route.via === 'target' || narrows(route))
   // The webhook that is about to go may be the only thing that can read the oldest objects, whatever `storedVersions` says.
   const losingWebhook = moving.filter(
     ({ live, via, webhookIsDead }) =>
@@ -70,7 +76,9 @@ export function planUpgrade(checked: CheckedCrd[], { settleMs, files }: UpgradeS
   )
   const removing = moving.filter((route) => removedVersions(route).length > 0)
   // After a kill the version may be unserved already, with references still to repair.
-  const unserving = changing.filter((route) => stopsServing(route) || workInProgress(route.live))
+  const unserving = changing.filter(
+    (route) => route.via === 'paused' || stopsServing(route) || workInProgress(route.live),
+  )
 
   const together = (routes: { target: CrdManifest }[], summary: string, action: Action): Step[] =>
     routes.length > 0 ? [{ ...action, summary, crds: routes.map(nameOf) }] : []
@@ -79,30 +87,38 @@ export function planUpgrade(checked: CheckedCrd[], { settleMs, files }: UpgradeS
     action: 'write',
     summary,
     crds: [nameOf(route)],
-    record: { ...recordOfRoute(route, files), ...change.record },
+    record: { ...recordOfRoute(route, settings), ...change.record },
   })
   const repair = (routes: ConversionRoute[], summary: string): Step[] =>
     together(routes, summary, { action: 'repair-owners', targets: routes.map(({ target }) => target) })
 
   const beforeSwitch = [
-    ...together(changing, 'back up the CRDs and their objects', { action: 'back-up' }),
+    ...together(served, 'back up the CRDs and their objects', { action: 'back-up' }),
+    ...paused.backingUp,
     ...preparing.map((route) => write(route, prepareSummary(route), prepareChange(route))),
     ...together(awaiting, 'wait until the conversion webhook answers', { action: 'await-webhook', routes: awaiting }),
     ...together(revealing, 'back up the objects as they are stored', { action: 'back-up' }),
     ...together(proving, 'prove that the new version holds every object', { action: 'prove', routes: proving }),
+    ...paused.pausing,
   ]
   const targets = [
     ...changing.map((route) => ({ ...route.target, spec: finalSpec(route) })),
     ...fresh.map(({ target }) => target),
   ]
-  const steps = [
-    ...beforeSwitch.map((step) => ({ ...step, isBeforeSwitch: true })),
+  const bridging = [
     ...together(losingWebhook, 'rewrite the objects in the present storage version', { action: 'migrate', settleMs }),
     ...together(bridgeUnserves, 'repair ownerReferences that name a version which the bridge cannot serve', {
       action: 'repair-owners',
       targets: bridgeUnserves.map((route) => ({ ...route.target, spec: bridgeSpec(route) })),
     }),
     ...moving.map((route) => write(route, bridgeSummary(route), { spec: bridgeSpec(route) })),
+  ]
+  // Bridges share the settle window of a pause, unless that would make the pause longer.
+  const isQuick = bridging.every(({ action }) => action === 'write')
+  const steps = [
+    ...beforeSwitch.map((step) => ({ ...step, isBeforeSwitch: true })),
+    ...paused.switching,
+    ...(isQuick ? [...bridging, ...paused.converting] : [...paused.converting, ...bridging]),
     ...together(moving, 'rewrite the objects, move their managedFields, and trim storedVersions', {
       action: 'migrate',
       settleMs,
@@ -112,7 +128,10 @@ export function planUpgrade(checked: CheckedCrd[], { settleMs, files }: UpgradeS
       'compare the objects with the backup',
       { action: 'compare' },
     ),
-    ...repair(unserving, 'repair ownerReferences that name a version which is going'),
+    ...repair(
+      unserving.filter(({ via }) => via !== 'paused'),
+      'repair ownerReferences that name a version which is going',
+    ),
     ...removing.map((route) =>
       write(route, `stop serving ${removedVersions(route).join(', ')}`, { spec: unservingSpec(route) }),
     ),
@@ -146,10 +165,20 @@ export function planUpgrade(checked: CheckedCrd[], { settleMs, files }: UpgradeS
 }
 
 /** What every write records. `before` is dropped, unless the write itself gives it. */
-function recordOfRoute({ live, target, to, via }: ConversionRoute, files: string[]): Partial<RunRecord> {
+function recordOfRoute(
+  { live, target, to, via }: ConversionRoute,
+  { files, keepOld }: UpgradeSettings,
+): Partial<RunRecord> {
   const earlier = isResumedBy(live, target) ? recordOf(live, 'upgrade') : undefined
   const from = earlier ? earlier.from : storageVersion(live).name
-  return { files, from, to, converts: via !== 'none' || Boolean(earlier?.converts), before: undefined }
+  return {
+    files,
+    from,
+    to,
+    keepsOld: keepOld === true,
+    converts: via !== 'none' || Boolean(earlier?.converts),
+    before: undefined,
+  }
 }
 
 /** Whether the storage version stays, but may hold less. */
@@ -211,7 +240,11 @@ function applySummary(route: ConversionRoute): string {
   const { live, via } = route
   const dropsWebhook =
     finalSpec(route).conversion?.strategy === 'None' &&
+    via !== 'paused' &&
     (via !== 'none' || (usesWebhook(live) && !needsMigration(route)))
-  const removed = [...removedVersions(route), ...(dropsWebhook ? ['the webhook'] : [])]
+  const removed = [
+    ...(via === 'paused' ? ['the private version'] : removedVersions(route)),
+    ...(dropsWebhook ? ['the webhook'] : []),
+  ]
   return `apply the new CRD${removed.length > 0 ? `, which removes ${removed.join(' and ')}` : ''}`
 }

@@ -16,6 +16,10 @@ import { todoFor } from '../report/todo.js'
 import { planUpgrade } from './plan.js'
 
 export interface UpgradeOptions extends PlanOptions, Pick<CheckOptions, 'crds'> {
+  /** Convert through `packs` with no webhook. The kinds that need it are not served meanwhile. */
+  pauseApi?: boolean
+  /** Stop with the objects migrated, and the old versions still served. */
+  keepOld?: boolean
   /** @internal Where `crds` were read from, for the run's record. */
   files?: readonly string[]
   /** @internal The backup whose CRDs these are, if this is part of a restore. */
@@ -53,7 +57,7 @@ export async function* runUpgrade(
 
   const paths = options.files ?? [options.crds].flat().filter((source) => typeof source === 'string')
   const files = paths.map((path) => (path === '-' ? path : resolve(path)))
-  const plans = isBlocked ? [] : [planUpgrade(checked, { settleMs: options.settleMs, files })]
+  const plans = isBlocked ? [] : [planUpgrade(checked, { settleMs: options.settleMs, keepOld: options.keepOld, files })]
   // A run that was recorded in format 1 did not say where its backup is.
   const hasFirstBackup = checked.every(
     ({ route }) => !route || !workInProgress(route.live) || recordOf(route.live, 'upgrade').backups.length > 0,
@@ -68,6 +72,8 @@ export async function* runUpgrade(
   if (!result.stopped && (result.ok || result.todo.length > 0) && result.plan.length > 0 && !result.dryRun) {
     const todo = checked.flatMap(({ name, findings }) => findings.list().flatMap((group) => todoFor(name, group)))
     result.todo.unshift(...new Set(todo))
+    if (options.keepOld)
+      result.todo.push('When no manifest or client uses the old versions, run this again without --keep-old.')
   }
   yield { type: 'finished', result: { ...result, ok: result.ok && !isBlocked, check: report } }
 }

@@ -1,4 +1,6 @@
+import type { Converter } from '../conversion/converter.js'
 import type { Conversion } from '../conversion/steps.js'
+import type { Schema } from '../object/crd.js'
 import { copy, getIn } from '../object/edit.js'
 import { messageOf } from '../object/errors.js'
 import type { Json } from '../object/json.js'
@@ -71,13 +73,18 @@ function checkValidity(stored: KubeObject, { converter, to, target }: Direction,
   for (const error of errors) {
     const { path, keyword, message } = error
     const place = placeOf(path, target)
-    const excuse = converter.conversion.stricter?.find((entry) => excuses(entry, error, place))
+    const excuse = excuseFor(converter, error, target)
     const facts = { version: to, reason: message, keyword, rule: error.rule?.trim() ?? keyword }
     const isEmptiness = /^min(Items|Length|Properties)$/.test(keyword) && isBare(getIn(stored, path))
     if (excuse) examination.excused.push({ excuse, place })
     else if (!misfits.has(place))
       examination.findings.push(finding(isEmptiness ? 'refuses-empty' : 'invalid-result', facts, { path: place }))
   }
+}
+
+/** The `stricter` entry by which a pack says that this refusal is meant. */
+export function excuseFor({ conversion }: Converter, error: ValidationError, schema: Schema): Excuse | undefined {
+  return conversion.stricter?.find((entry) => excuses(entry, error, placeOf(error.path, schema)))
 }
 
 function excuses({ path, rule }: Excuse, error: ValidationError, place: string): boolean {

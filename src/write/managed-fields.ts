@@ -30,9 +30,13 @@ export function removedEntries({ metadata }: LiveObject, crd: Crd): ManagedField
 type Mover = Pick<Kind, 'crd' | 'converter'>
 
 /** The object's `managedFields` with old entries moved to the storage version. Undefined if none is old. */
-export function moveEntries(object: LiveObject, { crd, converter }: Mover): ManagedFieldsEntry[] | undefined {
+export function moveEntries(object: LiveObject, mover: Mover): ManagedFieldsEntry[] | undefined {
+  return oldEntries(object, mover.crd).length > 0 ? entriesInStorageVersion(object, mover) : undefined
+}
+
+/** The same, whether or not any is old. */
+export function entriesInStorageVersion(object: LiveObject, { crd, converter }: Mover): ManagedFieldsEntry[] {
   const old = oldEntries(object, crd)
-  if (old.length === 0) return undefined
   const moved = new Map<string, ManagedFieldsEntry>()
   for (const original of object.metadata.managedFields ?? []) {
     const entry = old.includes(original) ? moveEntry(original, { crd, converter }) : original

@@ -1,38 +1,66 @@
-import { ApiError } from '../kube/errors.js'
-import { schemaOf, type CrdVersion } from '../object/crd.js'
+import { hasStatus } from '../kube/errors.js'
+import type { Resource } from '../kube/resource.js'
+import type { Schema } from '../object/crd.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
+import { UNCONVERTED } from '../record/pause.js'
 import { finding } from '../report/finding.js'
 import { findLosses } from '../schema/loss.js'
 import { lostPaths } from './guard.js'
+import { asHalfWritten, HALF_WRITTEN } from './half-written.js'
 import type { Kind } from './kind.js'
-import { moveEntries } from './managed-fields.js'
-import { failed, hasChanged, outcomeOf, type Outcome } from './outcome.js'
-import { send } from './route.js'
+import { failed, outcomeOf, written, type Outcome } from './outcome.js'
 
-/**
- * Replaces an object with its converted form, which must carry the resourceVersion that was read. `kind.main` must be a
- * version that keeps every field and has no status subresource, so that one write takes the whole object.
- */
-export async function replaceConverted(kind: Kind, object: LiveObject, converted: KubeObject): Promise<Outcome> {
-  const { crd, main, storage } = kind
-  const managedFields = moveEntries(object, kind) ?? object.metadata.managedFields
-  const intended = { ...converted, apiVersion: object.apiVersion, metadata: { ...converted.metadata, managedFields } }
+export interface Replacement {
+  /** As it was read. */
+  object: LiveObject
+  /** In the storage version, with the `managedFields` that it should have and the resourceVersion that was read. */
+  converted: KubeObject
+  schema: Schema
+}
+
+// These write through `kind.main`, which must be the private version of a paused CRD.
+
+/** Has the server try a replacement. It fails if it is refused, or if admission would change a value. */
+export async function tryReplacing(kind: Kind, { object, converted, schema }: Replacement): Promise<Outcome> {
   try {
-    const after = await kind.at(main).put(intended, { dryRun: true })
-    const losses = findLosses(intended, after, schemaOf(crd, storage), kind.bookkeeping)
+    const sent = firstWrite(kind, converted)
+    const losses = findLosses(sent, await api(kind).put(sent, { dryRun: true }), schema, kind.bookkeeping)
     const paths = lostPaths([{ view: object, losses }])
-    if (paths.length > 0) return failed(object, finding('would-lose', { paths }))
-
-    const stored = await kind.at(main).put(intended, { metadataOnly: true })
-    if (!managedFields) return { state: 'written', object: stored }
-    // That write made us the owner of every field that moved. If someone else has written since, their entries stand.
-    const restore = (version: CrdVersion): Promise<LiveObject> =>
-      send(kind, { version, managedFields }, stored, { metadataOnly: true })
-    const restored = await restore(storage)
-      .catch((error: unknown) => (error instanceof ApiError ? restore(main) : Promise.reject(error as Error)))
-      .catch((error: unknown) => (hasChanged(error) ? stored : Promise.reject(error as Error)))
-    return { state: 'written', object: restored }
+    return paths.length > 0 ? failed(object, finding('would-lose', { paths })) : { state: 'written', object }
   } catch (error) {
     return outcomeOf(error, kind, object)
   }
+}
+
+/** Replaces an object with its converted form. That takes two writes, since the first would own every field that moved. */
+export async function replaceConverted(kind: Kind, { object, converted }: Replacement): Promise<Outcome> {
+  try {
+    const stored = await api(kind).put(firstWrite(kind, converted), { metadataOnly: true })
+    return await finishReplacing(kind, stored, converted)
+  } catch (error) {
+    return outcomeOf(error, kind, object)
+  }
+}
+
+/** The second write, which gives a converted object its `managedFields`. */
+export async function finishReplacing(kind: Kind, object: LiveObject, converted: KubeObject): Promise<Outcome> {
+  const { managedFields } = converted.metadata
+  const { resourceVersion } = object.metadata
+  const patch = { metadata: { resourceVersion, managedFields, annotations: { [HALF_WRITTEN]: null } } }
+  try {
+    const after = await api(kind).patch(object.metadata, patch, { metadataOnly: true })
+    return written({ ...object, metadata: { ...object.metadata, managedFields } }, after, false)
+  } catch (error) {
+    // A server that has not seen the switch yet still gives every object the marker.
+    const isLagging = hasStatus(error, 422) && error.message.includes(UNCONVERTED)
+    return isLagging ? { state: 'conflict', object } : outcomeOf(error, kind, object)
+  }
+}
+
+function firstWrite({ crd, main }: Kind, converted: KubeObject): KubeObject {
+  return { ...asHalfWritten(converted), apiVersion: `${crd.spec.group}/${main.name}` }
+}
+
+function api(kind: Kind): Resource {
+  return kind.at(kind.main)
 }

@@ -8,6 +8,9 @@ import {
   type Crd,
   type CrdVersion,
 } from '../object/crd.js'
+import { isPaused, isPrivateVersion } from '../record/pause.js'
+import { workInProgress } from '../record/record.js'
+import { resumeCommand } from '../record/resume.js'
 import { finding, type Finding } from '../report/finding.js'
 import { holdsEverything } from '../schema/compare.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
@@ -27,7 +30,11 @@ export interface WriteVersions {
 }
 
 /** Decides from the CRD alone how its objects can be written safely, or why they cannot. */
-export function chooseVersions(crd: Crd): WriteVersions | Finding {
+export function chooseVersions(given: Crd): WriteVersions | Finding {
+  if (isPaused(given)) return finding('paused', { command: resumeCommand(given, workInProgress(given) ?? 'upgrade') })
+  // The private version validates nothing and stores nothing, so it has no part here.
+  const versions = given.spec.versions.filter(({ name }) => !isPrivateVersion(name))
+  const crd = versions.length < given.spec.versions.length ? { ...given, spec: { ...given.spec, versions } } : given
   const storage = storageVersion(crd)
   const isListed = ({ name }: CrdVersion): boolean => storedVersions(crd).includes(name)
   const holds = (from: CrdVersion, to: CrdVersion): boolean => holdsEverything(schemaOf(crd, from), schemaOf(crd, to))
@@ -52,7 +59,7 @@ export function chooseVersions(crd: Crd): WriteVersions | Finding {
     return finding('source-unserved', { from, to: storage.name, command: servePatch(crd, unreadable) })
   }
   return {
-    crd,
+    crd: given,
     storage,
     main,
     others: served.filter((version) => version !== main),

@@ -51,6 +51,9 @@ function renderCrd(crd: CrdStatus): Line[] {
   const labelled = (label: string, values: string[]): string[][] =>
     values.map((value, index) => [index === 0 ? label : '', value])
   const rows = [
+    ...(crd.paused
+      ? [['Paused:', 'the API is paused, so its clients get 404 until the run goes on or goes back']]
+      : []),
     ['Served:', served.map((version) => version.name + readability(version)).join(', ') || 'none'],
     ['Storage:', crd.storageVersion],
     ['Stored:', crd.storedVersions.join(', ')],

@@ -13,10 +13,13 @@ import {
   versionOf,
   type Crd,
   type CrdManifest,
+  type Schema,
 } from '../../object/crd.js'
 import { equal } from '../../object/json.js'
 import { count, firstOf } from '../../object/text.js'
-import { formatRef } from '../../object/types.js'
+import { formatRef, type KubeObject } from '../../object/types.js'
+import { StorageConverter } from '../../pause/convert.js'
+import { isPaused } from '../../record/pause.js'
 import { Stopped } from '../../report/stopped.js'
 import { isSameWebhook, registeredIn } from '../../webhook/conversion/registration.js'
 import { describeClientConfig } from '../../webhook/endpoint.js'
@@ -24,7 +27,6 @@ import { removedEntries } from '../../write/managed-fields.js'
 import { recordFor, type Run } from '../run.js'
 import type { Step } from '../step.js'
 import { endWatches } from '../watch.js'
-import { packConverter } from './convert.js'
 import { giveUpAdvice, saveGivenUp } from './migrate.js'
 import { repairOwners } from './repair-owners.js'
 
@@ -102,9 +104,16 @@ export async function compareWithBackup(run: Run, name: string): Promise<void> {
   await endWatches(run)
   if (baseline.of(name).size === 0) return
   const crd = await crdsOf(client, { signal }).get({ name })
-  const { converts, added } = recordFor(run, name)
+  // Nobody else can write to a paused kind, and the run that ends the pause compares.
+  if (isPaused(crd)) return
+  const { converts, added, paused } = recordFor(run, name)
   // A rescue converts through its pack, unless it has kept a webhook for that.
-  const convert = converts && added.length > 0 && !usesWebhook(crd) ? packConverter(run, crd) : undefined
+  const converter = (paused || (converts && added.length > 0 && !usesWebhook(crd))) && packs.converterOf(crd)
+  const storage = converter && new StorageConverter({ client, packs, bundle: [], signal }, converter, crd, crd)
+  const convert = storage
+    ? async (object: KubeObject, schema: Schema): Promise<KubeObject> =>
+        (await storage.convert(object, schema)).converted
+    : undefined
   const earlier = migrations.get(name)
   const result = await auditValues(
     {

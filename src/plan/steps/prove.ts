@@ -17,14 +17,16 @@ import { holdsEverything } from '../../schema/compare.js'
 import type { Run } from '../run.js'
 import { watchUntilSwitch } from '../watch.js'
 
+export type Found = FindingGroup & { crd: string }
+
 /**
  * The last look while everything can still be undone. It reads every object as the new version will hold it, and stops
  * at one that cannot be read, or that would lose a value which the user has not accepted.
  */
 export async function prove(run: Run, routes: ConversionRoute[]): Promise<void> {
-  const { client, packs, consent, signal } = run
+  const { client, packs, signal } = run
   const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
-  const found: (FindingGroup & { crd: string })[] = []
+  const found: Found[] = []
   for (const planned of routes) {
     const live = await run.writer.read(planned.live.metadata.name)
     // The webhook is in place now, so the server's own answers replace any prediction.
@@ -42,7 +44,12 @@ export async function prove(run: Run, routes: ConversionRoute[]): Promise<void> 
     if (planned.via === 'none' && planned.webhookIsDead) await requireNoneHidden(run, route)
     found.push(...findings.list().map((group) => ({ ...group, crd: live.metadata.name })))
   }
+  await requireAccepted(run, found)
+}
 
+/** Throws at a blocker, and at a loss that the user has not accepted and does not accept now. */
+export async function requireAccepted(run: Run, found: Found[]): Promise<void> {
+  const { consent } = run
   const blockers = found.filter(({ finding: { upgrade } }) => upgrade === 'blocked')
   if (blockers.length > 0)
     throw new Stopped(describe(blockers), [...new Set(blockers.map(({ finding: { next } }) => next))])
@@ -74,7 +81,7 @@ async function lossesToNewWebhook({ client, baseline, packs, signal }: Run, crd:
   )
 }
 
-function describe(groups: (FindingGroup & { crd: string })[]): string {
+function describe(groups: Found[]): string {
   const lines = groups.map(({ crd, finding: { path, message }, objects }) =>
     [`${crd} ${firstOf(objects.map(formatRef), 5)}`.trim(), path, message].filter(Boolean).join(': '),
   )

@@ -1,28 +1,32 @@
-import { discoverResource, serverTime } from '../../kube/discovery.js'
-import { hasStatus, ignoreGone, ignoreStatus, isUnreachable, removedVersionIn } from '../../kube/errors.js'
+import { serverTime } from '../../kube/discovery.js'
+import { hasStatus, ignoreGone, isUnreachable, removedVersionIn } from '../../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../../kube/list-across.js'
 import { crdsOf } from '../../kube/resource.js'
 import { waitFor } from '../../kube/wait.js'
-import { probeConversion } from '../../migration/probe.js'
-import { hasVersion, storageVersion, versionOf, type Crd, type CrdSpec, type CrdVersion } from '../../object/crd.js'
-import type { LiveObject } from '../../object/types.js'
-import { recordOf, STORED_AS } from '../../record/record.js'
+import { probeConversion, untilUnserved } from '../../migration/probe.js'
+import {
+  hasVersion,
+  KEEP_EVERYTHING,
+  storageVersion,
+  type Crd,
+  type CrdSpec,
+  type CrdVersion,
+} from '../../object/crd.js'
+import { pausedSpec, withoutPause } from '../../pause/specs.js'
+import { storedPages } from '../../pause/stored.js'
+import { isPaused, privateVersionName } from '../../record/pause.js'
+import { recordOf } from '../../record/record.js'
 import { Stopped } from '../../report/stopped.js'
 import type { Run } from '../run.js'
 import type { Step } from '../step.js'
 import { saveObjects } from './back-up.js'
+import { storedSaver } from './save-stored.js'
 
 // Objects that are stored in a version which their CRD no longer has.
 
-/** With no schema of its own and no status subresource, it shows all that is stored, and takes a whole object in one write. */
-function schemalessVersion(name: string, marksStoredVersion: boolean): CrdVersion {
-  const properties = marksStoredVersion ? { [STORED_AS]: { type: 'string', default: name } } : undefined
-  return {
-    name,
-    served: true,
-    storage: false,
-    schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true, properties } },
-  }
+/** With no schema of its own, it shows all that is stored. */
+function schemalessVersion(name: string): CrdVersion {
+  return { name, served: true, storage: false, schema: { openAPIV3Schema: KEEP_EVERYTHING } }
 }
 
 /**
@@ -40,28 +44,29 @@ const HOLD: CrdSpec['conversion'] = {
 /** A CRD with one version never calls its webhook, which is then probably gone. With several, the webhook is still needed. */
 export function keepsWebhook(crd: Crd): boolean {
   const { added, conversion = crd.spec.conversion } = recordOf(crd, 'rescue')
-  return conversion?.strategy === 'Webhook' && crd.spec.versions.filter(({ name }) => !added.includes(name)).length > 1
+  return conversion?.strategy === 'Webhook' && withoutVersions(withoutPause(crd).spec, added).versions.length > 1
 }
 
 /** Puts a removed version back, and backs up what it shows. That can reveal another. */
 export async function reAdd(run: Run, name: string, step: Step & { action: 're-add' }): Promise<void> {
   const { writer } = run
   let crd = await writer.read(name)
+  const declared = withoutPause(crd).spec
   let { added, conversion: original = crd.spec.conversion } = recordOf(crd, 'rescue')
   if (step.version === undefined && added.every((version) => !hasVersion(crd, version))) return
-  await run.backup.saveCrd({ ...crd, spec: { ...withoutVersions(crd.spec, added), conversion: original } })
+  await run.backup.saveCrd({ ...crd, spec: { ...withoutVersions(declared, added), conversion: original } })
   const keeps = keepsWebhook(crd)
 
+  const privateName = privateVersionName(crd)
+
   const putBack = async (holds: boolean): Promise<Crd> => {
+    // An object that was deleted during an earlier pause needs the opened schemas that are there.
     const { versions } = withoutVersions(crd.spec, added)
     const conversion = holds ? HOLD : keeps ? original : ({ strategy: 'None' } as const)
+    const spec = { ...crd.spec, versions: [...versions, ...added.map(schemalessVersion)], conversion }
     return writer.write(name, {
-      spec: {
-        ...crd.spec,
-        versions: [...versions, ...added.map((each) => schemalessVersion(each, step.withPack))],
-        conversion,
-      },
-      record: { added, conversion: keeps && !holds ? undefined : original, converts: keeps || step.withPack },
+      spec: step.pauses && !holds ? pausedSpec({ ...crd, spec }, privateName) : spec,
+      record: { added, conversion: keeps && !holds ? undefined : original, converts: keeps || step.pauses },
     })
   }
   let missing = step.version
@@ -69,7 +74,7 @@ export async function reAdd(run: Run, name: string, step: Step & { action: 're-a
     added = [...new Set([...added, ...(missing ? [missing] : [])])]
     crd = await putBack(step.holds)
     await writer.listAsStored(name, added)
-    missing = await backUpThrough(run, crd, added, step)
+    missing = await backUpThrough(run, crd, added)
   } while (missing)
   if (!step.holds) return
   const released = await putBack(false)
@@ -78,30 +83,23 @@ export async function reAdd(run: Run, name: string, step: Step & { action: 're-a
 }
 
 /** Returns a further removed version, if the objects turn out to have one. Other clients can write again, so this hurries. */
-async function backUpThrough(
-  run: Run,
-  crd: Crd,
-  added: string[],
-  { withPack, holds }: Step & { action: 're-add' },
-): Promise<string | undefined> {
-  const { client, stranded, signal } = run
+async function backUpThrough(run: Run, crd: Crd, added: string[]): Promise<string | undefined> {
+  const { client, signal } = run
   const through = added.at(-1) ?? ''
-  const asStored = ({ [STORED_AS]: version, ...object }: LiveObject): LiveObject => {
-    if (typeof version === 'string') stranded.add(object.metadata.uid)
-    const stored =
-      typeof version === 'string'
-        ? version
-        : withPack && !holds
-          ? storageVersion(crd).name
-          : versionOf(object.apiVersion)
-    return { ...object, apiVersion: `${crd.spec.group}/${stored}` } as LiveObject
-  }
   const readAt = await serverTime(client, signal)
+  const saveStored = await storedSaver(run, crd, storageVersion(crd).name, false)
+  async function saveAll(): Promise<void> {
+    if (isPaused(crd))
+      for await (const { objects } of storedPages(client, crd, { signal }))
+        await saveStored(objects.map(({ object }) => object))
+    else
+      for await (const { objects } of pagesAcross(resourcesOf(client, crd, through, { signal })))
+        await saveObjects(run, crd, through, objects, readAt)
+  }
   let failure: unknown
   async function save(): Promise<{ next?: string } | undefined> {
     try {
-      for await (const { objects } of pagesAcross(resourcesOf(client, crd, through, { signal })))
-        await saveObjects(run, crd, through, objects.map(asStored), readAt)
+      await saveAll()
       return {}
     } catch (error) {
       const next = removedVersionIn((failure = error))
@@ -122,19 +120,14 @@ export async function stopServing({ client, writer, signal }: Run, name: string)
   const { added } = recordOf(crd, 'rescue')
   const versions = crd.spec.versions.map((each) => (added.includes(each.name) ? { ...each, served: false } : each))
   await writer.write(name, { spec: { ...crd.spec, versions } })
-  const type = { group: crd.spec.group, plural: crd.spec.names.plural }
-  const isOver = async (): Promise<boolean | undefined> =>
-    (await discoverResource(client, type, signal).catch(ignoreStatus(404)))?.every(
-      ({ version }) => !added.includes(version),
-    )
-  await waitFor(isOver, { timeoutMs: 5_000, intervalMs: 50, signal })
+  await untilUnserved(client, crd, added, signal)
 }
 
 /** Puts the CRD back as it was. The API server refuses if objects may still be stored in what we added. */
 export async function takeOut({ writer }: Run, name: string): Promise<void> {
   const crd = await writer.read(name)
   const { added, conversion } = recordOf(crd, 'rescue')
-  await writer.write(name, { spec: { ...withoutVersions(crd.spec, added), conversion } })
+  await writer.write(name, { spec: { ...withoutVersions(withoutPause(crd).spec, added), conversion } })
 }
 
 export function withoutVersions(spec: CrdSpec, names: string[]): CrdSpec {

@@ -48,7 +48,7 @@ export const CRD_SENTENCES = {
   }: Hop & Offer & { webhookIsDead: boolean }): Sentences => ({
     ...BLOCKS,
     message: `${from} and ${to} need converting, and ${webhookIsDead ? 'the conversion webhook does not answer' : 'no conversion webhook is registered'}`,
-    next: `Start the project's own webhook, or "crdshift serve --pack ${offeredPack} --take-over".`,
+    next: `Run "crdshift upgrade" with --pack ${offeredPack} --pause-api, which converts the objects itself while the kind is not served. To keep it served, start the project's own webhook, or "crdshift serve --pack ${offeredPack} --take-over".`,
   }),
   'unpredictable-webhook': ({ from, to, isReadable }: Hop & { isReadable: boolean }): Sentences => ({
     ...UNPREDICTABLE,
@@ -84,7 +84,7 @@ export const CRD_SENTENCES = {
       message: `nothing converts ${from} to ${to}, which ${[...some(removed, 'lacks'), ...some(retyped, 'has another type for')].join(', and ')}`,
       next: offeredPack
         ? offer(offeredPack)
-        : 'If those fields were moved and not dropped, write a pack and serve it. "crdshift draft" proposes one.',
+        : 'If those fields were moved and not dropped, give "crdshift upgrade" a pack and --pause-api. "crdshift draft" proposes one.',
     }
   },
   'default-changed': ({ before, after }: { before?: Json; after?: Json }): Sentences => ({

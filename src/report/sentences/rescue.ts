@@ -19,11 +19,6 @@ export const RESCUE_SENTENCES = {
   'removed-version': ({ version }: { version: string }): Sentences => ({
     message: `objects are stored as ${version}, which the CRD no longer has`,
   }),
-  'keeps-unknown-fields': ({ crd, versions }: Named & { versions: string }): Sentences => ({
-    reportedAs: 'removed-version',
-    message: 'its old and new objects cannot be told apart',
-    next: `${crd} keeps unknown top-level fields, so its old and new objects cannot be told apart. Put ${versions} back by hand, run "crdshift serve" with the pack, and migrate.`,
-  }),
   'pack-needed': ({ crd }: Named): Sentences => ({
     reportedAs: 'removed-version',
     message: 'its webhook is "crdshift serve", so its objects need converting',

@@ -33,6 +33,7 @@ export const WRITE_SENTENCES = {
   refused: ({ reason }: Reason & { fields: string[]; isForbidden: boolean }): Sentences => left('refused', reason),
   'secret-refused': ({ by, status }: { by: string; status: number; isForbidden: boolean }): Sentences =>
     left('refused', `${by} refused it with HTTP ${status}. The reason is withheld, as it may quote the Secret`),
+  'not-converted': ({ reason }: Reason): Sentences => left('refused', `the pack cannot convert it: ${reason}`),
   'keeps-changing': (): Sentences => left('refused', 'other clients keep changing it'),
   'hidden-values': ({ version, command }: Paths & { version: string; command: string }): Sentences =>
     left('unchecked', `it may still hold values that only ${version} can show. Serve that version with: ${command}`),
