@@ -23,15 +23,21 @@ interface Parent {
 
 const parentsByList = new WeakMap<readonly Vacating[], Parent[]>()
 
-/** Removes the parents that a list of operations has left empty in turning `input` into `output`. */
+/** The parents that a list of operations may leave empty. Without `followsMoves`, each is where it was first. */
+export function emptiedParents(operations: readonly Vacating[], followsMoves: boolean): Parent[] {
+  if (!followsMoves) return operations.flatMap((operation) => parentsIn([operation]))
+  let parents = parentsByList.get(operations)
+  if (!parents) parentsByList.set(operations, (parents = parentsIn(operations)))
+  return parents
+}
+
+/** Removes those that were left empty in turning `input` into `output`. */
 export function withoutEmptyParents(
-  operations: readonly Vacating[],
+  parents: readonly Parent[],
   output: JsonObject,
   input: JsonObject,
   isRoot: boolean,
 ): JsonObject {
-  let parents = parentsByList.get(operations)
-  if (!parents) parentsByList.set(operations, (parents = parentsIn(operations)))
   let object = output
   for (const { path, onlyAfter } of parents) {
     if (onlyAfter && isRoot && getIn(input, onlyAfter) === undefined) continue

@@ -97,3 +97,22 @@ describe('a value that becomes a field of an object of its name', () => {
     for (const { spec } of [opened, again]) expect(spec).toEqual({ name: { hint: 'h' } })
   })
 })
+
+test('a remainder that was written when an emptied parent moved along and stayed opens whole', () => {
+  const steps = [
+    move({ from: 'spec.probe', to: 'spec.health' }),
+    add({ path: 'spec.health.port' }),
+    move({ from: 'spec.health.port', to: 'spec.health.http.port' }),
+  ]
+  const moving = new Converter({ group: 'example.com', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps }] })
+  const object = (properties: Record<string, Schema>) => ({ type: 'object', properties })
+  const schemas = new Map([
+    ['v1', withSpec({ probe: object({}) })],
+    ['v2', withSpec({ health: object({ http: object({ port: text }) }) })],
+  ])
+  const stayed =
+    '{"format":1,"pruned":{"fields":{"spec":{"fields":{"probe":{"fields":{"http":{"set":{}}}}}}}},"versions":{"v2":{"fields":{"spec":{"fields":{"health":{"fields":{"http":{"fields":{"port":{"set":"web"}}}}}}}}}}}'
+  expect(moving.convert(widget('v1', { probe: {} }, stayed), 'v2', { schemas }).spec).toEqual({
+    health: { http: { port: 'web' } },
+  })
+})

@@ -3,7 +3,7 @@ import type { Schema } from '../object/crd.js'
 import { getIn, setIn } from '../object/edit.js'
 import type { Json, JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
-import { withoutEmptyParents, type Vacated } from './empty-parents.js'
+import { emptiedParents, withoutEmptyParents, type Vacated } from './empty-parents.js'
 import type { Step, StepContext } from './steps.js'
 import type { Trail } from './trail.js'
 
@@ -51,8 +51,8 @@ export interface Input {
 export interface RunContext extends StepContext {
   trail?: Trail
   /**
-   * Steps act as they did when some stored remainders were made: `wrap` replaces a list that is already there, and a
-   * `move` of an absent field to its own parent leaves that parent.
+   * Steps act as they did when some stored remainders were made: `wrap` replaces a list that is already there, a
+   * `move` of an absent field to its own parent leaves that parent, and an emptied parent stays if it has moved.
    */
   usesFormerRules?: boolean
   /** If given, a function step that throws is reported here and skipped. */
@@ -66,7 +66,7 @@ export const pathShape: z.ZodString = z
 export function run(operations: Operation[], input: JsonObject, context: RunContext, isRoot = true): JsonObject {
   let object = input
   for (const operation of operations) object = operation.run(object, context)
-  return withoutEmptyParents(operations, object, input, isRoot)
+  return withoutEmptyParents(emptiedParents(operations, !context.usesFormerRules), object, input, isRoot)
 }
 
 export function reverse(operations: Operation[]): Operation[] {
