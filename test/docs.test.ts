@@ -111,7 +111,7 @@ test("converting Flux's manifests", async () => {
     `apiVersion: ${versions[index]}\nkind: ${kind}\n`,
   ])
   const user = reader(cluster, Object.fromEntries(files))
-  expect(await user.follow('docs/flux.md')).toMatchObject(exits(0, 0, 0))
+  expect(await user.follow('docs/flux.md')).toMatchObject(exits(0))
   expect(files.map(([file]) => readYaml(join(user.cwd, file)).apiVersion.split('/')[1])).toEqual([
     'v1',
     'v2',

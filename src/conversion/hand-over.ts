@@ -4,7 +4,7 @@ import { addTo } from '../object/groups.js'
 import { equal, stringifyJson, type Json } from '../object/json.js'
 import { formatPath, parsePath, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
-import type { Converter } from './converter.js'
+import type { Route } from './successor.js'
 
 export interface HandOvers {
   moves: { source: number; from: Path; target: number; to: Path; value: Json }[]
@@ -23,16 +23,15 @@ interface Referrer {
 /** Decides which fields can move from one manifest to another, as conversions declare with `handOver`. */
 export function planHandOvers(
   objects: readonly KubeObject[],
-  converters: readonly (Converter | undefined)[],
-  toVersion: string,
+  routes: readonly (Route | undefined)[],
   files: readonly string[],
 ): HandOvers {
   const result: HandOvers = { moves: [], questions: [] }
   const find = finder(objects, files)
   const referrers = new Map<number, Referrer[]>()
   objects.forEach((object, index) => {
-    const handOver = converters[index]?.conversion.handOver
-    if (handOver?.version !== toVersion) return
+    const [handOver, toVersion] = [routes[index]?.converter.conversion.handOver, routes[index]?.version]
+    if (!handOver || handOver.version !== toVersion) return
     const [from, to] = [parsePath(handOver.path), parsePath(handOver.to.path)]
     const isConverted = versionOf(object.apiVersion) === toVersion
     const value = isConverted ? undefined : getIn(object, from)
@@ -44,7 +43,7 @@ export function planHandOvers(
       addTo(referrers, target, referrer)
     }
     const [target = -1] = candidates
-    const canReceive = converters[target] !== undefined || versionOf(objects[target]?.apiVersion ?? '') === toVersion
+    const canReceive = routes[target] !== undefined || versionOf(objects[target]?.apiVersion ?? '') === toVersion
     if (value !== undefined && (candidates.length !== 1 || !canReceive)) {
       const why =
         candidates.length > 1 ? 'several inputs have that name' : 'it is not among the manifests being converted'
@@ -57,6 +56,7 @@ export function planHandOvers(
   for (const [target, all] of referrers) {
     const { kind, metadata } = objects[target] as KubeObject
     for (const { index: source, from, to, value } of all) {
+      const toVersion = routes[source]?.version
       if (value === undefined) continue
       const present = getIn(objects[target], to)
       const agreed =

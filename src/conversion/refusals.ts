@@ -7,7 +7,7 @@ import { applyDefaults } from '../schema/defaults.js'
 import { prune } from '../schema/prune.js'
 import { validate } from '../schema/validate.js'
 import type { ValidationError } from '../schema/verdict.js'
-import type { Converter, Schemas } from './converter.js'
+import type { Route } from './successor.js'
 
 /** A variable for envsubst or Flux, a template's action, or a value that SOPS encrypted. */
 const STAND_IN = /\$\{|\$\(|\{\{|ENC\[/
@@ -19,13 +19,14 @@ const ABOUT_THE_WHOLE = ['required', 'minProperties', 'minItems', 'anyOf', 'oneO
 export function findRefusals(
   before: KubeObject,
   after: KubeObject,
-  converter: Converter,
-  schemas: Schemas | undefined,
+  { converter, version: to, schemas }: Route,
+  isKnownPatch: boolean,
 ): { path: Path; message: string }[] {
-  const [from, to] = [versionOf(before.apiVersion), versionOf(after.apiVersion)]
-  const [source, target] = [schemas?.get(from), schemas?.get(to)]
+  const from = versionOf(before.apiVersion)
+  const [source, target] = [schemas.get(from), schemas.get(to)]
   if (!target) return []
-  const isPatch = source !== undefined && errorsIn(before, source).some(({ keyword }) => keyword === 'required')
+  const isPatch =
+    isKnownPatch || (source !== undefined && errorsIn(before, source).some(({ keyword }) => keyword === 'required'))
   return errorsIn(after, target)
     .filter(({ keyword }) => !(isPatch && ABOUT_THE_WHOLE.includes(keyword)))
     .map(({ path, message }) => {

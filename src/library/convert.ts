@@ -1,4 +1,4 @@
-import { convertersOf } from '../conversion/converter.js'
+import { Routes } from '../conversion/routes.js'
 import { convertFiles, type FileResult } from '../manifests/convert.js'
 import { readCrds } from '../manifests/read.js'
 import { writeInPlace } from '../manifests/write.js'
@@ -6,16 +6,19 @@ import { CrdshiftError } from '../object/errors.js'
 import { formatRef, type KubeObject } from '../object/types.js'
 import type { Pack } from '../pack/pack.js'
 import { Consent } from '../report/consent.js'
+import type { Finding } from '../report/finding.js'
 import { builtInPacks } from './load-packs.js'
 
 export interface ConvertOptions {
   /** Files, folders, or `-` for standard input. */
   paths: readonly string[]
-  /** Such as `v1`, or `karpenter.sh/v1` for one group. */
+  /** Such as `v1`, `karpenter.sh/v1` for one group, or `newest` for each kind's storage version. */
   to: string
+  /** A group that was renamed. Its kinds go to their successors, and `to` may then be the new group alone. */
+  from?: string
   /** Default: the built-in packs. */
   packs?: readonly Pack[]
-  /** CRDs, to find the fields that the target version would prune: files, folders, or the objects themselves. */
+  /** CRDs to judge the results by, and to convert by where no pack does: files, folders, or the objects themselves. */
   crds?: string | readonly (string | KubeObject)[]
   /** Convert in spite of the reported losses, open decisions and invalid results. */
   allowLoss?: boolean
@@ -32,7 +35,7 @@ export type ConvertEvent =
   { type: 'planned'; files: string[] } | { type: 'finished'; result: ConvertResult }
 
 export interface ConvertResult {
-  /** No file was held back, and no object was left in a version that the packs convert other kinds from. */
+  /** No file was held back, and no object or mention was left in an old version. */
   ok: boolean
   files: ConvertedFile[]
   /** @internal With the bytes and encodings that printing needs. */
@@ -45,6 +48,8 @@ export interface ConvertedFile {
   /** The new text of a converted file, and otherwise the old. */
   text: string
   objects: { kind: string; namespace?: string; name?: string; line: number; from: string; to: string }[]
+  /** The selectors, paths and references that changed with the objects. */
+  references: { line: number }[]
   /** docs/convert.md lists the types. */
   findings: { type: string; line: number; object?: string; path?: string; message: string }[]
 }
@@ -58,17 +63,15 @@ export interface ConvertedFile {
  * }
  */
 export async function* convert(options: ConvertOptions): AsyncGenerator<ConvertEvent, void> {
-  const { paths, to, inPlace, allowLoss, signal } = options
+  const { paths, to, from, inPlace, allowLoss, signal } = options
   if (inPlace && paths.includes('-')) throw new CrdshiftError('--in-place cannot rewrite standard input')
   if (paths.includes('-') && [options.crds].flat().includes('-'))
     throw new CrdshiftError('-f and --crds cannot both read standard input')
-  const converters = convertersOf(options.packs ?? (await builtInPacks()))
+  const packs = options.packs ?? (await builtInPacks())
   const crds = options.crds === undefined ? undefined : await readCrds(options.crds)
   const sources = await convertFiles({
     paths,
-    to,
-    converters,
-    crds,
+    routes: new Routes({ packs, crds, to, from }),
     allowLoss,
     consent: new Consent(options.giveUp),
     signal,
@@ -76,13 +79,17 @@ export async function* convert(options: ConvertOptions): AsyncGenerator<ConvertE
   yield { type: 'planned', files: sources.map(({ source }) => source.file) }
   if (inPlace) await writeInPlace(sources, signal)
   const isDone = ({ status, findings }: FileResult): boolean =>
-    status !== 'held-back' &&
-    (allowLoss === true || !findings.some(({ code, severity }) => code === 'unnamed-kind' && severity === 'error'))
+    status !== 'held-back' && (allowLoss === true || !findings.some(isLeftOver))
   const result = { ok: sources.every(isDone), files: sources.map(asConvertedFile) }
   yield { type: 'finished', result: Object.defineProperty(result, 'sources', { value: sources }) as ConvertResult }
 }
 
-export function asConvertedFile({ source, status, text, objects, findings }: FileResult): ConvertedFile {
+/** Something that stays in an old version, although its file is not held back. */
+function isLeftOver({ reportedAs, severity }: Finding): boolean {
+  return ['unconverted', 'mention'].includes(reportedAs) && severity === 'error'
+}
+
+export function asConvertedFile({ source, status, text, objects, references, findings }: FileResult): ConvertedFile {
   return {
     file: source.file,
     status,
@@ -90,6 +97,7 @@ export function asConvertedFile({ source, status, text, objects, findings }: Fil
     objects: objects.map(({ line, from, after: { kind, apiVersion, metadata } }) => {
       return { kind, namespace: metadata.namespace, name: metadata.name, line, from, to: apiVersion }
     }),
+    references: references.map((line) => ({ line })),
     findings: findings.map(({ reportedAs, subject: { kind, namespace, name, line = 1 }, path, message }) => {
       const object = name === undefined ? kind : `${kind} ${formatRef({ namespace, name })}`
       return { type: reportedAs, line, object, path: path ?? undefined, message }

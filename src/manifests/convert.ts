@@ -1,183 +1,132 @@
-import type { Converter } from '../conversion/converter.js'
-import { planFiles, type FilePlan } from '../conversion/files.js'
-import { resourceName, typeOf } from '../kube/resource.js'
-import { groupOf, versionOf, type CrdSpec } from '../object/crd.js'
+import { join } from 'node:path'
+import { glob } from 'tinyglobby'
 import { groupBy } from '../object/groups.js'
-import { formatPath, type Path } from '../object/path.js'
-import type { KubeObject } from '../object/types.js'
-import type { Consent } from '../report/consent.js'
-import { finding, type Finding, type Subject } from '../report/finding.js'
-import { applyEdits, type Edit } from './edit/edit.js'
-import { findFiles, readTextFile, type TextFile } from './files.js'
-import { parseDocuments, type ParsedDocument } from '../yaml/parse.js'
-import { leftBehind } from './left-behind.js'
-import { objectsIn, type Placed } from './read.js'
-import { countBreaks, LIMITS, ParseError } from '../yaml/syntax.js'
-import { oldVersionsPattern } from './target-version.js'
+import type { Context, Located } from './context.js'
+import { findFiles, readTextFile, SEARCH, STDIN } from './files.js'
+import { compareBuilds } from './kustomize/compare-builds.js'
+import { convertKustomizations } from './kustomize/kustomizations.js'
+import type { Role } from './kustomize/named-paths.js'
+import { convertPatchEntry } from './kustomize/patches.js'
+import { Scopes } from './kustomize/scopes.js'
+import { KUSTOMIZATION_NAMES, realPathOf, repositoryOf, Tree, withBases, type Overlay } from './kustomize/tree.js'
+import { Mentions } from './mentions.js'
+import { convertInside, convertValue } from './nested.js'
+import { convertObjects, editFiles, objectSites, type Rules } from './objects.js'
+import { holdBackDependents, resultFor, type FileResult } from './result.js'
+import { Site } from './site.js'
+import { convertUnparsed } from './template.js'
 
-interface Options {
+export type { FileResult }
+
+interface Options extends Rules {
   paths: readonly string[]
-  /** `v1` or `group/v1`. */
-  to: string
-  converters: readonly Converter[]
-  crds?: readonly { spec: CrdSpec }[]
-  allowLoss?: boolean
-  consent?: Consent
   signal?: AbortSignal
 }
 
-export interface FileResult {
-  source: TextFile
-  /** A file is `skipped` when it cannot be read as manifests, but names no version that would be converted. */
-  status: 'unchanged' | 'converted' | 'held-back' | 'skipped'
-  /** The new text of a converted file, and otherwise the old. */
-  text: string
-  objects: { line: number; from: string; after: KubeObject }[]
-  findings: Finding[]
-  /** The files that give this one a value, or take one from it, itself included. Those that take come first. */
-  group: FileResult[]
-}
-
-type Input = Placed & { result: FileResult; document: ParsedDocument }
+/** These are not manifests, so they are left out of the result unless there is something to say about them. */
+const OTHER_FILES = ['**/Kustomization', '**/templates/**/*.tpl']
 
 /** Works out each file's new text, and writes nothing. A file is converted whole or not at all. */
-export async function convertFiles(options: Options): Promise<FileResult[]> {
-  const { paths, to, converters, crds = [], allowLoss = false, consent, signal } = options
-  const oldVersions = oldVersionsPattern(converters, to)
-  const results: FileResult[] = []
-  const inputs: Input[] = []
-  for (const file of await findFiles(paths)) {
+export async function convertFiles({ paths, signal, ...rules }: Options): Promise<FileResult[]> {
+  rules.routes.demandAny()
+  const inputs: FileResult[] = []
+  for (const file of await findFiles(paths, OTHER_FILES)) {
     signal?.throwIfAborted()
-    const source = await readTextFile(file, signal)
-    const result: FileResult = { source, status: 'unchanged', text: source.text, objects: [], findings: [], group: [] }
-    result.group.push(result)
-    results.push(result)
-    for (const document of documentsIn(result, oldVersions))
-      for (const manifest of objectsIn(document, file)) inputs.push({ ...manifest, result, document })
+    inputs.push(resultFor(await readTextFile(file, signal)))
+  }
+  const tree = new Tree(inputs, await otherKustomizations(paths))
+  const overlays = [...tree.overlays.values()].filter((overlay) => touchesInputs(overlay, tree))
+  const settings = settingsOf(overlays, tree)
+  const manifests = inputs.filter((file) => !settings.has(file))
+
+  const mentions = new Mentions(rules.routes)
+  const rendered = inputs.flatMap((file) =>
+    file.fault ? convertUnparsed(file, file.fault, { ...rules, mentions }) : [],
+  )
+  const scopes = new Scopes(tree, manifests, rendered)
+  const byName = groupBy(scopes.all.objects, ({ object }) => `${object.kind} ${object.metadata.name}`)
+  const context: Context = {
+    ...rules,
+    mentions,
+    objectsNamed: (kind, name): Located[] => byName.get(`${kind} ${name}`) ?? [],
+    convertPatch: (entry, owner) => void convertPatchEntry(entry, scopes.ofOwner(entry, owner), context),
+  }
+  const roots = new Map<FileResult, Site[]>()
+  const open = (file: FileResult): Site[] => {
+    if (!roots.has(file))
+      roots.set(
+        file,
+        file.documents.map((document) => Site.of(document, file)),
+      )
+    return roots.get(file) ?? []
   }
 
-  const [objects, files] = [inputs.map(({ object }) => object), inputs.map(({ file }) => file)]
-  const plans = planFiles(objects, converters, to, crds, files)
-  const edits: (Edit & { result: FileResult })[] = []
-  for (const [index, input] of inputs.entries()) {
-    const plan = plans[index]
-    const { result, document, at } = input
-    if (!plan) {
-      const left = leftBehind(input.object, to, converters, crds, { ...subjectOf(input), line: input.line })
-      if (left) result.findings.push(left)
-      continue
-    }
-    const findings = findingsOf(input, plan, versionOf(to))
-    for (const each of findings) result.findings.push(each)
-    const crd = crds.find(
-      ({ spec }) => spec.names.kind === input.object.kind && spec.group === groupOf(input.object.apiVersion),
-    )
-    const isAccepted = ({ code, path }: Finding): boolean =>
-      code !== 'not-converted' &&
-      (allowLoss || (path !== null && consent?.covers(crd && resourceName(typeOf(crd, '')), path) === true))
-    if (!findings.every(isAccepted)) result.status = 'held-back'
-    const imports = plan.imports.flatMap(({ object, from, to: path }) => {
-      const giver = inputs[object]
-      if (giver) link(result, giver.result)
-      return giver ? [{ document: giver.document, from: [...giver.at, ...from], to: path }] : []
-    })
-    edits.push({
-      result,
-      document,
-      at,
-      after: withoutInventedMetadata(plan.after, input),
-      trace: (path) => plan.trace(path),
-      imports,
-    })
-    result.objects.push({ line: input.line, from: input.object.apiVersion, after: plan.after })
-  }
-  for (const [group, inGroup] of groupBy(edits, ({ result }) => result.group)) editTogether(group, inGroup)
-  return results
+  // The inside comes first, since an object's own conversion may move it, or turn it into text.
+  const objects = manifests.flatMap(open).flatMap((root) => convertInsideDocument(root, context))
+  convertObjects(objects, rules)
+  const documentsOf = (file: FileResult): Site[] => (settings.has(file) ? open(file) : [])
+  convertKustomizations(overlays, { ...context, tree, scopes, documentsOf })
+
+  holdBackDependents([...tree.files.values()])
+  for (const group of new Set(inputs.map((file) => file.group)))
+    editFiles(group.flatMap((file) => roots.get(file) ?? []))
+  holdBackDependents([...tree.files.values()])
+  await compareBuilds(overlays, tree, context, signal)
+
+  for (const file of inputs) tidy(file)
+  const isWanted = ({ source: { file }, status, findings }: FileResult): boolean =>
+    /\.(ya?ml|json)$/i.test(file) ||
+    paths.includes(file) ||
+    file === STDIN ||
+    (status !== 'skipped' && (status !== 'unchanged' || findings.length > 0))
+  return inputs.filter(isWanted)
 }
 
-function documentsIn(result: FileResult, oldVersions: RegExp): ParsedDocument[] {
-  const { file, text, bytes, fault } = result.source
-  try {
-    if (fault) throw fault
-    return parseDocuments(text, file)
-  } catch (error) {
-    if (!(error instanceof ParseError)) throw error
-    const isTooLarge = bytes.length > LIMITS.size
-    const mentions = isTooLarge ? [] : mentionsIn(text, oldVersions)
-    result.findings = [finding('unreadable-file', { reason: error.reason }, { line: error.line }), ...mentions]
-    result.status = isTooLarge || mentions.length > 0 ? 'held-back' : 'skipped'
-    return []
-  }
+/** Returns the document's objects. One that has none, such as a chart's values, may still hold some further in. */
+function convertInsideDocument(root: Site, context: Context): Site[] {
+  const objects = objectSites(root)
+  for (const object of objects) convertInside(object, context)
+  const { type } = root
+  const items = type?.kind.endsWith('List') && context.routes.of({ ...type, kind: type.kind.slice(0, -'List'.length) })
+  if (items) {
+    root.at('apiVersion').setReference(items.to.apiVersion)
+    root.at('kind').setReference(`${items.to.kind}List`)
+  } else if (objects.length === 0) convertValue(root, root, context)
+  return objects
 }
 
-/** The lines of an unreadable file that name an old version. */
-function mentionsIn(text: string, oldVersions: RegExp): Finding[] {
-  const mentions: Finding[] = []
-  // UTF-16 without a byte order mark reads as ASCII with a NUL between the letters.
-  const letters = text.replaceAll('\0', '')
-  let [line, counted] = [1, 0]
-  for (const { 0: version, index } of letters.matchAll(new RegExp(oldVersions, 'g'))) {
-    line += countBreaks(letters.slice(counted, index))
-    counted = index
-    if (mentions.at(-1)?.subject.line !== line)
-      mentions.push(finding('unread-mention', { apiVersion: version }, { line }))
-  }
-  return mentions
+/** An overlay that `-f` does not name still breaks if its base changes, so the whole Git repository is searched. */
+async function otherKustomizations(paths: readonly string[]): Promise<string[]> {
+  const reals = paths.flatMap((path) => (path === '-' ? [] : (realPathOf(path) ?? [])))
+  const roots = new Set(reals.flatMap((path) => repositoryOf(path) ?? []).filter((root) => !reals.includes(root)))
+  const patterns = KUSTOMIZATION_NAMES.map((name) => `**/${name}`)
+  const found = [...roots].map(async (cwd) =>
+    (await glob(patterns, { ...SEARCH, cwd, followSymbolicLinks: false })).map((file) => join(cwd, file)),
+  )
+  return (await Promise.all(found)).flat().sort()
 }
 
-function subjectOf({ object: { kind, metadata } }: Input): Subject {
-  return { kind, ...(typeof metadata.name === 'string' && { name: metadata.name, namespace: metadata.namespace }) }
+/** Whether an overlay has a file that `-f` names, or is a component of one that has. */
+function touchesInputs(overlay: Overlay, tree: Tree): boolean {
+  const hasInput = ({ named }: Overlay): boolean => named.some(({ real }) => tree.files.get(real)?.isOutside === false)
+  return [overlay, ...(overlay.isComponent ? overlay.users : [])].some((each) => withBases(each).some(hasInput))
 }
 
-function findingsOf(input: Input, plan: FilePlan, version: string): Finding[] {
-  const [object, { lineOf }] = [subjectOf(input), input]
-  if (plan.error !== undefined)
-    return [finding('not-converted', { reason: plan.error }, { ...object, line: lineOf([]) })]
-  const at = (path: Path): Subject & { path: string } => ({ ...object, line: lineOf(path), path: formatPath(path) })
-  return [
-    ...plan.lost.map(({ path, cause }) => finding(cause, { version }, at(path))),
-    ...plan.refusals.map(({ path, message }) => finding('refused-result', { version, reason: message }, at(path))),
-    ...plan.decisions.map(({ path, message }) => finding('decision', { question: message }, at(path))),
-  ].sort((a, b) => Number(a.subject.line) - Number(b.subject.line))
+/** The files that tell kustomize what to do, as opposed to the objects that it does it to. */
+function settingsOf(overlays: Overlay[], tree: Tree): Set<FileResult> {
+  const filesOf = (...roles: Role[]): FileResult[] =>
+    roles.flatMap((role) => overlays.flatMap((overlay) => tree.filesOf(overlay, role)))
+  const plugins = new Set(filesOf('plugin'))
+  const resources = new Set(filesOf('resource').filter((file) => !plugins.has(file)))
+  return new Set(
+    filesOf('kustomization', 'patch', 'replacements', 'configuration', 'plugin').filter((file) => !resources.has(file)),
+  )
 }
 
-/** `objectsIn` gives every object a `metadata`, which must not appear in a file that had none. */
-function withoutInventedMetadata(after: KubeObject, { written }: Input): Edit['after'] {
-  return written.metadata || Object.keys(after.metadata).length > 0 ? after : { ...after, metadata: written.metadata }
-}
-
-/** Puts the receiver's files before the giver's, so that a run that is killed in between has lost no value. */
-function link(receiver: FileResult, giver: FileResult): void {
-  const { group } = receiver
-  if (group === giver.group) {
-    const [from, to] = [group.indexOf(receiver), group.indexOf(giver)]
-    if (from > to) group.splice(to, 0, ...group.splice(from, 1))
-    return
-  }
-  for (const result of giver.group) {
-    group.push(result)
-    result.group = group
-  }
-}
-
-function editTogether(group: FileResult[], edits: Edit[]): void {
-  const byName = new Map(group.map((result) => [result.source.file, result]))
-  let cause = group.find(({ status }) => status === 'held-back')
-  try {
-    for (const [{ file }, text] of cause ? [] : applyEdits(edits)) {
-      const result = byName.get(file)
-      if (result && text !== result.text) Object.assign(result, { text, status: 'converted' })
-    }
-  } catch (error) {
-    if (!(error instanceof ParseError) || !(cause = byName.get(error.file))) throw error
-    cause.findings.push(finding('not-converted', { reason: error.reason }, { line: error.line }))
-    cause.status = 'held-back'
-  }
-  for (const result of group) {
-    if (cause && result.status !== 'held-back') {
-      result.findings.push(finding('linked', { file: cause.source.file }, { line: result.objects[0]?.line }))
-      result.status = 'held-back'
-    }
-    if (result.status !== 'converted') result.objects = []
-  }
+/** Puts findings and references in the order of their lines, each once. */
+function tidy(file: FileResult): void {
+  const distinct = new Map(file.findings.map((each) => [JSON.stringify([each.subject, each.path, each.message]), each]))
+  file.findings = [...distinct.values()].sort((a, b) => (a.subject.line ?? 1) - (b.subject.line ?? 1))
+  if (file.status !== 'converted') Object.assign(file, { objects: [], references: [] })
+  file.references = [...new Set(file.references)].sort((a, b) => a - b)
 }

@@ -10,6 +10,8 @@ import { countBreaks, LIMITS, ParseError, TOO_LARGE } from '../yaml/syntax.js'
 /** What reports call standard input. */
 export const STDIN = '<stdin>'
 
+export const SEARCH = { dot: true, ignore: ['**/.git/**', '**/node_modules/**'] }
+
 export interface TextFile {
   file: string
   bytes: Buffer
@@ -21,8 +23,8 @@ export interface TextFile {
   fault?: ParseError
 }
 
-/** The files that `-f` names, each once, whatever links lead to it. */
-export async function findFiles(paths: readonly string[]): Promise<string[]> {
+/** The files that `-f` names, each once, whatever links lead to it. Folders are also searched for `others`. */
+export async function findFiles(paths: readonly string[], others: readonly string[] = []): Promise<string[]> {
   const files = new Map<string, string>()
   for (const path of paths) {
     if (path === '-') {
@@ -30,7 +32,7 @@ export async function findFiles(paths: readonly string[]): Promise<string[]> {
       continue
     }
     const isFolder = (await reading(path, stat(path))).isDirectory()
-    for (const file of isFolder ? await manifestsIn(path) : [path]) {
+    for (const file of isFolder ? await manifestsIn(path, others) : [path]) {
       // The pipe behind a shell's `<(…)` has no real path.
       const identity = await realpath(file).catch(() => file)
       if (!files.has(identity)) files.set(identity, file)
@@ -39,16 +41,18 @@ export async function findFiles(paths: readonly string[]): Promise<string[]> {
   return [...files.values()]
 }
 
-async function manifestsIn(folder: string): Promise<string[]> {
-  const ignore = ['**/.git/**', '**/node_modules/**']
-  const found = await glob('**/*.{yaml,yml,json}', { cwd: folder, dot: true, caseSensitiveMatch: false, ignore })
+async function manifestsIn(folder: string, others: readonly string[]): Promise<string[]> {
+  const found = await glob(['**/*.{yaml,yml,json}', ...others], { ...SEARCH, cwd: folder, caseSensitiveMatch: false })
   if (found.length === 0) throw new CrdshiftError(`${folder} holds no .yaml, .yml or .json file`)
   return found.sort().map((file) => join(folder, file))
 }
 
 export async function readTextFile(file: string, signal?: AbortSignal): Promise<TextFile> {
   const stream = file === STDIN ? process.stdin : createReadStream(file)
-  const bytes = await reading(file, readBounded(signal ? addAbortSignal(signal, stream) : stream))
+  return decodeFile(file, await reading(file, readBounded(signal ? addAbortSignal(signal, stream) : stream)))
+}
+
+export function decodeFile(file: string, bytes: Buffer): TextFile {
   const encoding = encodingOf(bytes)
   const decoded = new TextDecoder(encoding, { ignoreBOM: true }).decode(bytes)
   const hasBom = decoded.startsWith('\ufeff')

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { scratch } from '../../test/support/cli.js'
-import { Converter } from '../conversion/converter.js'
+import { Routes } from '../conversion/routes.js'
 import { convertFiles } from './convert.js'
 import { writeInPlace } from './write.js'
 
@@ -11,8 +11,8 @@ test('a file that was edited since it was read is left as it is, and the others 
   const [edited, quiet] = [join(folder, 'edited.yaml'), join(folder, 'quiet.yaml')]
   const widget = (version: string) => `apiVersion: example.com/${version}\nkind: Widget\n`
   for (const file of [edited, quiet]) writeFileSync(file, widget('v1'))
-  const converter = new Converter({ group: 'example.com', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps: [] }] })
-  const results = await convertFiles({ paths: [folder], to: 'v2', converters: [converter] })
+  const conversions = [{ group: 'example.com', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps: [] }] }]
+  const results = await convertFiles({ paths: [folder], routes: new Routes({ packs: [{ conversions }], to: 'v2' }) })
   writeFileSync(edited, 'mine')
 
   await writeInPlace(results)

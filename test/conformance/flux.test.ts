@@ -98,6 +98,12 @@ test('a JSON patch that selects by the target namespace loses that, with consent
   expect(build(parse(stdout))).toEqual(build(parse(before)))
 })
 
-test('without --pack, a Flux manifest is left alone', async () => {
-  expect(await convert(kustomization('dev'))).toMatchObject({ code: 0, stdout: kustomization('dev') })
+test('without --pack, a Flux manifest is left alone, and its CRDs show that it needs the pack', async () => {
+  const input = kustomization('dev')
+  expect(await cli(['convert', '-f-', '--to=v1'], { input })).toMatchObject({ code: 0, stdout: input })
+  expect(await convert(input)).toMatchObject({
+    code: 1,
+    stdout: input,
+    stderr: expect.stringContaining('spec.patchesJson6902: has no place in v1'),
+  })
 })

@@ -1,4 +1,5 @@
 import { Command, Option, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { NEWEST } from '../../conversion/routes.js'
 import { convert } from '../../library/convert.js'
 import { builtInPacks, loadPacks } from '../../library/load-packs.js'
 import { resultOf } from '../../library/result.js'
@@ -10,34 +11,47 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return new Command('convert')
     .description('Convert manifests to another version, changing only the lines that must change. Needs no cluster.')
     .requiredOption('-f, --filename <path>', 'a file, a folder, or - for standard input (repeatable)', repeated)
-    .requiredOption('--to <version>', 'such as v1, or karpenter.sh/v1 for one group')
+    .option('--to <version>', "such as v1, karpenter.sh/v1 for one group, or newest for each kind's storage version")
+    .option('--from <group>', 'a group that was renamed; --to may then name the new group, and is newest by default')
     .option('--pack <name|file>', 'the conversions to use (repeatable; default: the built-in packs)', repeated)
-    .option('--crds <path>', 'CRDs, to find what the target version would prune or refuse (repeatable)', repeated)
+    .option(
+      '--crds <path>',
+      'CRDs to judge the results by, and to convert by where no pack does (repeatable)',
+      repeated,
+    )
     .addOption(new Option('--in-place', 'rewrite the files instead of printing them').conflicts(['diff', 'check']))
     .addOption(new Option('--diff', 'print the changes as a patch').conflicts('check'))
     .option('--check', 'change nothing, and exit 1 if a file needs converting')
     .option('--allow-loss', 'convert in spite of the reported losses, open decisions and invalid results')
     .addOption(giveUpFlag)
     .addOption(outputFlag)
-    .action(async ({ filename: paths, to, allowLoss, ...flags }) => {
+    .action(async ({ filename: paths, from, allowLoss, ...flags }, command) => {
+      const to = flags.to ?? (from ? NEWEST : command.error("error: required option '--to <version>' not specified"))
       const packs = await (flags.pack ? loadPacks(flags.pack) : builtInPacks())
       const { crds, inPlace, giveUp } = flags
-      const { ok, sources } = await resultOf(convert({ paths, to, packs, crds, allowLoss, giveUp, inPlace, signal }))
+      const { ok, sources } = await resultOf(
+        convert({ paths, to, from, packs, crds, allowLoss, giveUp, inPlace, signal }),
+      )
 
       const mode = inPlace ? 'in-place' : flags.diff ? 'diff' : flags.check ? 'check' : 'print'
       const groups = packs.flatMap(({ conversions = [] }) => conversions.map(({ group }) => group))
+      const isChosen = flags.pack !== undefined || crds !== undefined
       show(sources, {
         mode,
         to,
         output: flags.output,
         allowLoss,
-        groups: flags.pack ? undefined : [...new Set(groups)],
+        groups: isChosen ? undefined : [...new Set(groups)],
       })
-      const codes = sources.flatMap(({ findings }) => findings.map(({ code }) => code))
-      // Without --pack, the user may not be interested in a group that has no such version.
+      const findings = sources.flatMap((source) => source.findings)
+      // Without --pack or --crds, the user may not be interested in a group that has no such version.
       const isOld =
-        sources.some(({ status }) => status === 'converted') || (flags.pack && codes.includes('other-target'))
-      if (codes.includes('unwritable')) process.exitCode = EXIT.couldNotRun
+        sources.some(({ status }) => status === 'converted') ||
+        findings.some(
+          ({ reportedAs, severity }) =>
+            reportedAs === 'mention' || (isChosen && reportedAs === 'unconverted' && severity === 'warning'),
+        )
+      if (findings.some(({ code }) => code === 'unwritable')) process.exitCode = EXIT.couldNotRun
       else if (!ok || (flags.check && isOld)) process.exitCode = EXIT.needsAttention
     })
 }

@@ -1,3 +1,4 @@
+import { NEWEST } from '../../conversion/routes.js'
 import { asConvertedFile, type ConvertedFile } from '../../library/convert.js'
 import type { FileResult } from '../../manifests/convert.js'
 import { diffOf } from '../../manifests/diff.js'
@@ -10,12 +11,12 @@ interface View {
   to: string
   output: 'text' | 'json'
   allowLoss?: boolean
-  /** Without `--pack`: the API groups that the built-in packs convert. */
+  /** Without `--pack` and `--crds`: the API groups that the built-in packs convert. */
   groups?: string[]
 }
 
-/** A chart has many templates, and few of them matter. */
-const SKIPPED_SHOWN = 5
+/** A repository has many templates and overlays, and few of their notes matter. */
+const NOTES_SHOWN = 5
 
 /** Manifests and diffs have stdout to themselves. Without them, the report is the result. */
 export function show(results: FileResult[], view: View): void {
@@ -27,13 +28,14 @@ export function show(results: FileResult[], view: View): void {
 }
 
 function toJson(result: FileResult, { mode }: View): unknown {
-  const { file, status, objects, findings } = asConvertedFile(result)
+  const { file, status, objects, references, findings } = asConvertedFile(result)
   const manifestAt = (index: number): unknown => (mode === 'print' ? result.objects[index]?.after : undefined)
   const diff = mode === 'diff' && status === 'converted' ? (diffOf(result) ?? null) : undefined
   return {
     file,
     status,
     objects: objects.map((each, index) => ({ ...each, manifest: manifestAt(index) })),
+    references,
     findings,
     diff,
   }
@@ -62,35 +64,51 @@ function* report(results: ConvertedFile[], { mode, to, allowLoss, groups }: View
   const [converted, held, skipped] = [having('converted'), having('held-back'), having('skipped')]
   const verb = mode === 'check' || mode === 'diff' ? 'would convert' : 'converted'
 
-  for (const { file, findings } of skipped.slice(0, SKIPPED_SHOWN))
+  for (const { file, findings } of skipped.slice(0, NOTES_SHOWN))
     for (const { line, message } of findings) yield { text: `${file}:${line}: skipped: ${message}`, style: 'dim' }
-  for (const { file, status, findings, objects } of results) {
+  const allFindings = results.flatMap(({ findings }) => findings)
+  const counted = (type: string): number => allFindings.filter((each) => each.type === type).length
+  for (const { message } of allFindings.filter(({ type }) => type === 'unbuilt').slice(0, NOTES_SHOWN))
+    yield { text: message, style: 'dim' }
+  for (const result of results) {
+    const { file, status, findings } = result
     if (status === 'skipped') continue
     const style = status === 'held-back' ? 'red' : 'yellow'
-    for (const { line, object, path, message } of findings)
+    for (const { line, object, path, message } of findings.filter(({ type }) => type !== 'unbuilt'))
       yield { text: [`${file}:${line}`, object, path, message].filter(Boolean).join(': '), style }
     if (status === 'converted' && (mode === 'check' || mode === 'in-place'))
-      yield `${file}: ${verb} ${count(objects.length, 'object')}`
+      yield `${file}: ${verb} ${changesIn([result])}`
   }
 
-  const objects = converted.reduce((sum, result) => sum + result.objects.length, 0)
-  const done = `${verb} ${count(objects, 'object')} in ${count(converted.length, 'file')} to ${to}`
-  const left = results.flatMap(({ findings }) => findings.filter(({ type }) => type === 'unconverted')).length
+  const target = to === NEWEST ? 'the newest versions' : to
+  const [left, mentions, unbuilt] = [counted('unconverted'), counted('mention'), counted('unbuilt')]
   const summary = [
-    objects > 0 ? done : held.length + left === 0 && `nothing to convert to ${to} in ${count(results.length, 'file')}`,
+    converted.length > 0
+      ? `${verb} ${changesIn(converted)} in ${count(converted.length, 'file')} to ${target}`
+      : held.length + left + mentions === 0 && `nothing to convert to ${target} in ${count(results.length, 'file')}`,
     held.length > 0 && `held back ${count(held.length, 'file')}, ${mode === 'print' ? 'printed' : 'left'} unconverted`,
     left > 0 && `left ${count(left, 'object')} in another version`,
+    mentions > 0 && `left ${count(mentions, 'mention')} to change by hand`,
+    unbuilt > 0 && `could not compare the builds of ${count(unbuilt, 'overlay')}`,
     skipped.length > 0 && `skipped ${count(skipped.length, 'unreadable file')} with no old version in sight`,
   ]
     .filter(Boolean)
     .join('; ')
   yield { text: `${summary.charAt(0).toUpperCase()}${summary.slice(1)}.`, style: 'bold' }
   // A forgotten --pack must not pass for a finished conversion.
-  if (groups && objects === 0 && held.length === 0)
+  if (groups && converted.length === 0 && held.length === 0)
     yield `It looked only for objects of ${groups.join(', ')}. --pack chooses other groups.`
   if (
     !allowLoss &&
     held.some(({ findings }) => findings.some(({ type }) => ['loss', 'decision', 'invalid'].includes(type)))
   )
     yield 'Settle these in the files and run again, or accept one path with --give-up PATH, or all with --allow-loss.'
+}
+
+function changesIn(files: ConvertedFile[]): string {
+  const [objects, references] = [files.flatMap((file) => file.objects), files.flatMap((file) => file.references)]
+  return [
+    ...(objects.length > 0 || references.length === 0 ? [count(objects.length, 'object')] : []),
+    ...(references.length > 0 ? [count(references.length, 'reference')] : []),
+  ].join(' and ')
 }

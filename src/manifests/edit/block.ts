@@ -57,6 +57,8 @@ function body(target: Target, old: Slot | undefined, column: number, printer: Pr
 
   const alias = printer.alias(target)
   if (alias) return inline(target, old, alias, column, printer)
+  const literal = old && literalBlock(target, old, column, printer)
+  if (literal) return { text: literal }
   if (target.origin?.style === 'flow' && keepsShape(target))
     return inline(target, old, flowCollection(target, column, printer), column, printer)
   if (target.children.length === 0) return inline(target, old, scalar(target, column, printer), column, printer)
@@ -68,6 +70,23 @@ function body(target: Target, old: Slot | undefined, column: number, printer: Pr
   if (first.from === first.start && lineStart(old.syntax.text, first.start) <= old.start)
     return { text: children + tail, isCompact: true }
   return { text: printer.copy(old, old.mark, first.from, column) + children + tail }
+}
+
+/** Another text in a literal block, under the block's own header and with its indentation. */
+function literalBlock({ value }: Target, old: Slot, column: number, printer: Printer): string | undefined {
+  const block = old.syntax.text.slice(old.valueStart, old.valueEnd)
+  const [, header, pad] = /^(\|[-+]?(?:[ \t][^\n]*|\r)?\n)(?:[ ]*\r?\n)*( +)/.exec(block) ?? []
+  if (!header || !pad || typeof value !== 'string' || typeof old.value !== 'string') return undefined
+  const [before = '', after = ''] = [old.value, value].map((text) => text.replace(/\n+$/, ''))
+  const endsAlike = old.value.length - before.length === value.length - after.length
+  if (!endsAlike || !/^\n*\S/.test(after) || /[^\n\t\P{Cc}]/u.test(after)) return undefined
+  const lines = after.split('\n').map((line) => line && pad + line)
+  const end = old.valueStart + block.replace(/(?:\r?\n *)*$/, '').length
+  return (
+    printer.copy(old, old.mark, old.valueStart, column) +
+    printer.shift(header + lines.join(printer.eol), column - old.indent) +
+    printer.copy(old, end, old.to, column)
+  )
 }
 
 function scalar(target: Target, column: number, printer: Printer): string {

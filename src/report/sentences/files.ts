@@ -1,3 +1,5 @@
+import { groupOf } from '../../object/crd.js'
+import type { TypeMeta } from '../../object/types.js'
 import type { Sentences } from './sentences.js'
 
 type Reason = { reason: string }
@@ -37,24 +39,66 @@ export const FILE_SENTENCES = {
     apiVersion,
     target,
     newest,
+    hasPack,
   }: {
     apiVersion: string
     target: string
     newest: string
+    hasPack: boolean
   }): Sentences => ({
     severity: 'warning',
     reportedAs: 'unconverted',
-    message: `stays in ${apiVersion}, because the pack has no ${target} of this kind. Its newest version is ${newest}`,
+    message: `stays in ${apiVersion}, because ${hasPack ? 'the pack has' : 'the CRDs serve'} no ${target} of this kind. Its newest version is ${newest}`,
   }),
   decision: ({ question }: { question: string }): Sentences => ({ message: question }),
   'not-converted': ({ reason }: Reason): Sentences => ({ reportedAs: 'error', message: reason }),
-  linked: ({ file }: { file: string }): Sentences => ({
-    message: `waits for ${file}, because a value moves between these files`,
+  linked: ({ file, tie, isOutside }: { file: string; tie: 'value' | 'reference'; isOutside: boolean }): Sentences => ({
+    message:
+      `waits for ${file}, because ${tie === 'value' ? 'a value moves between these files' : 'an object and what selects or names it change together'}` +
+      (isOutside ? '. Name that file with -f too' : ''),
+  }),
+  'unknown-version': ({ apiVersion, newest }: { apiVersion: string; newest: string }): Sentences => ({
+    severity: 'warning',
+    reportedAs: 'unconverted',
+    message: `stays in ${apiVersion}, which the packs and CRDs do not have. Their newest version of this kind is ${newest}`,
+  }),
+  'no-crd': ({ apiVersion, kind }: TypeMeta): Sentences => ({
+    severity: 'warning',
+    reportedAs: 'unconverted',
+    message: `stays in ${apiVersion}, because --crds has no CRD for the kind ${kind}`,
+  }),
+  'no-successor': ({ apiVersion, kind }: TypeMeta): Sentences => ({
+    reportedAs: 'unconverted',
+    message: `stays in ${apiVersion}, because neither a pack nor the CRDs give the kind ${kind} one successor`,
+  }),
+  'has-successor': ({ apiVersion, successor }: { apiVersion: string; successor: TypeMeta }): Sentences => ({
+    severity: 'warning',
+    reportedAs: 'unconverted',
+    message: `stays in ${apiVersion}. --from ${groupOf(apiVersion)} makes it a ${successor.kind} of ${successor.apiVersion}`,
+  }),
+  mention: ({ name }: { name: string }): Sentences => ({
+    message: `names ${name} in a place that cannot be converted. Change it by hand`,
+  }),
+  'selects-elsewhere': ({ apiVersion, kind }: TypeMeta): Sentences => ({
+    reportedAs: 'mention',
+    message: `selects a ${kind} of ${apiVersion} that is not in these files. Change it when that object is converted`,
+  }),
+  'old-rule': ({ name, successor }: { name: string; successor: string }): Sentences => ({
+    reportedAs: 'mention',
+    message: `this rule covers ${name} and not ${successor}. Add that by hand`,
+  }),
+  'builds-differently': ({ overlay, difference }: { overlay: string; difference: string }): Sentences => ({
+    reportedAs: 'build',
+    message: `after the conversion, ${overlay} ${difference}`,
+  }),
+  unbuilt: ({ overlay, reason }: Reason & { overlay: string }): Sentences => ({
+    severity: 'info',
+    message: `${overlay} was not built before and after, because ${reason}`,
   }),
   'unreadable-file': ({ reason }: Reason): Sentences => ({ reportedAs: 'unreadable', message: reason }),
-  'unread-mention': ({ apiVersion }: { apiVersion: string }): Sentences => ({
+  'unread-mention': ({ apiVersion, isTemplate }: { apiVersion: string; isTemplate: boolean }): Sentences => ({
     reportedAs: 'unreadable',
-    message: `${apiVersion} is not converted, because the file cannot be read`,
+    message: `${apiVersion} is not converted, because ${isTemplate ? 'this template may need more than another apiVersion line' : 'the file cannot be read'}`,
   }),
   unwritable: ({ file, reason }: Reason & { file: string }): Sentences => ({
     message: `cannot write ${file}: ${reason}`,

@@ -1,0 +1,106 @@
+import { statSync } from 'node:fs'
+import { dirname, join, sep } from 'node:path'
+import { getIn } from '../../object/edit.js'
+import { isObject, type Json } from '../../object/json.js'
+import type { KubeObject } from '../../object/types.js'
+import type { Located, Scope } from '../context.js'
+import { objectsIn } from '../read.js'
+import type { FileResult } from '../result.js'
+import type { Site } from '../site.js'
+import { realPathOf, withBases, withUsers, type Overlay, type Tree } from './tree.js'
+
+/** Works out which objects a selector chooses from, by where it stands. */
+export class Scopes {
+  /** Every object of the files that `-f` names. */
+  readonly all: Scope
+  readonly #objects = new Map<FileResult, Located[]>()
+  /** The objects of Helm templates, of which only the types are known. */
+  readonly #rendered: Located[]
+
+  constructor(
+    private readonly tree: Tree,
+    manifests: readonly FileResult[],
+    rendered: Located[],
+  ) {
+    this.#rendered = rendered
+    this.all = { objects: manifests.flatMap((file) => this.#objectsOf(file)), extent: 'unknown' }
+  }
+
+  /** A component changes the objects of the overlays that use it, and a transformer's configuration passes up to them. */
+  ofOverlays(overlays: readonly Overlay[], withItsUsers = false): Scope {
+    const tops = new Set(overlays.flatMap((overlay) => (withItsUsers ? withUsers(overlay) : [overlay])))
+    for (const overlay of tops) if (overlay.isComponent) for (const user of overlay.users) tops.add(user)
+    // Flux can add a component to any folder.
+    if ([...tops].some((overlay) => overlay.isComponent && overlay.users.length === 0)) return this.all
+    return this.#of([...tops], [])
+  }
+
+  /** For the patches inside an object: a Flux Kustomization's, a HelmRelease's, or any other tool's. */
+  ofOwner(entry: Site, owner: Site): Scope {
+    if (entry.path.includes('postRenderers')) {
+      const inValues = nestedIn(owner.document.value).map((object) => ({ object, file: owner.file }))
+      const objects = [...inValues.filter(({ object }) => object !== owner.document.value), ...this.#rendered]
+      return { objects, extent: 'unknown' }
+    }
+    const folder = this.#folderOf(owner)
+    if (!folder) return this.all
+    const own = this.tree.overlayIn(folder)
+    if (own) return { ...this.#of([own], []), wider: this.all }
+    const isInside = (path: string): boolean => path.startsWith(folder + sep)
+    const overlays = [...this.tree.overlays.values()].filter((overlay) => isInside(overlay.folder))
+    const files = [...this.tree.files].filter(([path, file]) => isInside(path) && this.#objects.has(file))
+    return {
+      ...this.#of(
+        overlays,
+        files.map(([, file]) => file),
+      ),
+      wider: this.all,
+    }
+  }
+
+  /** The folder that a Flux Kustomization builds. Its path starts at the repository's root, wherever that is. */
+  #folderOf(owner: Site): string | undefined {
+    const [path, file] = [owner.at('spec', 'path').text, realPathOf(owner.file.source.file)]
+    if (owner.type?.kind !== 'Kustomization' || !file || !path || !/^(\.?\/)?[^./]/.test(path)) return undefined
+    for (let root = dirname(file); root !== dirname(root); root = dirname(root)) {
+      const folder = realPathOf(join(root, path))
+      if (folder && statSync(folder).isDirectory()) return folder
+      if (realPathOf(join(root, '.git'))) break
+    }
+    return undefined
+  }
+
+  #of(tops: Overlay[], more: FileResult[]): Scope {
+    const overlays = [...new Set(tops.flatMap(withBases))]
+    const files = new Set([...more, ...overlays.flatMap((overlay) => this.tree.filesOf(overlay, 'resource'))])
+    const affixes = overlays.flatMap(({ file }) =>
+      ['namePrefix', 'nameSuffix'].map((key) => getIn(file.documents[0]?.value, [key])),
+    )
+    return {
+      objects: [
+        ...[...files].flatMap((file) => this.#objectsOf(file)),
+        ...this.#rendered.filter(({ file }) => files.has(file)),
+      ],
+      extent: overlays.some(({ hasOthers }) => hasOthers) ? 'partial' : 'whole',
+      affixes: affixes.filter((affix) => typeof affix === 'string'),
+    }
+  }
+
+  #objectsOf(file: FileResult): Located[] {
+    const objects =
+      this.#objects.get(file) ??
+      file.documents.flatMap((document) => objectsIn(document, '')).map(({ object }) => ({ object, file }))
+    this.#objects.set(file, objects)
+    return objects
+  }
+}
+
+function nestedIn(value: Json | undefined): KubeObject[] {
+  if (typeof value !== 'object' || value === null) return []
+  const isManifest =
+    isObject(value) &&
+    typeof value.apiVersion === 'string' &&
+    typeof value.kind === 'string' &&
+    isObject(value.metadata)
+  return [...(isManifest ? [value as KubeObject] : []), ...Object.values(value).flatMap(nestedIn)]
+}

@@ -1,0 +1,378 @@
+import { chmodSync, existsSync } from 'node:fs'
+import { join, relative } from 'node:path'
+import { beforeEach, describe, expect, test, vi } from 'vitest'
+import { Routes } from '../src/conversion/routes.js'
+import { convert, type ConvertOptions } from '../src/library/convert.js'
+import { loadPacks } from '../src/library/load-packs.js'
+import { resultOf } from '../src/library/result.js'
+import { convertText } from '../src/manifests/text.js'
+import type { Schema } from '../src/object/crd.js'
+import type { Pack } from '../src/pack/pack.js'
+import { cli } from './support/cli.js'
+import { FLUX_TREE } from './support/flux-tree.js'
+import { beforeAndAfter, treeOf } from './support/tree.js'
+
+// These tests show what holds with no kustomize at hand. The conformance suite has those with one.
+beforeEach(() => {
+  vi.stubEnv('CRDSHIFT_KUSTOMIZE', '')
+  return () => void vi.unstubAllEnvs()
+})
+
+const steps = [
+  { move: { from: 'spec.size', to: 'spec.scale.replicas' } },
+  { mapValues: { path: 'spec.mode', values: { Fast: 'Burst' } } },
+  {
+    each: {
+      path: 'spec.ports',
+      steps: [{ move: { from: 'num', to: 'number' } }, { move: { from: 'id', to: 'name' } }],
+    },
+  },
+  { merge: { from: 'spec.arg', to: 'spec.args', mode: 'append' as const } },
+  { add: { path: 'spec.tls.issuer', default: 'internal' } },
+  { remove: { path: 'spec.legacy' } },
+]
+const WIDGETS: Pack = {
+  name: 'widgets',
+  conversions: [{ group: 'example.com', kind: 'Widget', hops: [{ from: 'v1alpha1', to: 'v1', steps }] }],
+}
+
+const VERSION = '«v1alpha1|v1»'
+const widget = (spec: string, name = 'web', version = VERSION) =>
+  `apiVersion: example.com/${version}\nkind: Widget\nmetadata: { name: ${name} }\nspec: ${spec}\n`
+const base = (spec = '{}') => ({ 'base/kustomization.yaml': 'resources: [web.yaml]\n', 'base/web.yaml': widget(spec) })
+const overlay = (rest: string) => ({ 'prod/kustomization.yaml': `resources: [../base]\n${rest}\n` })
+const jsonPatch = (operation: string, target = `version: ${VERSION}, kind: Widget`) =>
+  overlay(`patches:\n  - target: { ${target} }\n    patch: |\n      - ${operation}`)
+const SIZED = base('{ «size: 1|scale: {replicas: 1}» }')
+
+async function run(files: Record<string, string>, options: Partial<ConvertOptions> = {}, folder = '.') {
+  const [before, after] = beforeAndAfter(files)
+  const { root, read } = treeOf(before)
+  const again = () =>
+    resultOf(convert({ paths: [join(root, folder)], to: 'newest', packs: [WIDGETS], inPlace: true, ...options }))
+  const result = await again()
+  const findings = result.files.flatMap(({ file, findings: all }) =>
+    all
+      .filter(({ type }) => type !== 'unbuilt')
+      .map(({ line, type, message }) => `${relative(root, file)}:${line} ${type}: ${message}`),
+  )
+  return { ...result, before, after, now: read(), findings, again }
+}
+
+async function expectConverted(files: Record<string, string>, options?: Partial<ConvertOptions>) {
+  const { ok, now, after, findings, again } = await run(files, options)
+  expect({ findings, now, ok }).toEqual({ findings: [], now: after, ok: true })
+  expect((await again()).files.filter(({ status }) => !['unchanged', 'skipped'].includes(status))).toEqual([])
+}
+
+async function expectUntouched(files: Record<string, string>, finding: string, options?: Partial<ConvertOptions>) {
+  const { ok, now, before, findings } = await run(files, options)
+  expect({ now, ok }).toEqual({ now: before, ok: false })
+  expect(findings.join('\n')).toContain(finding)
+}
+
+test.each(['\n', '\r\n'])('every reference in a Flux tree follows its object, in lines that end in %j', async (eol) => {
+  const files = Object.entries(FLUX_TREE).map(([name, text]) => [name, text.replaceAll('\n', eol)])
+  await expectConverted(Object.fromEntries(files), { packs: await loadPacks(['flux']) })
+})
+
+describe('a JSON patch', () => {
+  test.each([
+    ['{ op: replace, path: /spec/«size|scale/replicas», value: 12 } # busy', SIZED],
+    ['{ op: remove, path: /spec/«size|scale/replicas» }', SIZED],
+    ['{ op: copy, from: /spec/«size|scale/replicas», path: /spec/most }', SIZED],
+    ['{ op: add, path: /spec/«size, value: 2|scale, value: {replicas: 2}» }', base()],
+    ['{ op: add, path: /spec/mode, value: «Fast|Burst» }', base()],
+    ['{ op: add, path: /spec/ports/-, value: { «num|number»: 80 } }', base('{ ports: [] }')],
+    ['{ op: add, path: /spec/ports/1/«num|number», value: 80 }', base('{ ports: [{}, {}] }')],
+    ['{ op: add, path: /metadata/labels/a~1b, value: c }', base()],
+  ])('%s follows the moves', (operation, files) => expectConverted({ ...files, ...jsonPatch(operation) }))
+
+  test('in a file follows them too, also where its target has no version', () =>
+    expectConverted({
+      ...SIZED,
+      ...overlay('patches: [{ path: size.json, target: { kind: Wid.* } }]'),
+      'prod/size.json': '[{"op": "replace", "path": "/spec/«size|scale/replicas»", "value": 12}]',
+    }))
+
+  test.each([
+    ['{ op: add, path: /spec/legacy, value: x }', base(), ':5 error: this operation has no equal'],
+    ['{ op: copy, from: /spec/mode, path: /spec/note }', base(), ':5 error: this operation has no equal'],
+    ['{ op: add, path: /spec/arg, value: b }', base('{ args: [a] }'), 'would give the Widget web another spec.args'],
+    ['{ op: [', base(), 'this patch cannot be read'],
+  ])('%s holds back its object, whatever is allowed', (operation, files, finding) =>
+    expectUntouched({ ...files, ...jsonPatch(operation) }, finding, { allowLoss: true }),
+  )
+
+  test('for objects of two versions is not rewritten for one of them', () =>
+    expectUntouched(
+      {
+        ...SIZED,
+        'base/web.yaml': `${widget('{}')}---\n${widget('{}', 'new', 'v1')}`,
+        ...jsonPatch('{ op: add, path: /spec/size, value: 2 }', 'kind: Widget'),
+      },
+      'converted in different ways',
+    ))
+})
+
+describe('a strategic-merge patch', () => {
+  const patched = (spec: string) => ({ ...overlay('patches: [path: web.yaml]'), 'prod/web.yaml': widget(spec) })
+
+  test('gains no default that would overwrite the base', () =>
+    expectConverted({ ...base('{ tls: { issuer: acme } }'), ...patched('{ tls: { secret: a } }') }))
+
+  test('gains the defaults of a map that it adds', () =>
+    expectConverted({ ...base(), ...patched('{ tls: { secret: a«|, issuer: internal» } }') }))
+
+  test('keeps its nulls and directives under a schema', () =>
+    expectConverted(
+      { ...base('{ note: a }'), ...patched('{ note: null, tls: { $patch: delete } }') },
+      { packs: [], crds: [crd('Widget', { v1: { note: text, tls: { type: 'object' } } })] },
+    ))
+
+  test("that would replace the base's list is held back", () =>
+    expectUntouched({ ...base('{ args: [a] }'), ...patched('{ arg: b }') }, 'another spec.args'))
+
+  test('that loses a value holds back its base', () =>
+    expectUntouched({ ...base(), ...patched('{ legacy: x }') }, 'base/web.yaml:1 linked: waits for'))
+})
+
+describe('a field path', () => {
+  const replacing = (path: string) =>
+    overlay(
+      `replacements:\n  - source: { kind: ConfigMap }\n    targets: [{ select: { kind: Widget }, fieldPaths: ['${path}'] }]`,
+    )
+
+  test.each([
+    replacing('spec.«size|scale.replicas»'),
+    replacing('spec.ports.[«id|name»=a.b].«num|number»'),
+    overlay(
+      `vars: [{ name: A, objref: { kind: Widget, name: web }, fieldref: { fieldPath: 'spec.ports[0].«num|number»' } }]`,
+    ),
+    {
+      ...overlay('configurations: [c.yaml]'),
+      'prod/c.yaml': 'replicas:\n- path: spec/«size|scale/replicas»\n  kind: Widget\n',
+    },
+    overlay('labels:\n- fields: [{ kind: Widget, path: spec/ports/«id|name» }]'),
+  ])('follows the moves: %j', (files) => expectConverted({ ...base('{ ports: [{}] }'), ...files }))
+
+  test('to a value that changes its form is held back', () =>
+    expectUntouched({ ...base(), ...replacing('spec.mode') }, 'prod/kustomization.yaml:4 error: in the new version'))
+})
+
+describe('a selector', () => {
+  const note = '{ op: add, path: /spec/note, value: a }'
+
+  test('stays with an object that is held back', () =>
+    expectUntouched({ ...base('{ legacy: x }'), ...jsonPatch(note) }, 'prod/kustomization.yaml:3 linked: waits for'))
+
+  test('finds its object by a name with a prefix', () =>
+    expectConverted({
+      ...SIZED,
+      'base/kustomization.yaml': 'resources: [web.yaml]\nnamePrefix: shop-\n',
+      ...jsonPatch('{ op: remove, path: /spec/«size|scale/replicas» }', 'name: shop-web'),
+    }))
+
+  test('does not come to select more', () =>
+    expectUntouched(
+      { ...base(), 'base/web.yaml': `${widget('{}')}---\n${widget('{}', 'new', 'v1')}`, ...jsonPatch(note) },
+      'does not select the Widget new now',
+    ))
+
+  test("for a remote base's object is reported, and left", () =>
+    expectUntouched(
+      {
+        'kustomization.yaml': `resources: [https://git.example/base]\npatches: [{ target: { version: v1alpha1, kind: Widget } }]`,
+      },
+      'kustomization.yaml:2 mention: selects a Widget of example.com/v1alpha1 that is not in these files',
+    ))
+
+  test.each(['base', 'prod'])('and its object are not parted by -f %s', async (folder) => {
+    const { ok, now, before, findings } = await run({ '.git/HEAD': '', ...base(), ...jsonPatch(note) }, {}, folder)
+    expect([ok, now, findings]).toEqual([false, before, [expect.stringContaining('Name that file with -f too')]])
+  })
+})
+
+test.each([
+  'resources: [web.yaml, github.com/a/b]',
+  'resources: [web.yaml]\nComponents: [git@git.example:a/b]',
+  'resources: [web.yaml]\nconfigMapGenerator: [{ name: a, files: [a=https://git.example/a] }]',
+  'resources: [web.yaml]\ntransformers:\n- |\n  apiVersion: builtin\n  path: https://git.example/a',
+])('kustomize is not run on %j', async (kustomization) => {
+  const tool = treeOf({ kustomize: '#!/bin/sh\n: > "$0.ran"\n' })
+  chmodSync(join(tool.root, 'kustomize'), 0o755)
+  vi.stubEnv('CRDSHIFT_KUSTOMIZE', join(tool.root, 'kustomize'))
+  const { files } = await run({
+    'kustomization.yaml': kustomization,
+    'web.yaml': widget('{}'),
+    'github.com/a/b/kustomization.yaml': '{}',
+  })
+  expect(files.flatMap(({ findings }) => findings)).toMatchObject([
+    { type: 'unbuilt', message: expect.stringContaining('remote') },
+  ])
+  expect(existsSync(join(tool.root, 'kustomize.ran'))).toBe(false)
+  await run(base())
+  expect(existsSync(join(tool.root, 'kustomize.ran'))).toBe(true)
+})
+
+describe('a Helm template', () => {
+  const template = (spec: string) => ({
+    'templates/web.yaml': `{{- if .Values.on }}
+apiVersion: example.com/${VERSION}
+kind: Widget
+metadata:
+  name: {{ .Release.Name }}
+  labels:
+    {{- include "labels" . | nindent 4 }}
+spec:
+  ${spec}
+{{- end }}
+`,
+  })
+
+  test.each(['note: {{ .Values.note | quote }}', 'env: {{- toYaml .Values.env | nindent 4 }}'])(
+    'with %j is converted',
+    (spec) => expectConverted(template(spec)),
+  )
+
+  test.each([
+    'size: {{ .Values.size }}',
+    'mode: {{ .Values.mode }}',
+    '{{- toYaml .Values.spec | nindent 2 }}',
+    'ports:\n{{ toYaml .Values.ports | indent 4 }}',
+    '{{- if .Values.a }}\n  note: a\n  {{- else }}\n  legacy: b\n  {{- end }}',
+  ])('with %j is reported', (spec) =>
+    expectUntouched(template(spec), 'templates/web.yaml:2 unreadable: example.com/v1alpha1'),
+  )
+})
+
+test('an old version in any other place is reported at its line, and a comment is not', async () => {
+  const { ok, findings } = await run({
+    'a.yaml': `# was example.com/v1alpha1
+apiVersion: v1
+kind: ConfigMap
+data:
+  other: a.example.com/v1alpha1 example.com/tier
+  script: |
+    true
+    kubectl get --raw /apis/example.com/v1alpha1/widgets
+`,
+    'b.yaml': 'rules:\n- apiGroups: [example.com]\n  apiVersions: [v1alpha1]\n  resources: [widgets]\n',
+    'c.yaml': 'ignore:\n- group: example.com\n  version: v1alpha1\n  kind: Widget\n  jsonPointers: [/spec/size]\n',
+    'templates/_helpers.tpl': '{{ define "version" }}example.com/v1alpha1{{ end }}\n',
+    'templates/_other.tpl': '{{ define "name" }}web{{ end }}\n',
+  })
+  expect([ok, findings.map((finding) => finding.split(': ')[0])]).toEqual([
+    false,
+    ['a.yaml:8 mention', 'b.yaml:3 mention', 'c.yaml:3 mention', 'templates/_helpers.tpl:1 unreadable'],
+  ])
+})
+
+const text = { type: 'string' }
+
+function crd(kind: string, versions: Record<string, Record<string, Schema>>, group = 'example.com') {
+  const entries = Object.entries(versions).map(([name, properties], index) => {
+    const openAPIV3Schema = { type: 'object', properties: { spec: { type: 'object', properties } } }
+    return { name, served: true, storage: index === 0, schema: { openAPIV3Schema } }
+  })
+  const spec = { group, scope: 'Cluster', names: { kind, plural: `${kind.toLowerCase()}s` }, versions: entries }
+  return { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', metadata: {}, spec }
+}
+
+describe('with CRDs and no pack', () => {
+  const crds = [crd('Widget', { v1: { note: text }, v2: { note: text } }), crd('Gadget', { v3: { note: text } })]
+
+  test('each kind goes to its storage version, but not back from a newer one', () =>
+    expectConverted(
+      {
+        'a.yaml': widget('{ note: a }'),
+        'b.yaml': widget('{}', 'b', '«v1|v3»').replace('Widget', 'Gadget'),
+        'c.yaml': widget('{}', 'c', 'v2'),
+      },
+      { packs: [], crds },
+    ))
+
+  test('a kind whose CRD is missing does not pass in silence', async () => {
+    const { findings } = await run({ 'a.yaml': widget('{}').replace('Widget', 'Gizmo') }, { packs: [], crds })
+    expect(findings).toEqual([expect.stringContaining('--crds has no CRD for the kind Gizmo')])
+  })
+
+  test.each([
+    ['{ size: 1 }', 'loss: has no place in v1'],
+    ['{ note: 1 }', 'invalid: v1 would refuse it'],
+  ])('%s is held back', (spec, finding) => expectUntouched({ 'a.yaml': widget(spec) }, finding, { packs: [], crds }))
+})
+
+describe('a renamed group', () => {
+  const group = '«example.com|example.org»'
+  const moved = (spec: string) => widget(spec, 'web', 'v1').replace('example.com', group)
+  const byCrds = { packs: [], from: 'example.com', crds: [crd('Widget', { v1: { note: text } }, 'example.org')] }
+  const role = (...groups: string[]) =>
+    `apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nrules:\n${groups.map((each) => `- { apiGroups: [${each}], resources: [widgets], verbs: [get] }\n`).join('')}`
+
+  test.each(['newest', 'example.org', 'example.org/v1', 'v1'])('is found in the CRDs for --to %s', (to) =>
+    expectConverted(
+      {
+        'a.yaml': moved('{ note: a }'),
+        'b.yaml': `extensionRef: { group: ${group}, kind: Widget, name: web }\n`,
+        'roles.yaml': `${role('example.com, example.org')}---\n${role('example.com', 'example.org')}`,
+      },
+      { ...byCrds, to },
+    ),
+  )
+
+  test("and kind follow a pack's hop", () => {
+    const hops = [{ from: 'v1', to: 'example.org/v2', kind: 'Gadget', steps: steps.slice(0, 1) }]
+    const files = { ...SIZED, ...jsonPatch('{ op: remove, path: /spec/«size|scale/replicas» }', 'kind: Widget') }
+    const renamed = Object.entries(files).map(([name, each]) => [
+      name,
+      each.replace(`example.com/${VERSION}`, '«example.com/v1|example.org/v2»').replace('Widget', '«Widget|Gadget»'),
+    ])
+    const packs = [{ name: 'widgets', conversions: [{ group: 'example.com', kind: 'Widget', hops }] }]
+    return expectConverted(Object.fromEntries(renamed), { packs, from: 'example.com' })
+  })
+
+  test.each([
+    [role('example.com'), 'a.yaml:4 mention: this rule covers example.com and not example.org'],
+    [moved('{ size: 1 }'), 'has no place in example.org/v1'],
+    [moved('{}').replace('Widget', 'Gizmo'), 'give the kind Gizmo one successor'],
+  ])('leaves and reports %j', (file, finding) => expectUntouched({ 'a.yaml': file }, finding, byCrds))
+
+  test('needs a pack or CRDs', async () => {
+    const { root } = treeOf({ 'a.yaml': '' })
+    expect(await cli(['convert', '-f', root, '--from=example.com', '--to=example.org'])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('no conversion leads from example.com'),
+    })
+  })
+})
+
+test('a diff shows no Secret that a kustomization or a template holds', async () => {
+  const [files] = beforeAndAfter({
+    'pack.yaml': JSON.stringify({
+      apiVersion: 'crdshift.dev/v1',
+      kind: 'Pack',
+      metadata: { name: 'a' },
+      conversions: WIDGETS.conversions,
+    }),
+    ...base(),
+    ...overlay(`secretGenerator: [{ name: a, literals: [a=hunter2] }]
+patches:
+- { target: { version: ${VERSION}, kind: Widget }, patch: '[]' }
+- { target: { kind: Secret }, patch: '[{ op: add, path: /data/a, value: hunter2 }]' }`),
+    'templates/a.yaml': `kind: Secret\ndata: { {{ .a }}: hunter2 }\n---\n${widget('{}')}`,
+  })
+  const { stdout } = await cli(['convert', '-f.', '--to=v1', '--pack=pack.yaml', '--diff'], { cwd: treeOf(files).root })
+  expect(stdout).toMatch(/b\/prod\/kustomization.yaml[^]*b\/templates\/a.yaml/)
+  expect(stdout).not.toContain('hunter2')
+})
+
+test('the objects in a text are converted, and nothing else', () => {
+  const [{ a: before = '' }, { a: after }] = beforeAndAfter({
+    a: `# Source: a\n${SIZED['base/web.yaml']}---\nb:   example.com/v1alpha1`,
+  })
+  expect(convertText(before, { routes: new Routes({ packs: [WIDGETS], to: 'v1' }) })).toMatchObject({
+    status: 'converted',
+    text: after,
+  })
+})
