@@ -1,4 +1,5 @@
 import { benchBystander, benchDistance, benchMigration } from './migration.js'
+import { benchPause } from './pause.js'
 import { benchRevisions } from './revisions.js'
 import { benchConvert, benchObjects, benchStatus } from './scale.js'
 import { benchStart } from './start.js'
@@ -9,6 +10,7 @@ const benchmarks: Record<string, () => Promise<void>> = {
   distance: benchDistance,
   bystander: benchBystander,
   objects: benchObjects,
+  pause: benchPause,
   status: benchStatus,
   convert: benchConvert,
   revisions: benchRevisions,

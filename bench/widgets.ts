@@ -36,15 +36,30 @@ export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
     }
   }
 
-  const store = async (version: string) =>
-    findWindow(client, await crdsOf(client).apply(crd(version), { manager: 'bench' }), 0)
+  const store = async (version: string, names?: string[]) =>
+    findWindow(client, await crdsOf(client).apply(crd(version, names), { manager: 'bench' }), 0)
 
   async function expectInEtcd(version: string) {
     const found = (await sandbox.stored(name)).filter(({ apiVersion }) => apiVersion === `${group}/${version}`).length
     if (found !== objects) throw new Error(`etcd holds ${found} of ${objects} objects as ${version}`)
   }
 
+  /** Stores every object as v1, under a CRD with these versions. */
+  async function fill(names?: string[]) {
+    await store('v1', names)
+    await sleep(1000)
+    await pMap(
+      Array.from({ length: objects }),
+      async (_, index) => {
+        await at('v1').apply(widget(index), { manager: 'bench', metadataOnly: true })
+      },
+      { concurrency: 8 },
+    )
+    await expectInEtcd('v1')
+  }
+
   return {
+    fill,
     name,
     at,
     crd,
@@ -52,16 +67,7 @@ export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
     expectInEtcd,
     /** Leaves every object stored as v1 and owned through v1, after a switch to v2 that has settled. */
     async reset() {
-      await store('v1')
-      await sleep(1000)
-      await pMap(
-        Array.from({ length: objects }),
-        async (_, index) => {
-          await at('v1').apply(widget(index), { manager: 'bench', metadataOnly: true })
-        },
-        { concurrency: 8 },
-      )
-      await expectInEtcd('v1')
+      await fill()
       await store('v2')
       await at('v2').page({ limit: 1 })
       await sleep(4000)

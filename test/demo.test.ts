@@ -11,6 +11,9 @@ test("the demo tells its story without the user's cluster, and leaves nothing be
   expect(run.stdout).toMatch(
     /300 as \S+\/v1alpha1\n[^]*"replicas":9\},"tier":"gold"[^]*Refused: [^]*300 as \S+\/v1\n +storedVersions: v1\n[^]*300 of 300 read back/,
   )
+  expect(run.stdout).toMatch(
+    /--pause-api[^]*300 as \S+\/v1\n[^]*restore[^]*"size":5[^]*300 of 300 read back at v1alpha1/,
+  )
   expect(run.code).toBe(0)
   expect(readdirSync(temporary)).toEqual([])
 })

@@ -7,6 +7,7 @@ import { loadPacks } from '../src/library/load-packs.js'
 import { checkExamples } from '../src/verify/examples.js'
 import { useCluster } from './support/cluster.js'
 import { blocks, commandsIn, reader } from './support/docs.js'
+import { reshaped } from './support/reshaped.js'
 import { readYaml } from './support/serve.js'
 import { integer, object, widgets } from './support/widgets.js'
 
@@ -47,6 +48,13 @@ test('the README takes a cluster to new CRDs', async () => {
   const user = reader(cluster, { 'new-crds/widgets.json': JSON.stringify(next) })
   expect(await user.follow('README.md')).toMatchObject(exits(1, 0, 0))
   expect(await w.inEtcd()).toEqual({ v2: 2 })
+})
+
+test('a change of shape with no webhook', async () => {
+  const w = await reshaped(cluster, { a: { size: 1 } })
+  const user = reader(cluster, { 'new-crds/widgets.json': readFileSync(w.file, 'utf8') })
+  expect(await user.follow('docs/pause.md', (line) => line.replace('karpenter', w.pack))).toMatchObject(exits(0))
+  expect(await w.specs()).toEqual([{ scale: { replicas: 1 } }])
 })
 
 test('an upgrade that gives up a value, and the way back to it', async () => {

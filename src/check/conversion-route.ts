@@ -57,12 +57,12 @@ export async function findRoute(
   return withPause(isServed ? withServe : without, pauseApi === true)
 }
 
-/** A pause takes the place of any converter but `serve`, where the pack has something to do. */
+/** A pause takes the place of any converter but a `serve` that is converting now, where the pack has something to do. */
 export function withPause(route: ConversionRoute, isAllowed: boolean): ConversionRoute {
   const { live, to, via, converter } = route
   // Only a pause can end one.
   if (privateVersionOf(live)) return { ...route, via: isAllowed && converter ? 'paused' : 'missing' }
-  const isServes = via === 'serve' || (via === 'live' && isOurs(registeredIn(live) ?? {}))
+  const isServes = via === 'live' && isOurs(registeredIn(live) ?? {})
   const sources = sourceVersions(route)
   const isNeeded = sources.some((version) => via === 'missing' || converter?.hasSteps(version, to))
   return isAllowed && converter && isNeeded && !isServes ? { ...route, via: 'paused' } : route

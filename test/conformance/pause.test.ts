@@ -7,7 +7,7 @@ import { useCluster, type Cluster } from '../support/cluster.js'
 import { crdState, planFlags } from '../support/plans.js'
 import { startServe } from '../support/serve.js'
 import type { Loose } from '../support/servers.js'
-import { CRD_NAMES, karpenter } from './karpenter.js'
+import { applyRelease, CRD_NAMES, karpenter } from './karpenter.js'
 import { upstream, upstreamPath } from './upstream.js'
 
 const [cluster, withWebhook] = [useCluster(), useCluster()]
@@ -15,6 +15,8 @@ const GITOPS = { manager: 'gitops' }
 
 /** Karpenter v0.34.13 with its controller stopped, so that nothing answers for its webhook. */
 async function installKarpenter(each: Cluster) {
+  await applyRelease(each, 'v0.34.13')
+  await createKarpenterObjects(each)
   for (const crd of upstream('karpenter/crds/v0.34.13')) {
     const clientConfig = { url: `https://127.0.0.1:${await freePort()}/convert` }
     const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } }
@@ -25,13 +27,13 @@ async function installKarpenter(each: Cluster) {
 async function createKarpenterObjects(each: Cluster) {
   const beta = karpenter(each, 'v1beta1')
   const disruption = { consolidationPolicy: 'WhenEmpty', consolidateAfter: '30s', expireAfter: '168h' }
-  const pool = await until(() => beta.pools.apply(beta.pool('old', {}, disruption), GITOPS))
-  await until(() => beta.classes.apply(beta.nodeClass('default'), GITOPS))
+  const pool = await beta.pools.apply(beta.pool('old', {}, disruption), GITOPS)
+  await beta.classes.apply(beta.nodeClass('default'), GITOPS)
   for (const name of ['old', 'gone']) {
     const claim = beta.claim(`of-${name}`, name)
     const owner = { apiVersion: pool.apiVersion, kind: 'NodePool', name, uid: pool.metadata.uid }
     Object.assign(claim.metadata, { finalizers: ['karpenter.sh/termination'], ownerReferences: [owner] })
-    await until(() => beta.claims.create(claim))
+    await beta.claims.apply(claim, { manager: 'karpenter' })
     await beta.claims.patch(claim.metadata, { status: { providerID: 'aws:///i-123' } }, { subresource: 'status' })
   }
 }
@@ -52,15 +54,9 @@ async function storedKarpenterObjects(each: Cluster) {
 
 test('Karpenter goes from v0.34.13 to v1.1.10 with no webhook, to the objects that the webhook gives', async () => {
   const args = ['upgrade', '-f', upstreamPath('karpenter/crds/v1.1.10'), '--pack=karpenter']
-  await Promise.all([installKarpenter(cluster), installKarpenter(withWebhook)])
+  await Promise.all([cluster, withWebhook].map(installKarpenter))
   await startServe(withWebhook, ['--pack=karpenter', '--take-over'])
-  await createKarpenterObjects(withWebhook)
-  // Every write needs the webhook, since the server keeps managedFields in each version.
-  const serving = await startServe(cluster, ['--pack=karpenter', '--take-over'])
-  await createKarpenterObjects(cluster)
-  serving.child.kill('SIGKILL')
-  await serving.done
-  await installKarpenter(cluster)
+  await until(async () => (await karpenter(withWebhook, 'v1').claims.page()).items.length > 0)
   expect(await withWebhook.cli([...args, ...planFlags()])).toMatchObject({ code: 0 })
 
   expect(await cluster.cli([...args, '--pause-api', ...planFlags()])).toMatchObject({ code: 0 })

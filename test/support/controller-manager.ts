@@ -5,21 +5,26 @@ import { afterAll, beforeAll } from 'vitest'
 import { findPrograms } from '../../src/sandbox/programs.js'
 import type { Cluster } from './cluster.js'
 
+const program = async () => join(dirname((await findPrograms()).apiServer), 'kube-controller-manager')
+
+export const hasControllerManager = async () => existsSync(await program())
+
 /**
  * Runs the real garbage collector and namespace controller for a file's tests, if the program lies beside the API server.
- * The collector learns of new kinds only every 30 s, and until then leaves their dependents alone.
+ * The collector learns of new kinds only every 30 s, so a test that cannot wait starts it with the function returned.
  */
-export function useControllerManager(cluster: Cluster) {
+export function useControllerManager(cluster: Cluster, { isStarted = true } = {}) {
   let child: ChildProcess | undefined
-  beforeAll(async () => {
-    const program = join(dirname((await findPrograms()).apiServer), 'kube-controller-manager')
+  async function start() {
     const flags = [
       `--kubeconfig=${cluster.sandbox.kubeconfig}`,
       '--controllers=garbage-collector-controller,namespace-controller',
       '--leader-elect=false',
       '--secure-port=0',
     ]
-    if (existsSync(program)) child = spawn(program, flags, { stdio: 'ignore' })
-  })
+    if (await hasControllerManager()) child = spawn(await program(), flags, { stdio: 'ignore' })
+  }
+  if (isStarted) beforeAll(start)
   afterAll(() => void child?.kill('SIGKILL'))
+  return start
 }

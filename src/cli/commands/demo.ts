@@ -1,8 +1,12 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { startSandbox } from '../../sandbox/sandbox.js'
-import { tellStory } from '../demo/story.js'
+import { tellPauseStory } from '../demo/pause.js'
+import { tellWebhookStory } from '../demo/webhook.js'
+import { Widgets } from '../demo/widgets.js'
 import { kubernetesVersionFlag } from '../flags.js'
 import { log } from '../output.js'
+
+const WIDGETS = 300
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return new Command('demo')
@@ -14,7 +18,13 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
       log('Starting a throwaway etcd and kube-apiserver')
       const sandbox = await startSandbox({ kubernetesVersion, signal, onProgress: log })
       try {
-        await tellStory(sandbox, signal)
+        const widgets = await Widgets.on(sandbox, signal)
+        widgets.step(`On Kubernetes ${sandbox.version}, create ${WIDGETS} Widgets at v1alpha1`)
+        await widgets.create(WIDGETS)
+        await widgets.showEtcd()
+        // The sandbox's own folder goes when it stops.
+        await tellPauseStory(widgets, WIDGETS, `${sandbox.kubeconfig}.backups`)
+        await tellWebhookStory(widgets, WIDGETS)
       } finally {
         await sandbox.stop()
       }

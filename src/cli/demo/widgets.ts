@@ -1,0 +1,104 @@
+import { fileURLToPath } from 'node:url'
+import pMap from 'p-map'
+import { crdsOf, type Resource } from '../../kube/resource.js'
+import { loadPacks } from '../../library/load-packs.js'
+import { readCrds } from '../../manifests/read.js'
+import { findWindow } from '../../migration/settle.js'
+import { storedVersions, type CrdSpec } from '../../object/crd.js'
+import { CrdshiftError } from '../../object/errors.js'
+import { equal, stringifyJson, type Json } from '../../object/json.js'
+import type { KubeObject } from '../../object/types.js'
+import type { Pack } from '../../pack/pack.js'
+import type { Sandbox } from '../../sandbox/sandbox.js'
+import { print } from '../output.js'
+
+export const NAME = 'widgets.example.com'
+export const FIRST = { namespace: 'default', name: 'widget-0' }
+
+const example = (file: string): string => fileURLToPath(new URL(`../../../examples/widgets/${file}`, import.meta.url))
+
+/** The example Widgets on a sandbox. All that it prints is read back from the cluster. */
+export class Widgets {
+  readonly sandbox: Sandbox
+  readonly signal: AbortSignal
+  readonly packs: Pack[]
+  readonly #shipped: CrdSpec | undefined
+  #steps = 0
+
+  private constructor(sandbox: Sandbox, signal: AbortSignal, packs: Pack[], shipped: CrdSpec | undefined) {
+    this.sandbox = sandbox
+    this.signal = signal
+    this.packs = packs
+    this.#shipped = shipped
+  }
+
+  static async on(sandbox: Sandbox, signal: AbortSignal): Promise<Widgets> {
+    const [packs, [shipped]] = await Promise.all([loadPacks([example('pack.yaml')]), readCrds([example('crd.yaml')])])
+    return new Widgets(sandbox, signal, packs, shipped?.spec)
+  }
+
+  at(version: string): Resource {
+    return this.sandbox.client.resource({ group: 'example.com', version, plural: 'widgets' }, { signal: this.signal })
+  }
+
+  crd(names: string[], storage: string): KubeObject {
+    const versions = this.#shipped?.versions
+      .filter(({ name }) => names.includes(name))
+      .map((each) => ({ ...each, storage: each.name === storage }))
+    return {
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: NAME },
+      spec: { ...this.#shipped, versions },
+    }
+  }
+
+  async install(names: string[], storage: string): Promise<void> {
+    const {
+      sandbox: { client },
+      signal,
+    } = this
+    const crd = await crdsOf(client, { signal }).apply(this.crd(names, storage), { manager: 'demo' })
+    await findWindow(client, crd, 0, signal)
+  }
+
+  async create(amount: number): Promise<void> {
+    await this.install(['v1alpha1'], 'v1alpha1')
+    const widget = (index: number): KubeObject => ({
+      apiVersion: 'example.com/v1alpha1',
+      kind: 'Widget',
+      metadata: { namespace: 'default', name: `widget-${index}` },
+      spec: { size: 1 + index, mode: 'Fast' },
+    })
+    const apply = (_: unknown, index: number): Promise<unknown> =>
+      this.at('v1alpha1').apply(widget(index), { manager: 'demo' })
+    await pMap(Array.from({ length: amount }), apply, { concurrency: 8 })
+  }
+
+  step(title: string): void {
+    print('', { text: `${++this.#steps}. ${title}`, style: 'bold' })
+  }
+
+  async show(version: string): Promise<void> {
+    print(`   ${`${version}:`.padEnd(10)}${stringifyJson((await this.at(version).get(FIRST)).spec)}`)
+  }
+
+  async showEtcd(): Promise<void> {
+    const held = (await this.sandbox.stored(NAME)).map(({ apiVersion }) => apiVersion)
+    const totals = [...new Set(held)].map(
+      (version) => `${held.filter((each) => each === version).length} as ${version}`,
+    )
+    const crd = await crdsOf(this.sandbox.client, { signal: this.signal }).get({ name: NAME })
+    print(`   etcd holds:     ${totals.join(', ')}`, `   storedVersions: ${storedVersions(crd).join(', ')}`)
+  }
+
+  /** Throws unless each of `amount` Widgets has the spec that is expected of it. */
+  async readBack(version: string, amount: number, expected: (index: number) => Json): Promise<void> {
+    const { items } = await this.at(version).page({ limit: amount })
+    const whole = items.filter(({ metadata, spec }) =>
+      equal(spec, expected(Number(metadata.name.split('-')[1]))),
+    ).length
+    print(`   ${whole} of ${amount} read back at ${version} with every field.`)
+    if (whole !== amount) throw new CrdshiftError('some Widgets did not come back whole')
+  }
+}
