@@ -134,6 +134,17 @@ test('returns what a webhook dropped, and nothing that was deleted since', async
   expect((await w.stored('a'))?.spec).toEqual({ size: 1, note: 'mine' })
 })
 
+test('says when a later upgrade has lost values of its own', async () => {
+  const w = await story()
+  const backup = await w.upgrade()
+  const narrower = [w.crd('v2', { specs: { v2: object({ tier: text, ports: list({ port: integer }) }) } })]
+  const later = (await upgradeTo(cluster, narrower, '--allow-loss', '--backup-dir', w.parent)).json.backup
+  expect((await restoreFrom(backup, '--dry-run')).json).toMatchObject({
+    restoredFrom: [backup],
+    notes: [expect.stringContaining(later)],
+  })
+})
+
 test('ends an unfinished upgrade that narrowed a version in place', async () => {
   const w = await story()
   const args = ['upgrade', '-f', bundleOf(w.crd('v1', { specs: { v1: NEW } })), ...w.args.slice(3)]

@@ -20,6 +20,8 @@ export interface RunSummary {
   packs: string[]
   /** The backups of the runs that this one went on with. */
   earlier: string[]
+  /** It went on from a record of format 1, which names no backup. */
+  followsUnnamedRun?: boolean
   /** The values that were given up or found gone, as `--give-up` takes them. */
   lostPaths: string[]
   /** The CRDs that the run was to arrive at. */
@@ -37,6 +39,7 @@ const summaryShape = z.object({
   restores: z.string().optional(),
   packs: texts,
   earlier: texts,
+  followsUnnamedRun: z.boolean().optional(),
   lostPaths: texts,
   targets: z.array(z.object({ name: z.string(), spec, isNew: z.boolean(), converts: z.boolean() })),
   documents: z.record(z.string(), z.number()).optional(),

@@ -8,7 +8,7 @@ import { CrdshiftError, messageOf } from '../object/errors.js'
 import type { Pack } from '../pack/pack.js'
 import { runRescue, type RescueEvent, type RescueOptions } from '../rescue/rescue.js'
 import { runRestore, type RestoreEvent, type RestoreOptions } from '../restore/restore.js'
-import { findRuns, type Runs } from '../restore/runs.js'
+import { findRuns, folderOf, type SavedRun } from '../restore/runs.js'
 import { runUpgrade, type UpgradeEvent, type UpgradeOptions } from '../upgrade/upgrade.js'
 import { YAML_PACKS } from '../packs/catalog.js'
 import { loadPacks, withPackSet } from './load-packs.js'
@@ -51,14 +51,15 @@ export async function* upgrade(client: Client, options: UpgradeOptions): AsyncGe
  * }
  */
 export async function* restore(client: Client, options: RestoreOptions): AsyncGenerator<RestoreEvent, void> {
-  const runs = await findRuns(options.backup)
-  const packs = options.packs?.length ? options.packs : await packsOf(runs)
+  const folder = folderOf(options.backup)
+  const runs = await findRuns(folder)
+  const packs = options.packs?.length ? options.packs : await packsOf(runs.find((run) => run.folder === folder))
   yield* runRestore(client, runs, await withPackSet(await withOffers({ ...options, packs })))
 }
 
-/** The packs that an upgrade had. Each run must have those of the one before. */
-function packsOf(runs: Runs): Promise<Pack[]> {
-  return loadPacks(runs.at(-1)?.summary?.packs ?? []).catch((error: unknown) => {
+/** A pack can be code, so only the backup that the user named may name one. */
+function packsOf(run: SavedRun | undefined): Promise<Pack[]> {
+  return loadPacks(run?.summary?.packs ?? []).catch((error: unknown) => {
     throw new CrdshiftError(`cannot load a pack that the upgrade had, so pass it with --pack: ${messageOf(error)}`, {
       cause: error,
     })

@@ -25,6 +25,7 @@ export function summarizer(
     restores,
     packs: [...new Set(recordedPacks(packs).map(({ source }) => source))],
     earlier: [...new Set(resumed.flatMap((crd) => recordOf(crd, job).backups))],
+    followsUnnamedRun: resumed.some((crd) => recordOf(crd, job).backups.length === 0),
   }
   const targets = targetsOf(plans.flatMap(({ steps }) => steps))
   return () => {

@@ -3,7 +3,7 @@ import { basename, join } from 'node:path'
 import { deflateRawSync, inflateRawSync } from 'node:zlib'
 import { objectFilesIn, readSaved, type ObjectFile, type Saved } from '../backup/read.js'
 import { hasVersion } from '../object/crd.js'
-import { CrdshiftError, messageOf } from '../object/errors.js'
+import { CrdshiftError } from '../object/errors.js'
 import { equal, parseJson, stringifyJson } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import { count } from '../object/text.js'
@@ -58,15 +58,16 @@ export async function readOriginals(
   return originals
 }
 
-async function stateOf(
-  crd: UpgradedCrd,
-  { object, location }: Saved,
-  { part, version }: ObjectFile,
-  find: Find,
-): Promise<SavedState | undefined> {
-  const prediction = await predict(crd, object, find).catch((error: unknown) => {
-    throw new CrdshiftError(`cannot convert the object at ${location}: ${messageOf(error)}`, { cause: error })
-  })
+async function stateOf(crd: UpgradedCrd, saved: Saved, file: ObjectFile, find: Find): Promise<SavedState | undefined> {
+  const [{ object, location }, { part, version }] = [saved, file]
+  let prediction: Prediction | undefined
+  try {
+    prediction = await predict(crd, object, find)
+  } catch (error) {
+    if (!crd.converter) throw error
+    // An object that the pack cannot convert may be the very reason for going back.
+    return stateOf({ ...crd, converter: undefined, isPredictable: false }, saved, file, find)
+  }
   const { unplaced, ...trip }: Prediction = prediction ?? { original: {}, returned: {}, unplaced: [[]] }
   const isKnownToHaveLost = part === 'lost' || part === 'given-up'
   const isAffected = isKnownToHaveLost || !equal(trip.original, trip.returned)

@@ -12,7 +12,7 @@ import { runUpgrade, type UpgradeEvent, type UpgradeOptions, type UpgradeResult 
 import { savedLookups } from './lookups.js'
 import { readOriginals, requireWhole } from './originals.js'
 import { restoredVersion } from './round-trip.js'
-import { findAttempts, type Runs, type SavedRun } from './runs.js'
+import { findLater, isNamed, type Runs, type SavedRun } from './runs.js'
 import { endServe } from './serve.js'
 import { asManifest, findAdded, findUpgraded, type UpgradedCrd } from './upgraded.js'
 import { restoreValues, surveyValues, type RestoredValues, type ValueSources } from './values.js'
@@ -34,6 +34,8 @@ export type RestoreEvent =
 export interface RestoreResult extends UpgradeResult {
   /** The backups that were read, the first run's first. */
   restoredFrom: string[]
+  /** What the backups could not show. */
+  notes: string[]
   /** For each CRD whose objects were compared with the backups. */
   values: RestoredValues[]
 }
@@ -47,9 +49,11 @@ export async function* runRestore(
   const { packs, signal, dryRun = false, confirm = (): boolean => true } = options
   const [[first], folders] = [runs, runs.map(({ folder }) => folder)]
   for (const run of runs) await requireWhole(run)
-  const attempts = await findAttempts(first, options.backupDir)
+  const later = await findLater(runs, options.backupDir)
+  const attempts = later.filter(({ summary }) => isNamed(first, summary?.restores ?? ''))
   const crds = await findUpgraded(client, { runs, attempts, packs, signal })
-  yield { type: 'found-backups', folders, notes: notesOn(first, options) }
+  const notes = notesOn(first, later, options)
+  yield { type: 'found-backups', folders, notes }
 
   const sources = await readSources(client, crds, runs, options)
   await requirePermissions(client, sources.flatMap(permissionsFor), signal)
@@ -73,7 +77,7 @@ export async function* runRestore(
   }
   if (!upgrade) return
   const plan = upgrade.plan.length > 0 ? [...upgrade.plan, valueStep(sources)] : []
-  const result: RestoreResult = { ...upgrade, plan, restoredFrom: folders, values: [] }
+  const result: RestoreResult = { ...upgrade, plan, restoredFrom: folders, notes, values: [] }
   if (hasRun ? upgrade.stopped : plan.length > 0 || !upgrade.ok) return yield { type: 'finished', result }
 
   // If the CRDs were back already, only the objects can show whether anything is left to do.
@@ -152,9 +156,18 @@ function lostInPlace({ crd: { name, old, upgraded = old }, lostPaths }: ValueSou
   return lostPaths?.pathsFor(name).map((path) => `${name}:${path}`) ?? []
 }
 
-function notesOn({ summary }: SavedRun, { packs }: WithPackSet<RestoreOptions>): string[] {
-  if (summary || packs.named.length > 0) return []
-  return [
-    'An earlier release wrote this backup, and it names no pack. If one converted the objects, pass it with --pack.',
-  ]
+function notesOn(
+  { summary, crds }: SavedRun,
+  later: readonly SavedRun[],
+  { packs }: WithPackSet<RestoreOptions>,
+): string[] {
+  if (!summary && packs.named.length === 0)
+    return [
+      'An earlier release wrote this backup, and it names no pack. If one converted the objects, pass it with --pack.',
+    ]
+  const isOfCluster = (run: SavedRun): boolean =>
+    [...run.crds].some(([name, { metadata }]) => metadata.uid === crds.get(name)?.metadata.uid)
+  return later
+    .filter((run) => !run.summary?.restores && isOfCluster(run))
+    .map(({ folder }) => `A later upgrade made the backup ${folder}. What that one lost is not put back.`)
 }

@@ -24,38 +24,55 @@ export type Runs = [SavedRun, ...SavedRun[]]
 
 const CRDS_FILE = 'crds.yaml'
 
+/** People name a backup by its folder, or by the file that `upgrade -f` takes. */
+export function folderOf(backup: string): string {
+  return resolve(basename(backup) === CRDS_FILE ? dirname(backup) : backup)
+}
+
 /** The backups of all runs of the upgrade that made this one. */
-export async function findRuns(backup: string): Promise<Runs> {
-  const folder = resolve(basename(backup) === CRDS_FILE ? dirname(backup) : backup)
+export async function findRuns(folder: string): Promise<Runs> {
   await requireUpgrade(folder)
   const given = await readRun(folder)
   await refuseRescue(given)
   const others = (await runsIn(dirname(folder))).filter((run) => run.folder !== folder)
   if (!given.summary) return runsByBridges(given, others)
 
+  // A restore can go on from the record of the upgrade that it undoes, but is no run of it.
+  const restored = ({ summary }: SavedRun): string => basename(summary?.restores ?? '')
+  const isAlike = (run: SavedRun): boolean => restored(run) === restored(given)
   const runs = [given]
   for (const run of runs) {
-    for (const earlier of run.summary?.earlier ?? []) {
-      if (runs.some((each) => isNamed(each, earlier))) continue
-      runs.push(others.find((each) => isNamed(each, earlier)) ?? (await readEarlier(earlier, run)))
+    for (const name of run.summary?.earlier ?? []) {
+      if (runs.some((each) => isNamed(each, name))) continue
+      const earlier = others.find((each) => isNamed(each, name)) ?? (await readEarlier(name, run))
+      if (isAlike(earlier)) runs.push(earlier)
     }
-    runs.push(...others.filter((other) => !runs.includes(other) && follows(other, run)))
+    runs.push(...others.filter((other) => !runs.includes(other) && isAlike(other) && follows(other, run)))
   }
-  // A run that went on from a record of format 1 does not know the backups before its own.
   const [first = given, ...later] = runs.sort(byStart)
-  const unlisted = first.summary?.earlier.length === 0 ? runsByBridges(first, others) : [first]
-  return [...unlisted.slice(0, unlisted.indexOf(first)), first, ...later] as Runs
+  if (!first.summary?.followsUnnamedRun) return [first, ...later]
+  const [unnamed, ...rest] = runsByBridges(first, others)
+  if (unnamed === first)
+    throw new CrdshiftError(
+      `${first.folder} is from a later run of an upgrade that an earlier release began. Put the first run's backup beside it.`,
+    )
+  return [unnamed, ...rest.slice(0, rest.indexOf(first)), first, ...later]
 }
 
-/** The backups that earlier attempts to restore this one have made, the first first. */
-export async function findAttempts(first: SavedRun, backupDir: string = DEFAULT_BACKUP_DIR): Promise<SavedRun[]> {
+/** The other backups of these CRDs that were made later, the first first. */
+export async function findLater(runs: Runs, backupDir: string = DEFAULT_BACKUP_DIR): Promise<SavedRun[]> {
+  const [first] = runs
   const parents = new Set([dirname(first.folder), resolve(backupDir)])
-  const runs = (await Promise.all([...parents].map(runsIn))).flat()
-  return runs.filter(({ summary }) => isNamed(first, summary?.restores ?? '')).sort(byStart)
+  const isLater = (run: SavedRun): boolean =>
+    run.summary?.job === 'upgrade' &&
+    !runs.some((each) => isNamed(each, run.folder)) &&
+    byStart(first, run) < 0 &&
+    [...run.crds.keys()].some((name) => first.crds.has(name))
+  return (await Promise.all([...parents].map(runsIn))).flat().filter(isLater).sort(byStart)
 }
 
 /** Folders may have been moved together, so only their own names count. */
-function isNamed(run: SavedRun, folder: string): boolean {
+export function isNamed(run: SavedRun, folder: string): boolean {
   return basename(run.folder) === basename(folder)
 }
 
@@ -64,8 +81,8 @@ function follows(other: SavedRun, run: SavedRun): boolean {
   if (other.summary?.job !== 'upgrade') return false
   if (other.summary.earlier.some((folder) => isNamed(run, folder))) return true
   return [...run.crds].some(([name, { metadata }]) => {
-    const { uid, generation } = other.crds.get(name)?.metadata ?? {}
-    return uid !== undefined && uid === metadata.uid && generation === metadata.generation
+    const { uid, resourceVersion } = other.crds.get(name)?.metadata ?? {}
+    return uid !== undefined && uid === metadata.uid && resourceVersion === metadata.resourceVersion
   })
 }
 
