@@ -4,12 +4,14 @@ import pMap from 'p-map'
 import { describe, expect, test } from 'vitest'
 import { restore, status, type JsonObject } from '../src/index.js'
 import { crdsOf } from '../src/kube/resource.js'
+import { freePort } from '../src/sandbox/launch.js'
 import { killPoints, scratch } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
+import { isConversion, killedAt, NEW_SPEC, OLD_SPEC, reshaped } from './support/reshaped.js'
 import { packFor, startServe } from './support/serve.js'
-import { conversionWebhook, gateway, isWrite, type Loose } from './support/servers.js'
-import { findingsIn, storedAsV1, upgradeTo } from './support/upgrades.js'
+import { conversionWebhook, type Loose } from './support/servers.js'
+import { findingsIn, storedAsV1, upgradeTo, wholeCrd } from './support/upgrades.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
@@ -223,16 +225,6 @@ test('refuses a backup that is damaged, of another cluster, or not of an upgrade
   expect(await restoreFrom(w.parent)).toMatchObject({ code: 2, stderr: expect.stringContaining(backup) })
 })
 
-/** Runs a command, and kills it as its nth write leaves. False if it made fewer. */
-async function killedAtWrite(nth: number, args: string[]) {
-  let writes = 0
-  const { kubeconfig } = await gateway(cluster, (request) => {
-    if (isWrite(request) && ++writes === nth) run.child.kill('SIGKILL')
-  })
-  const run = cluster.startCli([...args, '--kubeconfig', kubeconfig])
-  return (await run.done).code === null
-}
-
 // These spend much of their time waiting, and `onTestFinished` cannot tell concurrent tests apart.
 const atEachKill = (writes: number, tell: (nth: number) => Promise<void>) =>
   pMap(killPoints(writes), tell, { concurrency: 4 })
@@ -242,7 +234,7 @@ test('a restore that is killed finishes on the next run', { timeout: 600_000 }, 
   await atEachKill(11, async (nth) => {
     const w = await story()
     const backup = await w.upgrade()
-    expect(await killedAtWrite(nth, ['restore', backup, ...planFlags()])).toBe(true)
+    expect(await killedAt(cluster, nth, ['restore', backup, ...planFlags()])).toBe(true)
     const { crds } = await status(cluster.client, { crds: [w.name] })
     advice.set(
       nth,
@@ -255,6 +247,70 @@ test('a restore that is killed finishes on the next run', { timeout: 600_000 }, 
     expect(JSON.stringify(await w.stored('a'))).not.toContain('"manager":"crdshift"')
   })
   expect(advice.get(4)).toContain('crdshift restore BACKUP')
+})
+
+describe('after --pause-api', () => {
+  const FAST = { size: 3, mode: 'Fast', legacy: 'kept' }
+
+  /** The old release also serves v2, through a webhook that has stopped with its controller. */
+  async function paused(hasWebhook: boolean) {
+    const w = await reshaped(cluster, { a: FAST, b: { mode: 'Burst' } })
+    await w.at('v1').patch(w.ref('a'), { status: { phase: 'Ready' } }, { subresource: 'status' })
+    const clientConfig = { url: `https://127.0.0.1:${await freePort()}/convert` }
+    const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } }
+    const { spec } = await w.store('v1', hasWebhook ? { specs: { v1: OLD_SPEC, v2: NEW_SPEC }, conversion } : {})
+    const [parent, before] = [scratch(), await inEtcd(w.name)]
+    async function expectRestored(objects = before) {
+      expect(await restoreFrom(backupsIn(parent)[0])).toMatchObject({ code: 0 })
+      expect(await inEtcd(w.name)).toEqual(objects)
+      expect((await crdsOf(cluster.client).get({ name: w.name })).spec).toEqual(spec)
+      expect(await crdState(cluster, w.name)).toMatchObject({ stored: ['v1'], traces: [] })
+    }
+    return { ...w, parent, before, expectRestored, args: [...w.args, '--allow-loss', '--backup-dir', parent] }
+  }
+
+  test('the same pack converts the objects back, edits included', async () => {
+    const w = await paused(false)
+    expect((await cluster.cli(w.args)).code).toBe(0)
+    await w.at('v2').patch(w.ref('b'), { spec: { scale: { replicas: 5 } } })
+
+    await w.expectRestored({ ...w.before, b: { ...w.before.b, spec: { mode: 'Burst', size: 5 } } })
+    await expect(w.apply('v1', 'a', { size: 4 }, 'rival')).rejects.toThrow('conflict with "owner"')
+    expect((await w.apply('v1', 'a', { size: 4, legacy: 'new' })).spec).toEqual({ size: 4, legacy: 'new' })
+  })
+
+  test('it goes back from each point at which the upgrade is killed', { timeout: 900_000 }, async () => {
+    await atEachKill(12, async (nth) => {
+      for (const hasWebhook of process.env.CRDSHIFT_EVERY_KILL ? [false, true] : [nth % 2 === 0]) {
+        const w = await paused(hasWebhook)
+        expect(await killedAt(cluster, nth, w.args), `write ${nth}`).toBe(true)
+        await w.expectRestored()
+      }
+    })
+  })
+
+  test('it finishes after a kill of its own, while the old webhook is down', { timeout: 900_000 }, async () => {
+    await pMap(
+      process.env.CRDSHIFT_EVERY_KILL ? killPoints(16) : [15],
+      async (nth) => {
+        const w = await paused(true)
+        expect((await cluster.cli(w.args)).code).toBe(0)
+        expect(await killedAt(cluster, nth, ['restore', backupsIn(w.parent)[0], ...planFlags()]), `write ${nth}`).toBe(
+          true,
+        )
+        await w.expectRestored()
+      },
+      { concurrency: 4 },
+    )
+  })
+
+  test('serve starts beside a paused CRD, and leaves it alone', async () => {
+    const w = await paused(false)
+    await killedAt(cluster, 1, w.args, isConversion)
+    const state = await wholeCrd(cluster, w.name)
+    await (await startServe(cluster, ['--pack', w.pack])).printed('elected leader')
+    expect(await wholeCrd(cluster, w.name)).toEqual(state)
+  })
 })
 
 describe('under serve --take-over', () => {

@@ -25,7 +25,7 @@ export interface RunSummary {
   /** The values that were given up or found gone, as `--give-up` takes them. */
   lostPaths: string[]
   /** The CRDs that the run was to arrive at. */
-  targets: { name: string; spec: CrdSpec; isNew: boolean; converts: boolean }[]
+  targets: { name: string; spec: CrdSpec; isNew: boolean; converts: boolean; pauses?: boolean }[]
   /** By file: how many documents it held when this was written. */
   documents?: Record<string, number>
 }
@@ -41,7 +41,9 @@ const summaryShape = z.object({
   earlier: texts,
   followsUnnamedRun: z.boolean().optional(),
   lostPaths: texts,
-  targets: z.array(z.object({ name: z.string(), spec, isNew: z.boolean(), converts: z.boolean() })),
+  targets: z.array(
+    z.object({ name: z.string(), spec, isNew: z.boolean(), converts: z.boolean(), pauses: z.boolean().optional() }),
+  ),
   documents: z.record(z.string(), z.number()).optional(),
 })
 

@@ -11,7 +11,7 @@ import { log, print, printJson } from './output.js'
 import { renderFindings, renderVerdict } from './render/check.js'
 import { renderLateLosses, renderPlan, renderProblems, renderResult, renderUnchanged } from './render/plan.js'
 import { withProgress } from './render/progress.js'
-import { renderBackups, renderValues } from './render/restore.js'
+import { renderBackups, renderValues, renderWayBack } from './render/restore.js'
 
 /** The options of `upgrade` and `rescue` that come from flags. */
 export async function planOptions(flags: PlanFlags, signal: AbortSignal): Promise<PlanOptions> {
@@ -33,11 +33,13 @@ export async function followPlan(
   { output }: PlanFlags,
 ): Promise<void> {
   const show = output === 'json' ? log : print
-  const seen = { step: false, backup: '', pause: false }
+  const seen = { step: false, backup: '', pause: false, restore: false }
   log(describeCluster(client))
   try {
     for await (const event of withProgress(events)) {
-      if (event.type === 'checked')
+      if (event.type === 'found-backups') seen.restore = true
+      if (event.type === 'checked' && seen.restore) show(...renderWayBack(event.report))
+      else if (event.type === 'checked')
         show(...renderFindings(event.report, true), ...(event.isBlocked ? renderVerdict(event.report).slice(1) : []))
       if (event.type === 'found-backups') show(...renderBackups(event.folders, event.notes))
       if (event.type === 'diagnosed') show(...renderProblems(event.crds))

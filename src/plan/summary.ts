@@ -43,6 +43,12 @@ function targetsOf(steps: readonly Step[]): RunSummary['targets'] {
   return targets.map(({ metadata: { name = '' }, spec }) => {
     const own = steps.filter(({ crds }) => crds.includes(name))
     const converts = own.some((step) => 'record' in step && step.record?.converts === true)
-    return { name, spec, isNew: own.some(({ action }) => action === 'create'), converts }
+    return {
+      name,
+      spec,
+      isNew: own.some(({ action }) => action === 'create'),
+      converts,
+      pauses: own.some(({ action }) => action === 'retire'),
+    }
   })
 }

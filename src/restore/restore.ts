@@ -1,21 +1,17 @@
 import { join } from 'node:path'
 import pMap from 'p-map'
-import { requirePermissions, type Permission } from '../kube/access.js'
+import { requirePermissions } from '../kube/access.js'
 import type { Client } from '../kube/client.js'
-import { storageVersion } from '../object/crd.js'
-import { count } from '../object/text.js'
 import type { WithPackSet } from '../pack/pack-set.js'
-import type { PlanOptions, PlanStep } from '../plan/types.js'
+import type { PlanOptions } from '../plan/types.js'
 import { workInProgress } from '../record/record.js'
-import { Consent } from '../report/consent.js'
 import { runUpgrade, type UpgradeEvent, type UpgradeOptions, type UpgradeResult } from '../upgrade/upgrade.js'
-import { savedLookups } from './lookups.js'
-import { readOriginals, requireWhole } from './originals.js'
-import { restoredVersion } from './round-trip.js'
+import { requireWhole } from './originals.js'
+import { lastSteps, lostInPlace, permissionsFor, readSources } from './plan.js'
 import { findLater, isNamed, type Runs, type SavedRun } from './runs.js'
-import { endServe } from './serve.js'
-import { asManifest, findAdded, findUpgraded, type UpgradedCrd } from './upgraded.js'
-import { restoreValues, surveyValues, type RestoredValues, type ValueSources } from './values.js'
+import { asManifest, findAdded, findUpgraded } from './upgraded.js'
+import { restoreValues, surveyValues, type RestoredValues } from './values.js'
+import { awaitsWebhook, endServe, nameWebhook, targetOf } from './webhooks.js'
 
 export interface RestoreOptions extends PlanOptions {
   /** The backup folder of any run of the upgrade. Without `packs`, those that it names are loaded. */
@@ -59,24 +55,26 @@ export async function* runRestore(
   await requirePermissions(client, sources.flatMap(permissionsFor), signal)
 
   const added = await findAdded(client, runs, signal)
+  const last = lastSteps(sources)
   const upgrading = runUpgrade(client, {
     ...options,
     // A CRD that an unfinished upgrade has added stays as it is, but must lose the record of that run.
-    crds: [...crds.map(({ old }) => old), ...added.filter(workInProgress).map(asManifest)],
+    crds: [...crds.map(targetOf), ...added.filter(workInProgress).map(asManifest)],
     files: [join(first.folder, 'crds.yaml')],
     restores: first.folder,
+    pauseApi: crds.some(({ pauses }) => pauses),
     giveUp: [...(options.giveUp ?? []), ...sources.flatMap(lostInPlace)],
-    confirm: (steps) => confirm([...steps, valueStep(sources)]),
+    confirm: (steps) => confirm([...steps, ...last]),
   })
   let [upgrade, hasRun]: [UpgradeResult | undefined, boolean] = [undefined, false]
   for await (const event of upgrading) {
     hasRun ||= event.type === 'step'
     if (event.type === 'finished') upgrade = event.result
     else if (event.type !== 'planned') yield event
-    else if (event.plan.length > 0) yield { ...event, plan: [...event.plan, valueStep(sources)] }
+    else if (event.plan.length > 0) yield { ...event, plan: [...event.plan, ...last] }
   }
   if (!upgrade) return
-  const plan = upgrade.plan.length > 0 ? [...upgrade.plan, valueStep(sources)] : []
+  const plan = upgrade.plan.length > 0 ? [...upgrade.plan, ...last] : []
   const result: RestoreResult = { ...upgrade, plan, restoredFrom: folders, notes, values: [] }
   if (hasRun ? upgrade.stopped : plan.length > 0 || !upgrade.ok) return yield { type: 'finished', result }
 
@@ -84,76 +82,24 @@ export async function* runRestore(
   if (!hasRun) {
     const surveys = await pMap(sources, surveyValues, { concurrency: 1 })
     result.values = surveys.map(({ values }) => values)
-    if (surveys.some(({ hasWork }) => hasWork)) plan.push(valueStep(sources))
+    if (surveys.some(({ hasWork }) => hasWork) || crds.some(awaitsWebhook)) plan.push(...last)
     yield { type: 'planned', plan }
     if (plan.length > 0 && !dryRun && (await confirm(plan)) !== true)
       return yield { type: 'finished', result: { ...result, ok: false } }
   }
-  result.todo.push(...(await endServe(client, crds, { signal, dryRun: dryRun || plan.length === 0 })))
-  if (added.length > 0)
-    result.todo.push(
-      `The CRDs that the upgrade added are still there: ${added.map(({ metadata }) => metadata.name).join(', ')}`,
-    )
-  if (plan.length > 0 && !dryRun) {
-    yield { type: 'step', step: valueStep(sources) }
-    result.values = await pMap(sources, restoreValues, { concurrency: 1 })
+  const isIdle = dryRun || plan.length === 0
+  for (const step of isIdle ? [] : last) {
+    yield { type: 'step', step }
+    if (step.action === 'restore-values') result.values = await pMap(sources, restoreValues, { concurrency: 1 })
+    else
+      for (const crd of crds.filter(awaitsWebhook))
+        result.todo.push(await nameWebhook(client, crd, { restores: first.folder, signal }))
   }
-  yield {
-    type: 'finished',
-    result: { ...result, ok: result.ok && result.values.every(({ left }) => left.length === 0) },
-  }
-}
-
-/** Reads all that the backups have of the objects, so that a damaged one is found before anything is changed. */
-function readSources(
-  client: Client,
-  crds: UpgradedCrd[],
-  runs: Runs,
-  { packs, giveUp, signal }: WithPackSet<RestoreOptions>,
-): Promise<ValueSources[]> {
-  const summaries = runs.flatMap(({ summary }) => summary ?? [])
-  const lostPaths =
-    summaries.length === runs.length ? new Consent(summaries.flatMap((each) => each.lostPaths)) : undefined
-  const [find, givenUp] = [savedLookups(client, crds, runs), new Consent(giveUp)]
-  return pMap(
-    crds,
-    async (crd) => ({
-      client,
-      crd,
-      packs,
-      signal,
-      lostPaths,
-      givenUp,
-      originals: await readOriginals(crd, runs, find),
-    }),
-    { concurrency: 1 },
-  )
-}
-
-function valueStep(sources: ValueSources[]): PlanStep {
-  const objects = sources.flatMap(({ originals }) =>
-    [...originals.values()].filter(({ states }) => states.some(({ isAffected }) => isAffected)),
-  )
-  const putBack = objects.length > 0 ? `put back the original values of ${count(objects.length, 'object')}, and ` : ''
-  const summary = `${putBack}compare the objects with the upgrade's backup`
-  return { action: 'restore-values', summary, crds: sources.map(({ crd }) => crd.name) }
-}
-
-function permissionsFor({ crd, originals }: ValueSources): Permission[] {
-  const states = [...originals.values()].flatMap((original) => original.states)
-  if (states.length === 0) return []
-  const patch = { verb: 'patch', group: crd.old.spec.group, plural: crd.old.spec.names.plural }
-  const patchesStatus = restoredVersion(crd).hasStatus && states.some(({ changesStatus }) => changesStatus)
-  return patchesStatus ? [patch, { ...patch, subresource: 'status' }] : [patch]
-}
-
-/**
- * Where the storage version stayed, going back counts as a rerun of an unfinished upgrade, whose audit would stop at the
- * very values that are about to be put back.
- */
-function lostInPlace({ crd: { name, old, upgraded = old }, lostPaths }: ValueSources): string[] {
-  if (storageVersion(old).name !== storageVersion(upgraded).name) return []
-  return lostPaths?.pathsFor(name).map((path) => `${name}:${path}`) ?? []
+  result.todo.push(...(await endServe(client, crds, { signal, dryRun: isIdle })))
+  const names = added.map(({ metadata }) => metadata.name)
+  if (names.length > 0) result.todo.push(`The CRDs that the upgrade added are still there: ${names.join(', ')}`)
+  const ok = result.ok && result.values.every(({ left }) => left.length === 0)
+  yield { type: 'finished', result: { ...result, ok } }
 }
 
 function notesOn(

@@ -10,6 +10,7 @@ import { CrdshiftError } from '../object/errors.js'
 import { equal } from '../object/json.js'
 import type { PackSet } from '../pack/pack-set.js'
 import { RECORD_ANNOTATIONS } from '../record/record.js'
+import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import type { SavedRun } from './runs.js'
 
 /** A CRD that an upgrade has changed, or had begun to. */
@@ -17,6 +18,8 @@ export interface UpgradedCrd {
   name: string
   /** As the first run found it. */
   old: CrdManifest
+  /** As the restore found it. */
+  live: Crd
   /** What the upgrade made of it. Undefined if neither the backups nor the cluster show that any longer. */
   upgraded: { spec: CrdSpec } | undefined
   /** Whether a pack or a webhook converted its objects. Otherwise they were only pruned. */
@@ -25,6 +28,8 @@ export interface UpgradedCrd {
   isPredictable: boolean
   /** From a pack, if it knows the way there and back. */
   converter: Converter | undefined
+  /** Whether the pack converts its objects back with no webhook, unless `serve` is there to do it. */
+  pauses: boolean
 }
 
 export interface Sources {
@@ -73,7 +78,7 @@ export async function findUpgraded(client: Client, sources: Sources): Promise<Up
           `${folder} is a backup of another cluster, or ${name} has been deleted since: this cluster ${live ? 'has another CRD of that name' : 'does not have it'}. Check --context.`,
         )
       const crd = describe(asManifest(saved), live, sources)
-      await requireWayBack(client, crd, live, signal)
+      await requireWayBack(client, crd, signal)
       found.set(name, crd)
     }
   }
@@ -89,18 +94,22 @@ function describe(old: CrdManifest, live: Crd, { runs, attempts, packs }: Source
   const given = packs.converterOf(old)
   const converter = [from, to].every((version) => given?.versions.includes(version)) ? given : undefined
   const hadWebhook = from !== to && [old, upgraded ?? old].some(usesWebhook)
+  const wasPaused = targets.some(({ pauses }) => pauses)
   const isRecorded = targets.length > 0
   const converts = isRecorded
     ? targets.some((target) => target.converts)
     : hadWebhook || Boolean(converter?.hasSteps(from, to))
-  const isPredictable = converts ? isRecorded && converter !== undefined && !hadWebhook : upgraded !== undefined
-  return { name, old, upgraded, converter, converts, isPredictable }
+  const isPredictable = converts
+    ? isRecorded && converter !== undefined && (wasPaused || !hadWebhook)
+    : upgraded !== undefined
+  const hasOwnWebhook = usesWebhook(live) && !isOurs(registeredIn(live) ?? {})
+  const pauses = converter !== undefined && (wasPaused || (converter.hasSteps(to, from) && !hasOwnWebhook))
+  return { name, old, live, upgraded, converter, converts, isPredictable, pauses }
 }
 
 async function requireWayBack(
   client: Client,
-  { name, old, upgraded = old, converts, converter }: UpgradedCrd,
-  live: Crd,
+  { name, old, live, upgraded = old, converts, converter }: UpgradedCrd,
   signal: AbortSignal | undefined,
 ): Promise<void> {
   const [from, to, now] = [old, upgraded, live].map((crd) => storageVersion(crd).name)

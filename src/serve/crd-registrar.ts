@@ -4,6 +4,7 @@ import { crdsOf } from '../kube/resource.js'
 import type { Crd } from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import { equal, stringifyJson } from '../object/json.js'
+import { privateVersionOf } from '../record/pause.js'
 import { recordOf, workInProgress } from '../record/record.js'
 import type { Informer } from '../runtime/informer.js'
 import type { Manager } from '../runtime/manager.js'
@@ -27,7 +28,7 @@ export async function checkRegistrable(
   signal: AbortSignal,
 ): Promise<void> {
   const obstacles: string[] = []
-  for (const crd of options.crds.list()) {
+  for (const crd of options.crds.list().filter((each) => !privateVersionOf(each))) {
     const obstacle = obstacleIn(crd, options) ?? (await obstacleInObjects(manager, crd, options, signal))
     if (obstacle) obstacles.push(obstacle)
   }
@@ -66,6 +67,8 @@ export function keepRegistered(
     ]
     // A rescue removes the webhook in order to read objects exactly as stored, so do not put it back.
     if (workInProgress(crd) === 'rescue' && (!current || recordOf(crd, 'rescue').conversion)) return
+    // No pack knows the private version of a pause, whose command converts the objects itself.
+    if (privateVersionOf(crd)) return
     const obstacle = obstacleIn(crd, options)
     if (obstacle) return log.error({ crd: name, error: obstacle }, 'not registering the conversion webhook')
     if (crd.spec.versions.length === 1) {

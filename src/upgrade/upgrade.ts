@@ -12,6 +12,7 @@ import { recordOf, workInProgress } from '../record/record.js'
 import { checkRerun, isResumedBy, resumeCommand } from '../record/resume.js'
 import type { Consent } from '../report/consent.js'
 import { finding } from '../report/finding.js'
+import type { FindingGroup } from '../report/findings.js'
 import { todoFor } from '../report/todo.js'
 import { planUpgrade } from './plan.js'
 
@@ -70,7 +71,11 @@ export async function* runUpgrade(
   ]
   const result = yield* carryOut(client, { job: 'upgrade', plans, consent, restores, ifStopped }, options)
   if (!result.stopped && (result.ok || result.todo.length > 0) && result.plan.length > 0 && !result.dryRun) {
-    const todo = checked.flatMap(({ name, findings }) => findings.list().flatMap((group) => todoFor(name, group)))
+    // The upgrade moved every manager's entry to the new version, so none shows who wrote through it.
+    const isRelevant = (group: FindingGroup): boolean => !restores || group.finding.code !== 'old-writer'
+    const todo = checked.flatMap(({ name, findings }) =>
+      findings.list().flatMap((group) => (isRelevant(group) ? todoFor(name, group) : [])),
+    )
     result.todo.unshift(...new Set(todo))
     if (options.keepOld)
       result.todo.push('When no manifest or client uses the old versions, run this again without --keep-old.')

@@ -1,7 +1,9 @@
+import type { CheckReport } from '../../check/report.js'
 import { count, firstOf } from '../../object/text.js'
 import { formatRef } from '../../object/types.js'
 import type { RestoredValues } from '../../restore/values.js'
 import type { Line } from '../output.js'
+import { renderFindings } from './check.js'
 import { listed } from './migration.js'
 
 export function renderBackups([first, ...later]: string[], notes: string[]): Line[] {
@@ -11,6 +13,25 @@ export function renderBackups([first, ...later]: string[], notes: string[]): Lin
     ...notes.map((note) => `Note: ${note}`),
     '',
   ]
+}
+
+/** Going back brings these about by its nature, or they compare it with a plain apply. */
+const EXPECTED = [
+  'stored-version-removed',
+  'managed-fields',
+  'old-writer',
+  'way-back',
+  'shapes-differ',
+  'dropped-default',
+]
+
+/** What the check of the old CRDs found that a person should know. */
+export function renderWayBack(report: CheckReport): Line[] {
+  const crds = report.crds.map((crd) => ({
+    ...crd,
+    findings: crd.findings.filter(({ code, upgrade }) => upgrade !== 'proceeds' || !EXPECTED.includes(code)),
+  }))
+  return renderFindings({ ...report, crds }, true)
 }
 
 export function renderValues({ crd, restored, left, deleted }: RestoredValues): Line[] {
