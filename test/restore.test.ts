@@ -11,7 +11,7 @@ import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans
 import { isConversion, killedAt, NEW_SPEC, OLD_SPEC, reshaped } from './support/reshaped.js'
 import { packFor, startServe } from './support/serve.js'
 import { conversionWebhook, type Loose } from './support/servers.js'
-import { findingsIn, storedAsV1, upgradeTo, wholeCrd } from './support/upgrades.js'
+import { contentInEtcd, findingsIn, storedAsV1, upgradeTo, wholeCrd } from './support/upgrades.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
@@ -28,12 +28,7 @@ const restoreFrom = (backup: string, ...flags: string[]) => cluster.cli(['restor
 const backupsIn = (parent: string) => readdirSync(parent).map((name) => join(parent, name))
 const edit = (file: string, change: (text: string) => string) => writeFileSync(file, change(readFileSync(file, 'utf8')))
 
-/** What etcd holds, by name, without what changes with every write. */
-async function inEtcd(crd: string): Promise<Loose> {
-  const objects = await cluster.sandbox.stored(crd)
-  for (const { metadata } of objects) Object.assign(metadata, { managedFields: undefined, generation: undefined })
-  return Object.fromEntries(objects.map((each) => [each.metadata.name, each]))
-}
+const inEtcd = (crd: string) => contentInEtcd(cluster, crd)
 
 /** Widgets whose next release has no place for their note, their ports' labels and their phase. */
 async function story(objects: Record<string, Loose> = { a: { size: 1, note: 'mine', ports: PORTS } }) {
@@ -277,6 +272,19 @@ describe('after --pause-api', () => {
     await w.expectRestored({ ...w.before, b: { ...w.before.b, spec: { mode: 'Burst', size: 5 } } })
     await expect(w.apply('v1', 'a', { size: 4 }, 'rival')).rejects.toThrow('conflict with "owner"')
     expect((await w.apply('v1', 'a', { size: 4, legacy: 'new' })).spec).toEqual({ size: 4, legacy: 'new' })
+  })
+
+  test('what the pack derived goes with no consent, unless someone has changed it', async () => {
+    const derives = `{ forward: (widget) => { widget.spec.note = 'of ' + widget.spec.mode }, backward: (widget) => { delete widget.spec.note } }`
+    const w = await reshaped(cluster, { a: { mode: 'Fast' } }, derives)
+    const before = await inEtcd(w.name)
+    const { backup } = (await w.upgrade()).json
+    await w.at('v2').patch(w.ref('a'), { spec: { note: 'mine' } })
+    expect((await restoreFrom(backup)).json).toMatchObject({ ok: false, check: { upgrade: 'needs-allow-loss' } })
+
+    await w.at('v2').patch(w.ref('a'), { spec: { note: 'of Fast' } })
+    expect((await restoreFrom(backup)).json).toMatchObject({ ok: true, check: { upgrade: 'safe' } })
+    expect(await inEtcd(w.name)).toEqual(before)
   })
 
   test('it goes back from each point at which the upgrade is killed', { timeout: 900_000 }, async () => {

@@ -38,7 +38,7 @@ export async function followPlan(
   try {
     for await (const event of withProgress(events)) {
       if (event.type === 'found-backups') seen.restore = true
-      if (event.type === 'checked' && seen.restore) show(...renderWayBack(event.report))
+      if (event.type === 'checked' && seen.restore) show(...renderWayBack(event.report, event.isBlocked))
       else if (event.type === 'checked')
         show(...renderFindings(event.report, true), ...(event.isBlocked ? renderVerdict(event.report).slice(1) : []))
       if (event.type === 'found-backups') show(...renderBackups(event.folders, event.notes))

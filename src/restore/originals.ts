@@ -9,7 +9,7 @@ import type { Path } from '../object/path.js'
 import { count } from '../object/text.js'
 import { formatRef, refOf, type LiveObject, type ObjectRef } from '../object/types.js'
 import type { RoundTrip } from './merge.js'
-import { predict, restoredVersion, type Find, type Prediction } from './round-trip.js'
+import { contentOf, predict, restoredVersion, type Find, type Prediction } from './round-trip.js'
 import type { SavedRun } from './runs.js'
 import type { UpgradedCrd } from './upgraded.js'
 
@@ -19,6 +19,7 @@ export interface Original {
   savedAt: number
   /** Only those from which something may have to go back, the latest first. */
   states: SavedState[]
+  derived: Prediction['derived']
 }
 
 export interface SavedState {
@@ -49,32 +50,34 @@ export async function readOriginals(
     for await (const saved of readSaved(file.path)) {
       const { uid, name = '', namespace } = saved.object.metadata
       const ref = refOf({ name, namespace })
-      const original = originals.get(uid ?? formatRef(ref)) ?? { ref, savedAt, states: [] }
+      const original = originals.get(uid ?? formatRef(ref)) ?? { ref, savedAt, states: [], derived: [] }
       originals.set(uid ?? formatRef(ref), original)
-      const state = await stateOf(crd, saved, file, find)
+      // An object that the pack cannot convert may be the very reason for going back.
+      const prediction = await predict(crd, saved.object, find).catch(() => undefined)
+      original.derived.push(...(prediction?.derived ?? []))
+      const state = stateOf(crd, saved, file, prediction)
       if (state) original.states.unshift(state)
     }
   }
   return originals
 }
 
-async function stateOf(crd: UpgradedCrd, saved: Saved, file: ObjectFile, find: Find): Promise<SavedState | undefined> {
-  const [{ object, location }, { part, version }] = [saved, file]
-  let prediction: Prediction | undefined
-  try {
-    prediction = await predict(crd, object, find)
-  } catch (error) {
-    if (!crd.converter) throw error
-    // An object that the pack cannot convert may be the very reason for going back.
-    return stateOf({ ...crd, converter: undefined, isPredictable: false }, saved, file, find)
-  }
-  const { unplaced, ...trip }: Prediction = prediction ?? { original: {}, returned: {}, unplaced: [[]] }
+function stateOf(
+  crd: UpgradedCrd,
+  { object, location }: Saved,
+  { part, version }: ObjectFile,
+  prediction: Prediction | undefined,
+): SavedState | undefined {
+  const isWhole = version === restoredVersion(crd).name
+  const content = isWhole ? contentOf(object) : {}
+  const { original = content, returned = content, unplaced = isWhole ? [] : [[]] } = prediction ?? {}
+  const trip = { original, returned }
   const isKnownToHaveLost = part === 'lost' || part === 'given-up'
   const isAffected = isKnownToHaveLost || !equal(trip.original, trip.returned)
-  const isPredicted = crd.isPredictable && part !== 'lost'
+  const isPredicted = crd.isPredictable && prediction !== undefined && part !== 'lost'
   if (isPredicted && !isAffected) return undefined
   // Only the view through the restored version shows the whole object.
-  const generation = version === restoredVersion(crd).name ? object.metadata.generation : undefined
+  const generation = isWhole ? object.metadata.generation : undefined
   return {
     location,
     isAffected,

@@ -6,6 +6,7 @@ import type { WithPackSet } from '../pack/pack-set.js'
 import type { PlanOptions } from '../plan/types.js'
 import { workInProgress } from '../record/record.js'
 import { runUpgrade, type UpgradeEvent, type UpgradeOptions, type UpgradeResult } from '../upgrade/upgrade.js'
+import { findDerived, withDerived } from './derived.js'
 import { requireWhole } from './originals.js'
 import { lastSteps, lostInPlace, permissionsFor, readSources } from './plan.js'
 import { findLater, isNamed, type Runs, type SavedRun } from './runs.js'
@@ -55,6 +56,7 @@ export async function* runRestore(
   await requirePermissions(client, sources.flatMap(permissionsFor), signal)
 
   const added = await findAdded(client, runs, signal)
+  const derived = (await pMap(sources, findDerived, { concurrency: 1 })).flat()
   const last = lastSteps(sources)
   const upgrading = runUpgrade(client, {
     ...options,
@@ -63,13 +65,14 @@ export async function* runRestore(
     files: [join(first.folder, 'crds.yaml')],
     restores: first.folder,
     pauseApi: crds.some(({ pauses }) => pauses),
-    giveUp: [...(options.giveUp ?? []), ...sources.flatMap(lostInPlace)],
+    giveUp: [...(options.giveUp ?? []), ...sources.flatMap(lostInPlace), ...derived],
     confirm: (steps) => confirm([...steps, ...last]),
   })
   let [upgrade, hasRun]: [UpgradeResult | undefined, boolean] = [undefined, false]
   for await (const event of upgrading) {
     hasRun ||= event.type === 'step'
-    if (event.type === 'finished') upgrade = event.result
+    if (event.type === 'finished') upgrade = { ...event.result, check: withDerived(event.result.check, derived) }
+    else if (event.type === 'checked') yield { ...event, report: withDerived(event.report, derived) }
     else if (event.type !== 'planned') yield event
     else if (event.plan.length > 0) yield { ...event, plan: [...event.plan, ...last] }
   }

@@ -2,12 +2,12 @@ import { schemasOf, type Schemas } from '../conversion/converter.js'
 import { convertForStorage, type Stored } from '../conversion/for-storage.js'
 import type { Lookups } from '../kube/lookups.js'
 import { preferredVersion, schemaOf, storageVersion, versionOf, type Schema } from '../object/crd.js'
-import { setIn } from '../object/edit.js'
-import type { JsonObject } from '../object/json.js'
+import { getIn, setIn } from '../object/edit.js'
+import type { Json, JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { applyDefaults } from '../schema/defaults.js'
-import { findLosses, REMAINDER_ANNOTATION } from '../schema/loss.js'
+import { findLosses, REMAINDER_ANNOTATION, type Loss } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import type { RoundTrip } from './merge.js'
 import type { UpgradedCrd } from './upgraded.js'
@@ -15,6 +15,8 @@ import type { UpgradedCrd } from './upgraded.js'
 export interface Prediction extends RoundTrip {
   /** The values that only the version in which the object was saved can hold. */
   unplaced: Path[]
+  /** What the pack gave it in the new version, and the old has no place for. */
+  derived: { path: Path; value: Json | undefined }[]
 }
 
 /** Answers a pack's lookups. */
@@ -42,16 +44,36 @@ export async function predict(crd: UpgradedCrd, saved: KubeObject, find: Find): 
   const [version, restored] = [versionOf(saved.apiVersion), restoredVersion(crd)]
   const isKnown = !converts || Boolean(converter?.versions.includes(version))
   if (version !== restored.name && !isKnown) return undefined
-  const schemas = new Map([...upgradedSchemas(crd), [restored.name, restored.schema]])
-  const storeBack = (object: KubeObject): Promise<Stored> => store(crd, object, restored.name, { schemas, find })
 
-  const { converted, losses } = version === restored.name ? { converted: saved, losses: [] } : await storeBack(saved)
+  const { converted, losses } =
+    version === restored.name ? { converted: saved, losses: [] } : await storeBack(crd, saved, find)
   const there = upgraded && isKnown ? await asUpgraded(crd, saved, storageVersion(upgraded).name, find) : undefined
+  const back = there ? await storeBack(crd, there, find) : { converted, losses: [] }
+  // What an object already held in another version is its own.
+  const derived = converts && version === restored.name ? chosen(back.losses) : []
   return {
     original: contentOf(converted),
-    returned: contentOf(there ? (await storeBack(there)).converted : converted),
-    unplaced: losses.filter(({ wasDefault }) => !wasDefault).map(({ path }) => path),
+    returned: contentOf(back.converted),
+    unplaced: chosen(losses),
+    derived: derived.map((path) => ({ path, value: getIn(there, path) })),
   }
+}
+
+/** What an object in the new version holds that the old has no place for. If the pack fails on it, the check says so. */
+export function lostOnTheWayBack(crd: UpgradedCrd, object: KubeObject): Promise<Path[]> {
+  return storeBack(crd, object, () => Promise.resolve(null)).then(
+    ({ losses }) => chosen(losses),
+    () => [],
+  )
+}
+
+function chosen(losses: Loss[]): Path[] {
+  return losses.filter(({ wasDefault }) => !wasDefault).map(({ path }) => path)
+}
+
+function storeBack(crd: UpgradedCrd, object: KubeObject, find: Find): Promise<Stored> {
+  const { name, schema } = restoredVersion(crd)
+  return store(crd, object, name, { schemas: new Map([...upgradedSchemas(crd), [name, schema]]), find })
 }
 
 /** A saved object as the upgrade had it in another version. */

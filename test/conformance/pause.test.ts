@@ -7,6 +7,7 @@ import { useCluster, type Cluster } from '../support/cluster.js'
 import { crdState, planFlags } from '../support/plans.js'
 import { startServe } from '../support/serve.js'
 import type { Loose } from '../support/servers.js'
+import { contentInEtcd } from '../support/upgrades.js'
 import { applyRelease, CRD_NAMES, karpenter } from './karpenter.js'
 import { upstream, upstreamPath } from './upstream.js'
 
@@ -97,7 +98,7 @@ const FLUX_SPECS: Loose = {
   Receiver: { type: 'github', secretRef: { name: 'token' }, resources: [ref('GitRepository')] },
 }
 
-test('all of Flux goes from its old release to its new in one command', async () => {
+test('all of Flux goes from its old release to its new in one command, and back', async () => {
   const [old, next] = ['old', 'new'].map((release) => upstream(`upgrades/flux/${release}`))
   const storageOf = ({ spec }: Loose) => spec.versions.find(({ storage }: Loose) => storage).name
   const apply = ({ spec: { group, names } }: Loose, version: string, spec: Loose, options = GITOPS): Promise<Loose> => {
@@ -110,6 +111,16 @@ test('all of Flux goes from its old release to its new in one command', async ()
   }
   await Promise.all(old.map((crd) => cluster.applyCrd(crd)))
   for (const crd of old) await apply(crd, storageOf(crd), FLUX_SPECS[crd.spec.names.kind])
+  for (const crd of old) {
+    const resource = cluster.resource(`${crd.spec.group}/${storageOf(crd)}`, crd.spec.names.plural)
+    await resource.patch(
+      { namespace: 'default', name: 'app' },
+      { status: { observedGeneration: -1 } },
+      { subresource: 'status' },
+    )
+  }
+  const objects = () => Promise.all(old.map(({ metadata }) => contentInEtcd(cluster, metadata.name)))
+  const before = await objects()
 
   const run = await cluster.cli([
     'upgrade',
@@ -138,4 +149,8 @@ test('all of Flux goes from its old release to its new in one command', async ()
   const { patches: _moved, ...rest } = spec
   await expect(apply(kustomizations, 'v1', { ...rest, patches: [] }, { manager: 'rival' })).rejects.toThrow('"gitops"')
   expect((await apply(kustomizations, 'v1', rest)).spec).toEqual(rest)
+
+  await apply(kustomizations, 'v1', spec)
+  expect(await cluster.cli(['restore', run.json.backup, ...planFlags()])).toMatchObject({ code: 0 })
+  expect(await objects()).toEqual(before)
 })

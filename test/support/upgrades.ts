@@ -63,3 +63,10 @@ export function savedIn(folder: string, ending: string): Loose[] {
     .filter((file) => file.endsWith(ending))
     .flatMap((file) => parseAllDocuments(readFileSync(join(folder, file), 'utf8')).map((each) => each.toJS()))
 }
+
+/** What etcd holds, by name, without what changes with every write. */
+export async function contentInEtcd(cluster: Cluster, crd: string): Promise<Loose> {
+  const objects = await cluster.sandbox.stored(crd)
+  for (const { metadata } of objects) Object.assign(metadata, { managedFields: undefined, generation: undefined })
+  return Object.fromEntries(objects.map((each) => [each.metadata.name, each]))
+}

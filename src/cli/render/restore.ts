@@ -26,12 +26,19 @@ const EXPECTED = [
 ]
 
 /** What the check of the old CRDs found that a person should know. */
-export function renderWayBack(report: CheckReport): Line[] {
+export function renderWayBack(report: CheckReport, isBlocked: boolean): Line[] {
   const crds = report.crds.map((crd) => ({
     ...crd,
     findings: crd.findings.filter(({ code, upgrade }) => upgrade !== 'proceeds' || !EXPECTED.includes(code)),
   }))
-  return renderFindings({ ...report, crds }, true)
+  const verdict =
+    report.upgrade === 'blocked'
+      ? 'The restore is blocked until each "blocker" above is dealt with.'
+      : 'The restore would lose values that were set since the upgrade, so it needs --allow-loss.'
+  return [
+    ...renderFindings({ ...report, crds }, true),
+    ...(isBlocked ? [{ text: verdict, style: 'red' } as const] : []),
+  ]
 }
 
 export function renderValues({ crd, restored, left, deleted }: RestoredValues): Line[] {
