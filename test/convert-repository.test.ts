@@ -95,6 +95,13 @@ describe('a JSON patch', () => {
       'prod/size.json': '[{"op": "replace", "path": "/spec/«size|scale/replicas»", "value": 12}]',
     }))
 
+  test('that is JSON stays JSON', () =>
+    expectConverted({
+      ...base(),
+      ...overlay('patches: [{ path: a.json, target: { kind: Widget } }]'),
+      'prod/a.json': '[{"op": "add", "path": "/spec/«arg", "value": "a"|args", "value": ["a"]»}]',
+    }))
+
   test.each([
     ['{ op: add, path: /spec/legacy, value: x }', base(), ':5 error: this operation has no equal'],
     ['{ op: copy, from: /spec/mode, path: /spec/note }', base(), ':5 error: this operation has no equal'],
@@ -186,6 +193,22 @@ describe('a selector', () => {
       },
       'kustomization.yaml:2 mention: selects a Widget of example.com/v1alpha1 that is not in these files',
     ))
+
+  test("in a post-renderer follows only its own chart's templates", async () => {
+    const release = (source: string, version: string) => `apiVersion: helm.example/v1
+kind: HelmRelease
+spec:
+  chart: { spec: { chart: ./shop, sourceRef: { kind: ${source} } } }
+  postRenderers:
+    - kustomize: { patches: [{ target: { version: ${version}, kind: Widget }, patch: '[]' }] }
+`
+    const { now, after, findings } = await run({
+      'local.yaml': release('GitRepository', VERSION),
+      'remote.yaml': release('HelmRepository', 'v1alpha1'),
+      'shop/templates/web.yaml': widget('{}', '{{ .Release.Name }}'),
+    })
+    expect([now, findings]).toEqual([after, [expect.stringContaining('remote.yaml:6 mention')]])
+  })
 
   test.each(['base', 'prod'])('and its object are not parted by -f %s', async (folder) => {
     const { ok, now, before, findings } = await run({ '.git/HEAD': '', ...base(), ...jsonPatch(note) }, {}, folder)

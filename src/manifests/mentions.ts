@@ -50,7 +50,7 @@ export class Mentions {
     )
     if (!isCurrent && !this.#routes.from) return leaving.length > 0
     const words = new Set(context.match(/\w+/g))
-    return leaving.some((kind) => words.has(kind) && this.#routes.newestOf(group, kind) !== undefined)
+    return leaving.some((kind) => words.has(kind))
   }
 
   isOnlyOldGroup(group: string, isNamed: (group: string) => boolean): boolean {

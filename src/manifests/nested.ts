@@ -66,9 +66,12 @@ function convertReference(site: Site, owner: Site, context: Context): string[] {
     const fields = entries(site.value as JsonObject)
     // Another field may hold a path or an expression. A copy in another group has another UID.
     const saysMore = fields.some(([key, value]) => !REFERENCE_FIELDS.includes(key) && typeof value !== 'boolean')
-    if ((saysMore && !keepsAnyValue(route, ['spec'])) || (isRename(route) && site.at('uid').text)) return []
-    site.at('apiVersion').setReference(route.to.apiVersion)
-    follow(site, route, context)
+    if ((saysMore && !keepsAnyValue(route, ['spec'])) || (isRename(route) && site.at('uid').text))
+      site.file.findings.push(finding('mention', { name: route.from.apiVersion }, { line: site.at('apiVersion').line }))
+    else {
+      site.at('apiVersion').setReference(route.to.apiVersion)
+      follow(site, route, context)
+    }
   }
   return ['apiVersion']
 }

@@ -115,8 +115,12 @@ export class Printer {
   }
 }
 
+/** A list counts too, since kustomize reads a patch that starts with `[` as strict JSON. */
 export function isJson({ style, syntax, children }: Slot): boolean {
-  return style === 'flow' && children.every(({ start }) => syntax.text[start] === '"')
+  const isQuoted = (child: Slot): boolean => syntax.text[child.start] === '"'
+  return (
+    style === 'flow' && children.every((child) => isQuoted(child) || (typeof child.key === 'number' && isJson(child)))
+  )
 }
 
 /** Whether the target is a collection of the same type as its origin, and both have something in them. */

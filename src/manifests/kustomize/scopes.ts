@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs'
-import { dirname, join, sep } from 'node:path'
+import { dirname, join, resolve, sep } from 'node:path'
 import { getIn } from '../../object/edit.js'
 import { isObject, type Json } from '../../object/json.js'
 import type { KubeObject } from '../../object/types.js'
@@ -37,11 +37,7 @@ export class Scopes {
 
   /** For the patches inside an object: a Flux Kustomization's, a HelmRelease's, or any other tool's. */
   ofOwner(entry: Site, owner: Site): Scope {
-    if (entry.path.includes('postRenderers')) {
-      const inValues = nestedIn(owner.document.value).map((object) => ({ object, file: owner.file }))
-      const objects = [...inValues.filter(({ object }) => object !== owner.document.value), ...this.#rendered]
-      return { objects, extent: 'unknown' }
-    }
+    if (entry.path.includes('postRenderers')) return this.#ofRelease(owner)
     const folder = this.#folderOf(owner)
     if (!folder) return this.all
     const own = this.tree.overlayIn(folder)
@@ -56,6 +52,17 @@ export class Scopes {
       ),
       wider: this.all,
     }
+  }
+
+  /** A chart renders the objects in its values, and those of its templates, which the files may hold if it comes from Git. */
+  #ofRelease(release: Site): Scope {
+    const chart = release.at('spec', 'chart', 'spec')
+    const isLocal = ['GitRepository', 'Bucket'].includes(chart.at('sourceRef', 'kind').text ?? '')
+    const templates = join(sep, chart.at('chart').text ?? '', 'templates', sep)
+    const isRendered = ({ file }: Located): boolean => isLocal && resolve(file.source.file).includes(templates)
+    const values = nestedIn(getIn(release.document.value, [...release.path, 'spec', 'values']))
+    const objects = [...this.all.objects, ...this.#rendered].filter(isRendered)
+    return { objects: [...values.map((object) => ({ object, file: release.file })), ...objects], extent: 'unknown' }
   }
 
   /** The folder that a Flux Kustomization builds. Its path starts at the repository's root, wherever that is. */
