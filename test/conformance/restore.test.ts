@@ -51,7 +51,6 @@ test("Karpenter's examples go from v0.34.13 to v1.1.10 and back, with no webhook
   const upgraded = await cluster.cli(['upgrade', ...args, ...planFlags()])
   expect(upgraded).toMatchObject({ code: 0 })
 
-  const { code, stdout, stderr } = await cluster.cli(['restore', upgraded.json.backup, ...planFlags(), '-o', 'text'])
-  expect(code, stderr + stdout).toBe(0)
+  expect(await cluster.cli(['restore', upgraded.json.backup, ...planFlags()])).toMatchObject({ code: 0 })
   expect(await state()).toEqual(before)
 })
