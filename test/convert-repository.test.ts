@@ -210,6 +210,52 @@ spec:
     expect([now, findings]).toEqual([after, [expect.stringContaining('remote.yaml:6 mention')]])
   })
 
+  const flux = (spec: string, version: string) => `apiVersion: flux.example/v1
+kind: Kustomization
+spec: { ${spec}, patches: [{ target: { version: ${version}, kind: Widget }, patch: '[]' }] }
+`
+  const source = '---\napiVersion: flux.example/v1\nkind: GitRepository\nmetadata: { name: theirs }\n'
+  const theirs = 'sourceRef: { kind: GitRepository, name: theirs }'
+
+  test.each([
+    ['a folder that is not here', flux('path: ./deploy', 'v1alpha1')],
+    ['a folder with a remote base', flux('path: ./remote', 'v1alpha1')],
+    ["another repository's root", flux(theirs, 'v1alpha1') + source],
+    [
+      "an Argo CD source's folder",
+      '\n\nsource: { path: deploy, kustomize: { patches: [{ target: { version: v1alpha1, kind: Widget }, patch: "[]" }] } }',
+    ],
+  ])('for %s does not follow an unrelated object', async (_, sync) => {
+    const remote = { 'remote/kustomization.yaml': 'resources: [https://git.example/base]' }
+    const { ok, now, after, findings } = await run({ ...base(), ...remote, 'sync.yaml': sync })
+    expect([ok, now, findings]).toEqual([false, after, [expect.stringContaining('sync.yaml:3 mention: selects')]])
+  })
+
+  test.each([
+    flux('sourceRef: { kind: GitRepository, name: flux-system }', VERSION),
+    flux("path: './${ENV}'", VERSION),
+    `${flux(theirs, VERSION)}---\n${flux(`path: ./base, ${theirs}`, VERSION)}${source}`,
+  ])('for this repository follows its objects: %j', (sync) => expectConverted({ ...base(), 'sync.yaml': sync }))
+
+  const FIELD_USES = [
+    "patches: [{ target: { kind: Widget }, patch: '[{ op: remove, path: /spec/«size|scale/replicas» }]' }]",
+    "patches: [{ target: { kind: Widget }, patch: '{ kind: Any, spec: { «size: 2|scale: { replicas: 2 }» } }' }]",
+    'replacements: [{ source: { kind: Widget, fieldPath: spec.«size|scale.replicas» } }]',
+  ]
+
+  test.each(FIELD_USES)("with no version, for a remote base's old field, is reported: %s", async (use) => {
+    const [old, mended] = beforeAndAfter({ 'kustomization.yaml': `resources: [https://git.example/base]\n${use}` })
+    await expectUntouched(old, 'kustomization.yaml:2 mention: selects a Widget of example.com/v1alpha1')
+    await expectConverted(mended)
+  })
+
+  test.each(FIELD_USES)('for both local and remote objects is not rewritten for the local: %s', (use) =>
+    expectUntouched(
+      { ...SIZED, 'prod/kustomization.yaml': `resources: [../base, https://git.example/base]\n${use}` },
+      'may also be for objects that are not in these files',
+    ),
+  )
+
   test.each(['base', 'prod'])('and its object are not parted by -f %s', async (folder) => {
     const { ok, now, before, findings } = await run({ '.git/HEAD': '', ...base(), ...jsonPatch(note) }, {}, folder)
     expect([ok, now, findings]).toEqual([false, before, [expect.stringContaining('Name that file with -f too')]])
@@ -287,8 +333,70 @@ data:
   })
   expect([ok, findings.map((finding) => finding.split(': ')[0])]).toEqual([
     false,
-    ['a.yaml:8 mention', 'b.yaml:3 mention', 'c.yaml:3 mention', 'templates/_helpers.tpl:1 unreadable'],
+    [
+      'a.yaml:8 mention',
+      'b.yaml:3 mention',
+      'c.yaml:3 mention',
+      'c.yaml:5 mention',
+      'templates/_helpers.tpl:1 unreadable',
+    ],
   ])
+})
+
+test.each([
+  ['a.yaml', 'run: kubectl get widgets.«v1alpha1|v1».example.com'],
+  ['a.yaml', 'kinds: [«v1alpha1|v1»/Widget, v1alpha1/Other]'],
+  ['a.yaml', 'watch: { apiGroup: example.com, apiVersion: «v1alpha1|v1», kind: Widget }'],
+  ['a.yaml', 'config: "group: example.com\\nversion: «v1alpha1|v1»\\nkind: Widget"'],
+  ['a.yaml', 'ignoreDifferences: [{ group: example.com, kind: Widget, jsonPointers: [/spec/«size|scale/replicas»] }]'],
+  ['a.yaml', 'ignore: [{ target: { kind: Widget }, paths: [/spec/note, /spec/«size|scale/replicas»] }]'],
+  ['templates/a.yaml', 'apiVersion: example.com/{{ .Values.version | default "«v1alpha1|v1»" }}\nname: {{ .a }}'],
+  ['templates/a.yaml', 'target: { version: «v1alpha1|v1», kind: Widget, name: {{ .a }} }'],
+  ['a.yaml.j2', `${widget('{}')}# example.com/v1alpha1`],
+  ['main.tf', 'manifest = { apiVersion = "example.com/«v1alpha1|v1»" }'],
+  ['Makefile', 'a: ; kubectl get Widget.«v1alpha1|v1».example.com other.v1alpha1.example.com.au'],
+])('%s with %j is reported until it is changed by hand', async (file, content) => {
+  const [old, mended] = beforeAndAfter({ 'b.yaml': '', [file]: content })
+  await expectUntouched(old, `${file}:1 `)
+  expect(await run(mended)).toMatchObject({ ok: true, now: mended })
+})
+
+test('a script with a mention is not printed among the manifests', async () => {
+  const { root } = treeOf({ 'a.yaml': 'a: b\n', 'a.sh': 'kubectl get nodepools.v1beta1.karpenter.sh\n' })
+  expect(await cli(['convert', '-f', root, '--to=v1'])).toMatchObject({
+    code: 1,
+    stdout: 'a: b\n',
+    stderr: expect.stringContaining('a.sh:1: names karpenter.sh/v1beta1'),
+  })
+})
+
+test('a resource or patch that a kustomization names is converted, whatever its file is called', () =>
+  expectConverted({
+    'kustomization.yaml': 'resources: [web]\npatches: [{ path: size.patch, target: { kind: Widget } }]\n',
+    web: SIZED['base/web.yaml'],
+    'size.patch': '- { op: remove, path: /spec/«size|scale/replicas» }\n',
+  }))
+
+test.each(['${MODE}', '{{ .Values.mode }}'])(
+  '%s in a field whose values are renamed needs a decision',
+  async (mode) => {
+    const { now, before, findings } = await run({ 'a.yaml': widget(`{ mode: '${mode}' }`) })
+    expect([now, findings]).toEqual([before, [expect.stringContaining('a.yaml:4 decision: is filled in later')]])
+  },
+)
+
+describe('a file that SOPS has encrypted', () => {
+  const sealed = (field: string, options = '', version = VERSION) => ({
+    'a.yaml': `${widget(`{ ${field}: 'ENC[a]' }`, 'web', version)}sops: { mac: 'ENC[b]'${options} }\n`,
+  })
+
+  test.each([sealed('note'), sealed('size', ', mac_only_encrypted: true')])('is not damaged: %j', (files) =>
+    expectUntouched(files, 'a.yaml:1 error: SOPS could not decrypt', { allowLoss: true }),
+  )
+
+  test.each([sealed('note', ', mac_only_encrypted: true'), sealed('note', '', 'v1')])('can pass: %j', (files) =>
+    expectConverted(files),
+  )
 })
 
 const text = { type: 'string' }
@@ -316,8 +424,8 @@ describe('with CRDs and no pack', () => {
     ))
 
   test('a kind whose CRD is missing does not pass in silence', async () => {
-    const { findings } = await run({ 'a.yaml': widget('{}').replace('Widget', 'Gizmo') }, { packs: [], crds })
-    expect(findings).toEqual([expect.stringContaining('--crds has no CRD for the kind Gizmo')])
+    const files = { 'a.yaml': widget('{}').replace('Widget', 'Gizmo') }
+    await expectUntouched(files, '--crds has no CRD for the kind Gizmo', { packs: [], crds })
   })
 
   test.each([
@@ -360,6 +468,36 @@ describe('a renamed group', () => {
     [moved('{ size: 1 }'), 'has no place in example.org/v1'],
     [moved('{}').replace('Widget', 'Gizmo'), 'give the kind Gizmo one successor'],
   ])('leaves and reports %j', (file, finding) => expectUntouched({ 'a.yaml': file }, finding, byCrds))
+
+  test.each([
+    ['example.com', 1, '--from example.com makes it a Widget of example.org/v1'],
+    ['unrelated.com', 0, 'Nothing to convert'],
+  ])('is suspected of %s without --from: %d', async (old, code, line) => {
+    const files = { 'a.yaml': `apiVersion: ${old}/v1\nkind: Widget\n`, 'crd.json': JSON.stringify(byCrds.crds[0]) }
+    const args = ['convert', '-fa.yaml', '--crds=crd.json', '--to=newest', '--check']
+    expect(await cli(args, { cwd: treeOf(files).root })).toMatchObject({ code, stdout: expect.stringContaining(line) })
+  })
+
+  describe.each(['example.org', 'example.com'])('with a kind that becomes a Gadget of %s', (newGroup) => {
+    const hops = [{ from: 'v1', to: `${newGroup}/v2`, kind: 'Gadget', steps: [] }]
+    const packs = [{ name: 'widgets', conversions: [{ group: 'example.com', kind: 'Widget', hops }] }]
+    const options = { packs, from: 'example.com' }
+
+    test.each([`example.com, ${newGroup}`, "'*'"])('a rule for the widgets of %s is reported', (groups) =>
+      expectUntouched({ 'a.yaml': role(groups) }, `widgets of example.com and not gadgets of ${newGroup}`, options),
+    )
+
+    test('a role that has both resources passes', () =>
+      expectConverted(
+        { 'a.yaml': `${role('example.com')}- { apiGroups: [${newGroup}], resources: [gadgets], verbs: [get] }\n` },
+        options,
+      ))
+
+    test('a reference by kind and name alone is reported', async () => {
+      const files = { 'a.yaml': 'sources: [{ kind: Widget, name: web }]', 'b.yaml': widget('{}', 'web', 'v1') }
+      expect((await run(files, options)).findings).toEqual([expect.stringContaining('a.yaml:1 mention')])
+    })
+  })
 
   test('needs a pack or CRDs', async () => {
     const { root } = treeOf({ 'a.yaml': '' })

@@ -10,7 +10,7 @@ import type { ValidationError } from '../schema/verdict.js'
 import type { Route } from './successor.js'
 
 /** A variable for envsubst or Flux, a template's action, or a value that SOPS encrypted. */
-const STAND_IN = /\$\{|\$\(|\{\{|ENC\[/
+export const STAND_IN: RegExp = /\$\{|\$\(|\{\{|ENC\[/
 
 /** Keywords about what an object or list holds. A patch, which is only a part of an object, need not meet them. */
 const ABOUT_THE_WHOLE = ['required', 'minProperties', 'minItems', 'anyOf', 'oneOf', 'x-kubernetes-validations']

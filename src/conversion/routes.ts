@@ -95,6 +95,15 @@ export class Routes {
     return this.crds.filter(({ spec }) => spec.group === group && spec.names.kind === kind)
   }
 
+  /** A kind's resource. Without its CRD, this is the guess that kubebuilder would make. */
+  pluralOf(group: string, kind: string): string {
+    const guess = `${kind
+      .toLowerCase()
+      .replace(/(?<=[^aeiou])y$/, 'ie')
+      .replace(/(?<=s|x|ch|sh)$/, 'e')}s`
+    return this.crdsOf(group, kind)[0]?.spec.names.plural ?? guess
+  }
+
   declaredSuccessor(group: string, kind: string): TypeMeta | undefined {
     return declaredSuccessor(this.#packs, group, kind)
   }

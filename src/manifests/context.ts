@@ -25,7 +25,7 @@ export interface Scope {
 export interface Context extends Rules {
   mentions: Mentions
   /** The objects of a kind and name in the files that `-f` names. */
-  objectsNamed(kind: string, name: string): Located[]
+  objectsNamed: (kind: string, name: string) => Located[]
   /** Converts an entry of a list of patches that stands inside `owner`, such as a Flux Kustomization. */
   convertPatch(entry: Site, owner: Site): void
 }

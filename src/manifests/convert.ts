@@ -1,4 +1,4 @@
-import { join } from 'node:path'
+import { join, relative, sep } from 'node:path'
 import { glob } from 'tinyglobby'
 import { groupBy } from '../object/groups.js'
 import type { Context, Located } from './context.js'
@@ -13,7 +13,9 @@ import { Mentions } from './mentions.js'
 import { convertInside, convertValue } from './nested.js'
 import { convertObjects, editFiles, objectSites, type Rules } from './objects.js'
 import { holdBackDependents, resultFor, type FileResult } from './result.js'
+import { scriptsWithMentions } from './scripts.js'
 import { Site } from './site.js'
+import { holdBackIfSealed } from './sops.js'
 import { convertUnparsed } from './template.js'
 
 export type { FileResult }
@@ -34,7 +36,11 @@ export async function convertFiles({ paths, signal, ...rules }: Options): Promis
     signal?.throwIfAborted()
     inputs.push(resultFor(await readTextFile(file, signal)))
   }
-  const tree = new Tree(inputs, await otherKustomizations(paths))
+  const others = await otherKustomizations(paths)
+  let tree = new Tree(inputs, others)
+  const unlisted = namedByKustomizations(tree, paths)
+  for (const file of unlisted) inputs.push(resultFor(await readTextFile(file, signal)))
+  if (unlisted.length > 0) tree = new Tree(inputs, others)
   const overlays = [...tree.overlays.values()].filter((overlay) => touchesInputs(overlay, tree))
   const settings = settingsOf(overlays, tree)
   const manifests = inputs.filter((file) => !settings.has(file))
@@ -66,6 +72,7 @@ export async function convertFiles({ paths, signal, ...rules }: Options): Promis
   convertObjects(objects, rules)
   const documentsOf = (file: FileResult): Site[] => (settings.has(file) ? open(file) : [])
   convertKustomizations(overlays, { ...context, tree, scopes, documentsOf })
+  for (const root of [...roots.values()].flat()) holdBackIfSealed(root)
 
   holdBackDependents([...tree.files.values()])
   for (const group of new Set(inputs.map((file) => file.group)))
@@ -79,7 +86,17 @@ export async function convertFiles({ paths, signal, ...rules }: Options): Promis
     paths.includes(file) ||
     file === STDIN ||
     (status !== 'skipped' && (status !== 'unchanged' || findings.length > 0))
-  return inputs.filter(isWanted)
+  return [...inputs.filter(isWanted), ...(await scriptsWithMentions(paths, tree, mentions, signal))]
+}
+
+/** kustomize takes resources and patches from files of any name, which the search of a folder does not find. */
+function namedByKustomizations(tree: Tree, paths: readonly string[]): string[] {
+  const folders = paths.map((path) => ({ path, real: realPathOf(path) }))
+  const named = [...tree.overlays.values()].flatMap((overlay) => overlay.named.filter(({ role }) => role !== 'data'))
+  return [...new Set(named.map(({ real }) => real))].flatMap((file) => {
+    const folder = folders.find(({ real }) => real && file.startsWith(real + sep))
+    return folder?.real && tree.fileAt(file)?.isOutside ? [join(folder.path, relative(folder.real, file))] : []
+  })
 }
 
 /** Returns the document's objects. One that has none, such as a chart's values, may still hold some further in. */

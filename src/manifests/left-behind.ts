@@ -13,7 +13,7 @@ export function leftBehind({ apiVersion, kind }: TypeMeta, routes: Routes, subje
     const keepsGroup = routes.types.some((type) => groupOf(routes.of(type)?.to.apiVersion ?? '') === from)
     return group === from && !keepsGroup ? finding('no-successor', { apiVersion, kind }, subject) : undefined
   }
-  const successor = routes.declaredSuccessor(group, kind)
+  const successor = routes.declaredSuccessor(group, kind) ?? likelySuccessor(group, kind, routes)
   if (successor && [group, groupOf(successor.apiVersion), ''].includes(to.group))
     return finding('has-successor', { apiVersion, successor }, subject)
   if (version === to.version || ![group, ''].includes(to.group)) return undefined
@@ -46,4 +46,17 @@ export function leftBehind({ apiVersion, kind }: TypeMeta, routes: Routes, subje
   const isCertain = own.length > 0 || siblings.some(({ versions }) => versions.includes(version))
   if (!isCertain && targets.every((target) => compareVersions(version, target) < 0)) return undefined
   return finding('unnamed-kind', { apiVersion, kind, isCertain }, subject)
+}
+
+/**
+ * A kind of the same name in the CRDs, in a group that begins with the same word, as Traefik's two do. Unrelated projects
+ * share names such as Gateway and Provider, so the kind alone says too little.
+ */
+function likelySuccessor(group: string, kind: string, routes: Routes): TypeMeta | undefined {
+  const isKnown = routes.types.some(({ apiVersion }) => groupOf(apiVersion) === group)
+  // Flux's Kustomization does not succeed kustomize's.
+  if (isKnown || group === 'kustomize.config.k8s.io') return undefined
+  const [word] = group.split('.')
+  const crd = routes.crds.find(({ spec }) => spec.names.kind === kind && spec.group.split('.')[0] === word)
+  return crd && { apiVersion: `${crd.spec.group}/${routes.newestOf(crd.spec.group, kind)}`, kind }
 }

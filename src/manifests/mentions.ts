@@ -3,6 +3,15 @@ import { groupOf, versionOf } from '../object/crd.js'
 import { groupBy } from '../object/groups.js'
 import { countBreaks } from '../yaml/syntax.js'
 
+const VERSION = /(?<![\w/.])v\d+(?:(?:alpha|beta)\d+)?(?![\w-])|(?<=\.)v\d+(?:(?:alpha|beta)\d+)?(?=\.)/g
+/** How far from a `version` field the `group` and `kind` that belong to it may stand. */
+const NEARBY_LINES = 2
+
+interface Mention {
+  name: string
+  line: number
+}
+
 /** Finds old versions, and a renamed group, in text that is not read as objects. */
 export class Mentions {
   /** The groups that succeed `--from`. */
@@ -26,7 +35,48 @@ export class Mentions {
   }
 
   /** The first mention on each line. `context` is searched for the names of kinds, and of the new group. */
-  *in(text: string, context: string = text): Generator<{ name: string; line: number }> {
+  in(text: string, context: string = text): Mention[] {
+    const all = groupBy([...this.#withGroup(text, context), ...this.#apartFromGroup(text)], ({ line }) => line)
+    return [...all.values()].flatMap((each) => each.slice(0, 1)).sort((a, b) => a.line - b.line)
+  }
+
+  /** The other spellings: `widgets.v1.example.com`, `v1/Widget`, `example.com/{{ default "v1" }}`, or separate fields. */
+  *#apartFromGroup(text: string): Generator<Mention> {
+    if (!/v\d/.test(text)) return
+    const lines = text.split('\n')
+    for (const [at, line] of lines.entries()) {
+      for (const { 0: version, index } of line.matchAll(VERSION)) {
+        const end = index + version.length
+        const [before, after] = [line.slice(Math.max(0, index - 200), index), line.slice(end, end + 300)]
+        const key = /\b(version|apiVersion)["']?\s*[:=]\s*["']?$/.exec(before)?.[1]
+        const nearby = key ? lines.slice(Math.max(0, at - NEARBY_LINES), at + NEARBY_LINES + 1).join('\n') : ''
+        const [groups, kinds] = [valuesOf('group', nearby), valuesOf('kind', nearby)]
+        for (const [group, known] of this.#kinds) {
+          const name = `${group}/${version}`
+          const leaves = (kind: string): boolean =>
+            known.includes(kind) && this.#routes.of({ apiVersion: name, kind }) !== undefined
+          const isOld =
+            (/^\.([\w.-]*\w)/.exec(after)?.[1] === group && this.#isOldResource(name, before)) ||
+            leaves(/^\/(\w+)/.exec(after)?.[1] ?? '') ||
+            ((before.includes(`${group}/{{`) || before.includes(`${group}/$`)) && this.isOld(name, text)) ||
+            (groups.includes(group) && (kinds.length > 0 ? kinds.some(leaves) : this.isOld(name, ''))) ||
+            (key === 'version' && groups.length === 0 && kinds.some(leaves))
+          if (isOld) yield { name, line: at + 1 }
+        }
+      }
+    }
+  }
+
+  /** `before` ends in a resource's name and a dot, if there is one. */
+  #isOldResource(apiVersion: string, before: string): boolean {
+    const [group, resource = ''] = [groupOf(apiVersion), /(\w+)\.$/.exec(before)?.[1]]
+    const kind = this.#kinds
+      .get(group)
+      ?.find((each) => [each.toLowerCase(), this.#routes.pluralOf(group, each)].includes(resource.toLowerCase()))
+    return this.isOld(apiVersion, kind ?? '')
+  }
+
+  *#withGroup(text: string, context: string): Generator<Mention> {
     let [line, counted, reported] = [1, 0, 0]
     for (const { 0: name, index } of text.matchAll(this.#pattern)) {
       line += countBreaks(text.slice(counted, index))
@@ -56,4 +106,10 @@ export class Mentions {
   isOnlyOldGroup(group: string, isNamed: (group: string) => boolean): boolean {
     return group === this.#routes.from && this.newGroups.length > 0 && !this.newGroups.some((each) => isNamed(each))
   }
+}
+
+/** The values of the fields whose names end in this word, in any case. */
+function valuesOf(word: string, text: string): string[] {
+  const field = new RegExp(`${word}["']?[ \\t]*[:=][ \\t]*["']?([\\w.-]+)`, 'gi')
+  return [...text.matchAll(field)].map(([, value = '']) => value)
 }

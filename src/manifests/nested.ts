@@ -5,6 +5,7 @@ import { groupOf, versionOf } from '../object/crd.js'
 import { entries, isObject, stringifyJson, type JsonObject } from '../object/json.js'
 import { finding } from '../report/finding.js'
 import type { Context } from './context.js'
+import { movesPointer } from './kustomize/pointers.js'
 import { carryOut, objectAt, reportIfLeftBehind } from './objects.js'
 import { link, waitFor } from './result.js'
 import { reportRule } from './rules.js'
@@ -35,9 +36,12 @@ export function convertValue(site: Site, owner: Site, context: Context): void {
   if (isPatchEntry(site)) return context.convertPatch(site, owner)
   if (typeof value === 'string') return reportText(site, owner, context)
   if (type && isObject(value) && (isObject(value.metadata) || isObject(value.spec))) return convertNested(site, context)
+  if (isObject(value)) reportPointers(site, context)
+  // Beside a group of its own, `apiVersion` is only the version.
+  const hasGroup = site.at('apiGroup').text ?? site.at('group').text
   const handled = !isObject(value)
     ? []
-    : type
+    : type && (!hasGroup || type.apiVersion.includes('/'))
       ? convertReference(site, owner, context)
       : [...reportRule(site, owner, context), ...convertGroupAndKind(site, context)]
   for (const child of site.children())
@@ -79,8 +83,9 @@ function convertReference(site: Site, owner: Site, context: Context): string[] {
 /** Converts a reference such as `extensionRef: { group, kind, name }`. Any other use of these fields is reported. */
 function convertGroupAndKind(site: Site, context: Context): string[] {
   const field = site.at('apiGroup').text ? 'apiGroup' : 'group'
-  const [group, version, kind] = [field, 'version', 'kind'].map((key) => site.at(key).text)
-  if (!version && !(group && kind)) return []
+  const versionField = site.at('version').text || !site.at(field).text ? 'version' : 'apiVersion'
+  const [group, version, kind] = [field, versionField, 'kind'].map((key) => site.at(key).text)
+  if (!version && !(group && kind)) return reportRenamedKind(site, context)
   const [route] = context.routes.types
     .filter((type) => (kind ? type.kind === kind : group !== undefined))
     .map((type) => ({
@@ -92,11 +97,32 @@ function convertGroupAndKind(site: Site, context: Context): string[] {
   const name = version ? route.from.apiVersion : `${route.from.kind}.${group}`
   if (kind && /Refs?$/.test(String(site.path.findLast((step) => typeof step === 'string')))) {
     if (group) site.at(field).setReference(groupOf(route.to.apiVersion))
-    if (version) site.at('version').setReference(versionOf(route.to.apiVersion))
+    if (version) site.at(versionField).setReference(versionOf(route.to.apiVersion))
     follow(site, route, context)
   } else if (kind || context.mentions.isOld(name, ''))
-    site.file.findings.push(finding('mention', { name }, { line: site.at(version ? 'version' : field).line }))
+    site.file.findings.push(finding('mention', { name }, { line: site.at(version ? versionField : field).line }))
   return [field]
+}
+
+/** `{ kind, name }` may be a reference to an object of these files whose kind is renamed. */
+function reportRenamedKind(site: Site, { objectsNamed, routes }: Context): string[] {
+  const [kind = '', name = ''] = ['kind', 'name'].map((key) => site.at(key).text)
+  if (objectsNamed(kind, name).some(({ object }) => (routes.of(object)?.to.kind ?? kind) !== kind))
+    site.file.findings.push(finding('mention', { name: `the kind ${kind}` }, { line: site.at('kind').line }))
+  return []
+}
+
+/** The fields that Argo CD's `ignoreDifferences` and Flux's `driftDetection` pass over. */
+function reportPointers(site: Site, { routes }: Context): void {
+  const [selector, list] = site.at('target').value ? [site.at('target'), 'paths'] : [site, 'jsonPointers']
+  const [group, kind] = ['group', 'kind'].map((key) => selector.at(key).text)
+  for (const pointer of site.at(list).items()) {
+    const moving = routes.types
+      .filter((type) => type.kind === kind && [undefined, groupOf(type.apiVersion)].includes(group))
+      .flatMap((type) => routes.of(type) ?? [])
+      .find((route) => movesPointer(pointer.value, route))
+    if (moving) site.file.findings.push(finding('old-path', moving.from, { line: pointer.line }))
+  }
 }
 
 /** A reference waits for its object. A renamed object also waits for its references, which would no longer find it. */

@@ -20,6 +20,8 @@ export interface FileResult {
   dependents: Map<FileResult, Tie>
   /** A kustomization needs it, but `-f` does not name it. It is never converted. */
   isOutside: boolean
+  /** It was only searched for mentions, and has no place in a stream of manifests. */
+  isScript?: boolean
   documents: ParsedDocument[]
   /** Why it has no documents, if it cannot be parsed. */
   fault?: ParseError
@@ -28,6 +30,17 @@ export interface FileResult {
 type Tie = 'value' | 'reference'
 
 export function resultFor(source: TextFile, isOutside = false): FileResult {
+  const result = unparsedResultFor(source, isOutside)
+  try {
+    if (!result.fault) result.documents = parseDocuments(source.text, source.file)
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error
+    result.fault = error
+  }
+  return result
+}
+
+export function unparsedResultFor(source: TextFile, isOutside = false): FileResult {
   const result: FileResult = {
     source,
     status: isOutside ? 'held-back' : 'unchanged',
@@ -42,12 +55,6 @@ export function resultFor(source: TextFile, isOutside = false): FileResult {
     fault: source.fault,
   }
   result.group.push(result)
-  try {
-    if (!result.fault) result.documents = parseDocuments(source.text, source.file)
-  } catch (error) {
-    if (!(error instanceof ParseError)) throw error
-    result.fault = error
-  }
   return result
 }
 

@@ -1,4 +1,5 @@
-import { versionOf } from '../object/crd.js'
+import type { Routes } from '../conversion/routes.js'
+import { groupOf, versionOf } from '../object/crd.js'
 import { finding } from '../report/finding.js'
 import type { Context } from './context.js'
 import type { Site } from './site.js'
@@ -12,8 +13,8 @@ export function reportRule(rule: Site, owner: Site, context: Context): string[] 
   if (groups.length === 0) return []
   const resources = listAt(rule, 'resources')
   const rules = owner.at(...rule.path.slice(owner.path.length, -1)).items()
-  const isCovered = (apiGroup: string, version?: string): boolean =>
-    resources.every((resource) =>
+  const isCovered = (apiGroup: string, version?: string, names = resources): boolean =>
+    names.every((resource) =>
       [rule, ...rules].some(
         (other) =>
           covers(other, 'apiGroups', apiGroup) &&
@@ -23,13 +24,32 @@ export function reportRule(rule: Site, owner: Site, context: Context): string[] 
       ),
     ) && [rule, ...rules].some((other) => covers(other, 'apiGroups', apiGroup))
 
+  const { routes, mentions } = context
+  const renamed = resources.flatMap((resource) => renamedResource(resource, routes) ?? [])
+  const kept = resources.filter((resource) => !renamed.some(({ from }) => from === resource))
+  const isGroupCovered = (group: string): boolean =>
+    (renamed.length > 0 && kept.length === 0) || isCovered(group, undefined, kept)
   for (const { text: group = '', line } of groups) {
-    const [successor = ''] = context.mentions.newGroups
-    if (context.mentions.isOnlyOldGroup(group, isCovered))
-      rule.file.findings.push(finding('old-rule', { name: group, successor }, { line }))
-    else if (group !== context.routes.from) reportVersions(rule, group, context, isCovered)
+    const report = (name: string, successor = ''): void =>
+      void rule.file.findings.push(finding('old-rule', { name, successor }, { line }))
+    for (const { from, to, newGroup } of group === routes.from || group === '*' ? renamed : [])
+      if (!isCovered(newGroup, undefined, [to])) report(`${from} of ${routes.from}`, `${to} of ${newGroup}`)
+    if (mentions.isOnlyOldGroup(group, isGroupCovered)) report(group, mentions.newGroups[0])
+    else if (group !== routes.from) reportVersions(rule, group, context, isCovered)
   }
   return ['apiGroups']
+}
+
+/** What a resource, or a subresource, is called once its kind is renamed. */
+function renamedResource(from: string, routes: Routes): { from: string; to: string; newGroup: string } | undefined {
+  const [plural = ''] = from.split('/')
+  const route = routes.types
+    .filter(({ apiVersion, kind }) => routes.pluralOf(groupOf(apiVersion), kind) === plural)
+    .map((type) => routes.of(type))
+    .find((each) => each && each.from.kind !== each.to.kind)
+  if (!route) return undefined
+  const newGroup = groupOf(route.to.apiVersion)
+  return { from, to: routes.pluralOf(newGroup, route.to.kind) + from.slice(plural.length), newGroup }
 }
 
 function reportVersions(
@@ -39,12 +59,8 @@ function reportVersions(
   isCovered: (group: string, version: string) => boolean,
 ): void {
   const resources = listAt(rule, 'resources').map((resource) => resource.split('/')[0])
-  const isNamed = (kind: string): boolean => {
-    // Without its CRD, a kind's plural is known only roughly.
-    const plural = routes.crdsOf(group, kind)[0]?.spec.names.plural
-    const stem = kind.toLowerCase().replace(/y$/, '')
-    return resources.some((name) => name === '*' || (plural ? name === plural : name?.startsWith(stem)))
-  }
+  const isNamed = (kind: string): boolean =>
+    resources.some((name) => name === '*' || name === routes.pluralOf(group, kind))
   for (const { text, line } of rule.at('apiVersions').items()) {
     const name = `${group}/${text}`
     const uncovered = routes.types

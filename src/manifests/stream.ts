@@ -5,7 +5,7 @@ import { LIMITS } from '../yaml/syntax.js'
 /** All files as they would be after conversion. One file keeps its encoding; several become one YAML stream in UTF-8. */
 export function streamOf(results: FileResult[]): Buffer {
   // Only the beginning of an oversized file has been read.
-  const whole = results.filter(({ source }) => source.bytes.length <= LIMITS.size)
+  const whole = results.filter(({ source, isScript }) => !isScript && source.bytes.length <= LIMITS.size)
   const [only] = whole
   if (only && whole.length === 1)
     return only.status === 'converted' ? encode({ ...only.source, text: only.text }) : only.source.bytes

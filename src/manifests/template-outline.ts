@@ -6,8 +6,8 @@ import type { Path } from '../object/path.js'
 import { parseDocuments } from '../yaml/parse.js'
 import { ParseError } from '../yaml/syntax.js'
 
-/** Stands for what an action prints. The check of a result passes over placeholders. */
-const PRINTED = '${printed}'
+/** Stands for what an action prints. The check of a result passes over placeholders, and this one fits in a flow map. */
+const PRINTED = '$(printed)'
 const ACTION = /\{\{(?:(?!\{\{)[^])*?\}\}/g
 
 /** What the template spells out must convert to itself, and what it prints must be in places that do not change. */
@@ -55,7 +55,7 @@ function outlineOf(template: string, branch: number): JsonObject | undefined {
   try {
     // What is printed on a line of its own becomes a field, so that it can stand beside others.
     const text = (blocks[0]?.[0] ?? '').replace(
-      /^( *)\$\{printed\}[ \t\r]*$/gm,
+      /^( *)\$\(printed\)[ \t\r]*$/gm,
       (_, pad: string) => `${pad}${PRINTED}: x`,
     )
     const [document] = parseDocuments(text, '')

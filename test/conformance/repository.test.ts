@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process'
-import { join } from 'node:path'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join, relative } from 'node:path'
 import { expect, test } from 'vitest'
-import { parseAllDocuments } from 'yaml'
-import { cli } from '../support/cli.js'
+import { parse, parseAllDocuments } from 'yaml'
+import { cli, scratch } from '../support/cli.js'
 import { FLUX_TREE } from '../support/flux-tree.js'
 import { beforeAndAfter, treeOf } from '../support/tree.js'
 import { upstreamPath } from './upstream.js'
@@ -17,22 +18,63 @@ function build(folder: string) {
   return Object.fromEntries(objects.map((object) => [object.kind, object]))
 }
 
+/** As Flux builds it: the folder, and then the Kustomization's own patches. */
+function buildWithFlux(root: string, file: string) {
+  const [{ path, patches }, folder] = [parse(readFileSync(join(root, file), 'utf8')).spec, scratch()]
+  const resources = [relative(folder, join(root, path))]
+  writeFileSync(join(folder, 'kustomization.yaml'), JSON.stringify({ resources, patches }))
+  return build(folder)
+}
+
 test.each([
   ['the pack', ['--pack=flux']],
   ['the CRDs of both releases', crds('flux/new', 'flux/old')],
   ['the new CRDs', crds('flux/new')],
 ])('one run with %s converts a Flux tree, and each overlay builds the same', async (_, flags) => {
   const { root, read } = treeOf(OLD)
-  const builds = () => ['production', 'staging', 'dev'].map((overlay) => build(join(root, 'apps', overlay)))
+  const builds = () => [
+    ...['production', 'staging', 'dev'].map((overlay) => build(join(root, 'apps', overlay))),
+    buildWithFlux(root, 'clusters/production.yaml'),
+  ]
   const convert = (mode: string) => cli(['convert', '-f.', '--to=newest', mode, ...flags], { cwd: root })
   const before = builds()
-  expect(before.map(({ HelmRelease }) => HelmRelease.spec.values.replicas)).toEqual([12, 2, 1])
+  expect(before.map(({ HelmRelease }) => HelmRelease.spec.values.replicas)).toEqual([12, 2, 1, 12])
+  expect(before.at(-1)).toMatchObject({ HelmRelease: { spec: { maxHistory: 3 } } })
 
   expect(await convert('--check')).toMatchObject({ code: 1 })
   expect(await convert('--in-place')).toMatchObject({ code: 0, stdout: expect.not.stringContaining('not built') })
   expect(read()).toEqual(NEW)
   expect(builds()).toEqual(before)
-  expect(await convert('--check')).toMatchObject({ code: 0, stdout: expect.stringContaining('Nothing to convert') })
+  expect(await convert('--in-place')).toMatchObject({ code: 0, stdout: expect.stringContaining('Nothing to convert') })
+  expect(read()).toEqual(NEW)
+})
+
+test("patches and field paths that follow a pack's move build the same values", async () => {
+  const widget = (spec: string) =>
+    `apiVersion: example.com/v1alpha1\nkind: Widget\nmetadata: { name: web }\nspec: ${spec}\n`
+  const target = '{ version: v1alpha1, kind: Widget }'
+  const overlays = {
+    json: `patches: [{ target: ${target}, patch: '[{ "op": "replace", "path": "/spec/size", "value": 12 }]' }]`,
+    merge: `patches: [patch: ${JSON.stringify(widget('{ size: 2 }'))}]`,
+    replacement: `replacements:
+  - source: { kind: Widget, fieldPath: spec.most }
+    targets: [{ select: ${target}, fieldPaths: [spec.size] }]`,
+  }
+  const hops = [{ from: 'v1alpha1', to: 'v1', steps: [{ move: { from: 'spec.size', to: 'spec.scale.replicas' } }] }]
+  const conversions = [{ group: 'example.com', kind: 'Widget', hops }]
+  const { root } = treeOf({
+    'pack.yaml': JSON.stringify({ apiVersion: 'crdshift.dev/v1', kind: 'Pack', metadata: { name: 'a' }, conversions }),
+    'base/kustomization.yaml': 'resources: [web.yaml]\n',
+    'base/web.yaml': widget('{ size: 1, most: 30 }'),
+    ...Object.fromEntries(
+      Object.entries(overlays).map(([name, rest]) => [`${name}/kustomization.yaml`, `resources: [../base]\n${rest}\n`]),
+    ),
+  })
+  const specs = () => Object.keys(overlays).map((name) => build(join(root, name)).Widget.spec)
+  expect(specs()).toEqual([12, 2, 30].map((size) => ({ size, most: 30 })))
+  const args = ['convert', '-f.', '--to=v1', '--pack=pack.yaml', '--in-place']
+  expect(await cli(args, { cwd: root })).toMatchObject({ code: 0 })
+  expect(specs()).toEqual([12, 2, 30].map((replicas) => ({ scale: { replicas }, most: 30 })))
 })
 
 test('--to v1 does not pass for the kinds that have no v1', async () => {

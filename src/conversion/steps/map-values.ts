@@ -4,7 +4,8 @@ import { CrdshiftError } from '../../object/errors.js'
 import { parseJson, stringifyJson, type Json } from '../../object/json.js'
 import { formatPath, parsePath, type Path } from '../../object/path.js'
 import { nearest } from '../../object/text.js'
-import { pathShape, update, type Operation, type StepDefinition } from '../operation.js'
+import { pathShape, update, type Operation, type RunContext, type StepDefinition } from '../operation.js'
+import { STAND_IN } from '../refusals.js'
 import { withUndo } from '../trail.js'
 
 type Scalar = string | number | boolean
@@ -47,13 +48,18 @@ function mapValuesOperation(field: Path, values: ReadonlyMap<string, Scalar>, ty
     const key = keys.get(value)
     return key === undefined ? value : (typed(key, as ?? 'string') ?? key)
   }
+  const askAboutStandIn = (value: Json, file: RunContext['file']): void => {
+    if (typeof value === 'string' && STAND_IN.test(value) && !values.has(value) && !keys.has(value))
+      file?.ask(formatPath(field), 'is filled in later, and its values have other names now. Change it where it is set')
+  }
 
   const forward: Operation = {
     ...common,
     inputs: [{ path: field, misfit: (schema) => misfit([...values.keys()], schema) }],
     given: (schemaAt) => mapValuesOperation(field, values, schemaAt(field)?.type ?? type),
-    run: withUndo(step, (object, { trail }) =>
+    run: withUndo(step, (object, { trail, file }) =>
       update(object, field, (value) => {
+        askAboutStandIn(value, file)
         const as = typeof value === 'bigint' ? 'number' : typeof value
         trail?.leave(step, { run: (now) => update(now, field, (mapped) => keyFor(mapped, as)) })
         return (typeof value === 'object' ? undefined : values.get(String(value))) ?? value
@@ -66,6 +72,7 @@ function mapValuesOperation(field: Path, values: ReadonlyMap<string, Scalar>, ty
     inputs: [{ path: field }],
     run: withUndo(step, (object, { file }) =>
       update(object, field, (value) => {
+        askAboutStandIn(value, file)
         if (isDoubtful && keys.has(value))
           file?.ask(
             formatPath(field),

@@ -21,6 +21,12 @@ export async function findBuilder(): Promise<string | undefined> {
   return undefined
 }
 
+export function whyNoBuilder(): string {
+  return process.env.CRDSHIFT_KUSTOMIZE === ''
+    ? 'CRDSHIFT_KUSTOMIZE is empty'
+    : 'there is no kustomize or kubectl on the PATH'
+}
+
 /**
  * Builds an overlay as it would be with these contents, which are by real path. It is built from a private folder of links,
  * so that only the changed files are ever copied. Undefined if the build fails: its errors may quote a Secret.

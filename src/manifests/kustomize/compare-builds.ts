@@ -13,7 +13,7 @@ import { convertInside } from '../nested.js'
 import { convertObjects, objectAt, objectSites } from '../objects.js'
 import { holdBack, holdBackDependents, resultFor, type FileResult } from '../result.js'
 import { Site } from '../site.js'
-import { build, findBuilder } from './build.js'
+import { build, findBuilder, whyNoBuilder } from './build.js'
 import { withBases, type Overlay, type Tree } from './tree.js'
 import { firstDifference } from './try-patch.js'
 
@@ -53,10 +53,7 @@ export async function compareBuilds(
     }
     const before = await objectsWith(new Map())
     if (!before) {
-      unbuilt.set(
-        overlay,
-        obstacle ?? (program ? 'it does not build as it is' : 'there is no kustomize or kubectl on the PATH'),
-      )
+      unbuilt.set(overlay, obstacle ?? (program ? 'it does not build as it is' : whyNoBuilder()))
       return []
     }
     const after = await objectsWith(

@@ -1,10 +1,11 @@
 import { changesValue, movedPath, schemaAt, schemasOf } from '../../conversion/path-moves.js'
 import type { Route } from '../../conversion/routes.js'
 import { getIn } from '../../object/edit.js'
+import { equal } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
 import type { Context, Scope } from '../context.js'
 import type { Site } from '../site.js'
-import { bind, convertSelector, refuse, type Selection } from './selector.js'
+import { bind, convertSelector, refuse, reportIfForOldFields, type Selection } from './selector.js'
 
 /** A key of a map, or the way in which a path chooses among a list's items. */
 type Step = { key: string } | { item: string }
@@ -79,8 +80,10 @@ export function convertFieldSpec(site: Site, scope: Scope, context: Context): vo
 
 function convertPath(site: Site, notation: Notation, selector: Site, all: Selection, { routes }: Context): void {
   const { text } = site
-  if (!text || !all.routes.some(Boolean)) return
+  if (!text) return
   const written = notation.parse(text)
+  reportIfForOldFields(site, all, (route) => !equal(movedSteps(written, route) ?? written, written))
+  if (!all.routes.some(Boolean)) return
   const steps = notation.skipsLists ? withLists(written, all) : written
   const path = pathOf(steps)
   // A path for any kind is about those objects that have it.

@@ -1,4 +1,4 @@
-import { applyPatch, Pointer, type Operation } from 'rfc6902'
+import { applyPatch, type Operation } from 'rfc6902'
 import { planPartial } from '../../conversion/partial.js'
 import { changesValue, movedPath, nest } from '../../conversion/path-moves.js'
 import type { Route } from '../../conversion/routes.js'
@@ -8,7 +8,8 @@ import { startsWith, type Path } from '../../object/path.js'
 import type { Context } from '../context.js'
 import { convertValue } from '../nested.js'
 import type { Site } from '../site.js'
-import { bind, refuse, type Selection } from './selector.js'
+import { formatPointer, movesPointer, parsePointer } from './pointers.js'
+import { bind, refuse, reportIfForOldFields, type Selection } from './selector.js'
 import { findMisfit, firstDifference } from './try-patch.js'
 
 interface Converted {
@@ -20,6 +21,13 @@ interface Converted {
 /** Takes the paths and values of a JSON patch through the conversion of the objects that it selects. */
 export function convertJsonPatch(list: Site, selection: Selection, context: Context): void {
   for (const item of list.items()) convertValue(item.at('value'), item, context)
+  for (const item of list.items())
+    reportIfForOldFields(item, selection, (route) => {
+      const { value: operation } = item
+      if (!isObject(operation)) return false
+      const converted = convertOperation(operation, route)?.operation
+      return converted ? !equal(converted, operation) : movesPointer(operation.path, route)
+    })
   if (!selection.routes.some(Boolean)) return
   const before = list.value as JsonObject[]
   const converted: Converted[] = []
@@ -100,20 +108,6 @@ function addingParents(operations: Converted[], { objects }: Selection, { routes
     object &&= patched(object, [operation])
     return needsParent ? { operation } : converted
   })
-}
-
-/** `path` has 0 for each of the `indexes`. */
-function parsePointer(text: Json | undefined): { path: Path; indexes: string[] } | undefined {
-  if (typeof text !== 'string' || !/^(\/|$)/.test(text)) return undefined
-  const tokens = Pointer.fromJSON(text).tokens.slice(1)
-  const isIndex = (token: string): boolean => /^(-?\d+|-)$/.test(token)
-  return { path: tokens.map((token) => (isIndex(token) ? 0 : token)), indexes: tokens.filter(isIndex) }
-}
-
-function formatPointer(path: Path | undefined, indexes: string[]): string | undefined {
-  if (path?.filter((step) => typeof step === 'number').length !== indexes.length) return undefined
-  const left = [...indexes]
-  return new Pointer(['', ...path.map((step) => (typeof step === 'number' ? (left.shift() ?? '') : step))]).toString()
 }
 
 function patched(object: JsonObject, operations: JsonObject[]): JsonObject | undefined {

@@ -90,6 +90,8 @@ function united(selections: Selection[]): Selection {
     objects: selections.flatMap(({ objects }) => objects),
     routes: [...new Set(selections.flatMap(({ routes }) => routes))],
     isElsewhere: selections.every(({ isElsewhere }) => isElsewhere),
+    possible: selections.flatMap(({ possible = [] }) => possible),
+    isOpen: selections.some(({ isOpen }) => isOpen),
   }
 }
 

@@ -16,8 +16,8 @@ import { convertInside } from '../nested.js'
 import { carryOut, reportIfLeftBehind } from '../objects.js'
 import { waitFor } from '../result.js'
 import type { Site } from '../site.js'
-import { bind, fieldsOf, refuse, select, type Selection } from './selector.js'
-import { findMisfit } from './try-patch.js'
+import { bind, fieldsOf, refuse, reportIfForOldFields, select, type Selection } from './selector.js'
+import { findMisfit, firstDifference } from './try-patch.js'
 
 /** Converts a strategic-merge patch that has no target, and so selects by its own type and name. */
 export function convertUntargetedPatch(site: Site, scope: Scope, context: Context): void {
@@ -38,6 +38,11 @@ export function convertMergePatch(site: Site, selection: Selection, context: Con
   convertInside(site, context)
   if (!ownRoute) reportIfLeftBehind(site, context.routes)
   const before = site.value as JsonObject
+  reportIfForOldFields(site, selection, (route) => {
+    const { after, error } = planPartial(before, route)
+    const isNew = type?.apiVersion === route.to.apiVersion
+    return !isNew && error === undefined && firstDifference({ ...before, ...route.to }, after) !== undefined
+  })
   const routes = [...new Set([...(ownRoute ? [ownRoute] : []), ...selection.routes])]
   const plans = routes.flatMap((route) => (route ? [planPartial(before, route)] : []))
   const [plan] = plans

@@ -4,10 +4,14 @@ import { getIn } from '../../object/edit.js'
 import { isObject, type Json } from '../../object/json.js'
 import type { KubeObject } from '../../object/types.js'
 import type { Located, Scope } from '../context.js'
+import { STDIN } from '../files.js'
 import { objectsIn } from '../read.js'
 import type { FileResult } from '../result.js'
 import type { Site } from '../site.js'
 import { realPathOf, withBases, withUsers, type Overlay, type Tree } from './tree.js'
+
+/** What is built from another repository. */
+const ELSEWHERE: Scope = { objects: [], extent: 'partial' }
 
 /** Works out which objects a selector chooses from, by where it stands. */
 export class Scopes {
@@ -38,8 +42,11 @@ export class Scopes {
   /** For the patches inside an object: a Flux Kustomization's, a HelmRelease's, or any other tool's. */
   ofOwner(entry: Site, owner: Site): Scope {
     if (entry.path.includes('postRenderers')) return this.#ofRelease(owner)
-    const folder = this.#folderOf(owner)
-    if (!folder) return this.all
+    const path = sourcePathOf(entry, owner)
+    if (path === undefined || owner.file.source.file === STDIN) return this.all
+    if (!isSubfolder(path)) return this.#isFromHere(owner) ? this.all : ELSEWHERE
+    const folder = folderAt(path, owner.file)
+    if (!folder) return ELSEWHERE
     const own = this.tree.overlayIn(folder)
     if (own) return { ...this.#of([own], []), wider: this.all }
     const isInside = (path: string): boolean => path.startsWith(folder + sep)
@@ -65,16 +72,20 @@ export class Scopes {
     return { objects: [...values.map((object) => ({ object, file: release.file })), ...objects], extent: 'unknown' }
   }
 
-  /** The folder that a Flux Kustomization builds. Its path starts at the repository's root, wherever that is. */
-  #folderOf(owner: Site): string | undefined {
-    const [path, file] = [owner.at('spec', 'path').text, realPathOf(owner.file.source.file)]
-    if (owner.type?.kind !== 'Kustomization' || !file || !path || !/^(\.?\/)?[^./]/.test(path)) return undefined
-    for (let root = dirname(file); root !== dirname(root); root = dirname(root)) {
-      const folder = realPathOf(join(root, path))
-      if (folder && statSync(folder).isDirectory()) return folder
-      if (realPathOf(join(root, '.git'))) break
+  /**
+   * Whether a Flux Kustomization's source is this repository, as far as the files show: it is the one that Flux was
+   * installed from, or no file defines it, or some Kustomization builds one of these folders from it.
+   */
+  #isFromHere(owner: Site): boolean {
+    const [kind, name] = ['kind', 'name'].map((key) => owner.at('spec', 'sourceRef', key).text)
+    const { objects } = this.all
+    const isDefined = objects.some(({ object }) => object.kind === kind && object.metadata.name === name)
+    const buildsLocalFolder = ({ object, file }: Located): boolean => {
+      const path = getIn(object, ['spec', 'path'])
+      const isSame = getIn(object, ['spec', 'sourceRef', 'name']) === name
+      return isSame && typeof path === 'string' && isSubfolder(path) && folderAt(path, file) !== undefined
     }
-    return undefined
+    return !isDefined || name === 'flux-system' || objects.some(buildsLocalFolder)
   }
 
   #of(tops: Overlay[], more: FileResult[]): Scope {
@@ -100,6 +111,28 @@ export class Scopes {
     this.#objects.set(file, objects)
     return objects
   }
+}
+
+/** What a Flux Kustomization or an Argo CD source builds, from the root of its repository. */
+function sourcePathOf(entry: Site, owner: Site): string | undefined {
+  if (owner.type?.kind === 'Kustomization') return owner.at('spec', 'path').text ?? '.'
+  const inner = entry.path.slice(owner.path.length)
+  return inner.at(-3) === 'kustomize' ? owner.at(...inner.slice(0, -3), 'path').text : undefined
+}
+
+/** A path with a placeholder may be any folder. */
+function isSubfolder(path: string): boolean {
+  return /^(\.?\/)?[^./]/.test(path) && !/\$\{|\{\{/.test(path)
+}
+
+/** The folder at a path that starts at the root of a file's repository, wherever that is. */
+function folderAt(path: string, { source }: FileResult): string | undefined {
+  for (let root = dirname(realPathOf(source.file) ?? sep); root !== dirname(root); root = dirname(root)) {
+    const folder = realPathOf(join(root, path))
+    if (folder && statSync(folder).isDirectory()) return folder
+    if (realPathOf(join(root, '.git'))) break
+  }
+  return undefined
 }
 
 function nestedIn(value: Json | undefined): KubeObject[] {

@@ -18,6 +18,10 @@ export interface Selection {
   routes: (Route | undefined)[]
   /** What it selects, if anything, is not in the files, and so does not change with them. */
   isElsewhere: boolean
+  /** The routes that such objects may have to take, if the selector does not say which version they are in. */
+  possible?: Route[]
+  /** Beside `objects`, it may select some that are not in the files. */
+  isOpen?: boolean
 }
 
 export function fieldsOf({ apiVersion, kind }: TypeMeta): Record<(typeof TYPE_FIELDS)[number], string> {
@@ -63,7 +67,7 @@ export function convertSelector(site: Site, scope: Scope, context: Context, hasA
     const reason = `it does not select the ${kind} ${metadata.name} now, and would after the conversion. Take its version out, or narrow it, so that it says what you mean`
     return refuse(site, { ...selection, objects: [...selection.objects, ...added] }, reason)
   }
-  if (isChanged && scope.extent === 'partial' && !selector.name)
+  if (isChanged && selection.isOpen)
     return refuse(
       site,
       selection,
@@ -81,33 +85,42 @@ export function select(site: Site, selector: Selector, scope: Scope, context: Co
   const { routes } = context
   const named = scope.objects.filter(({ object }) => matchesName(selector, object, scope))
   const objects = named.filter(({ object }) => matchesType(selector, object))
-  if (objects.length > 0)
-    return { objects, routes: [...new Set(objects.map(({ object }) => routes.of(object)))], isElsewhere: false }
+  if (objects.length > 0) {
+    const isOpen = scope.extent === 'partial' && !selector.name
+    return { objects, routes: [...new Set(objects.map(({ object }) => routes.of(object)))], isElsewhere: false, isOpen }
+  }
 
   // With no object to go by, only a selector that names something old says which version its patch is written for.
   const spelt = routes.types.map(({ apiVersion, kind }) => ({
     apiVersion: `${routes.from ?? groupOf(apiVersion)}/${selector.version ?? versionOf(apiVersion)}`,
     kind,
   }))
-  const old = [
-    ...new Set(
-      [...routes.types, ...spelt]
-        .filter((type) => matchesType(selector, type))
-        .flatMap((type) => routes.of(type) ?? []),
-    ),
-  ].filter(({ to }) => (selector.group ?? selector.kind) !== undefined && !matchesType(selector, to))
+  const types = (selector.group ?? selector.kind) === undefined ? [] : [...routes.types, ...spelt]
+  const possible = [
+    ...new Set(types.filter((type) => matchesType(selector, type)).flatMap((type) => routes.of(type) ?? [])),
+  ]
+  const old = possible.filter(({ to }) => !matchesType(selector, to))
   const hasArrived = named.some(({ object }) =>
     old.some(({ to }) => to.kind === object.kind && to.apiVersion === object.apiVersion),
   )
-  if (!hasArrived && scope.wider) return select(site, selector, scope.wider, context)
+  // A part that is out of sight is a likelier home for its object than some other folder.
+  if (!hasArrived && scope.wider && scope.extent === 'whole') return select(site, selector, scope.wider, context)
   const isElsewhere = scope.extent !== 'whole' && !hasArrived
   if (isElsewhere && old[0])
     site.file.findings.push(finding('selects-elsewhere', old[0].from, { line: site.at('version').line }))
-  return { objects, routes: isElsewhere ? [] : old, isElsewhere }
+  if (isElsewhere) return { objects, routes: [], isElsewhere, possible: old[0] ? [] : possible }
+  return { objects, routes: old, isElsewhere, isOpen: scope.extent === 'partial' && !selector.name }
+}
+
+/** Reports a patch or path for an object out of sight, if it is written for the fields of an old version. */
+export function reportIfForOldFields(site: Site, { possible }: Selection, changes: (route: Route) => boolean): void {
+  const route = possible?.find(changes)
+  if (route) site.file.findings.push(finding('selects-elsewhere', route.from, { line: site.line }))
 }
 
 /** Has a site's file converted together with those of the objects that it was rewritten for. */
-export function bind(site: Site, { objects, routes }: Selection): void {
+export function bind(site: Site, { objects, routes, isOpen }: Selection): void {
+  if (isOpen) site.refuse('this may also be for objects that are not in these files. Give its target a name')
   const leaving = routes.flatMap((route) => route?.from ?? [])
   for (const { file, object } of objects)
     if (leaving.some(({ apiVersion, kind }) => apiVersion === object.apiVersion && kind === object.kind))

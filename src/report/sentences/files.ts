@@ -63,7 +63,6 @@ export const FILE_SENTENCES = {
     message: `stays in ${apiVersion}, which the packs and CRDs do not have. Their newest version of this kind is ${newest}`,
   }),
   'no-crd': ({ apiVersion, kind }: TypeMeta): Sentences => ({
-    severity: 'warning',
     reportedAs: 'unconverted',
     message: `stays in ${apiVersion}, because --crds has no CRD for the kind ${kind}`,
   }),
@@ -83,6 +82,10 @@ export const FILE_SENTENCES = {
     reportedAs: 'mention',
     message: `selects a ${kind} of ${apiVersion} that is not in these files. Change it when that object is converted`,
   }),
+  'old-path': ({ apiVersion, kind }: TypeMeta): Sentences => ({
+    reportedAs: 'mention',
+    message: `names a field of a ${kind} of ${apiVersion} that moves. Change it by hand`,
+  }),
   'old-rule': ({ name, successor }: { name: string; successor: string }): Sentences => ({
     reportedAs: 'mention',
     message: `this rule covers ${name} and not ${successor}. Add that by hand`,
@@ -94,6 +97,10 @@ export const FILE_SENTENCES = {
   unbuilt: ({ overlay, reason }: Reason & { overlay: string }): Sentences => ({
     severity: 'info',
     message: `${overlay} was not built before and after, because ${reason}`,
+  }),
+  encrypted: (): Sentences => ({
+    reportedAs: 'error',
+    message: 'SOPS could not decrypt this file after a change. Decrypt it, convert it, and encrypt it again',
   }),
   'unreadable-file': ({ reason }: Reason): Sentences => ({ reportedAs: 'unreadable', message: reason }),
   'unread-mention': ({ apiVersion, isTemplate }: { apiVersion: string; isTemplate: boolean }): Sentences => ({
