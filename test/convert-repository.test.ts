@@ -180,6 +180,26 @@ describe('a selector', () => {
       ...jsonPatch('{ op: remove, path: /spec/«size|scale/replicas» }', 'name: shop-web'),
     }))
 
+  test.each([
+    `patchesJSON6902: [{ Target: { Version: ${VERSION}, Kind: Widget }, Path: size.yaml }]`,
+    `patches: [{ target: { kind: Widget }, path: size.yaml }]
+Replacements: [{ source: { kind: Widget, fieldpath: spec.«size|scale.replicas» } }]`,
+  ])('is found in any case of letters, as kustomize finds it: %j', (rest) =>
+    expectConverted({
+      ...SIZED,
+      ...overlay(rest),
+      'prod/size.yaml': '- { op: remove, path: /spec/«size|scale/replicas» }',
+    }),
+  )
+
+  test('for a name that no file has is reported if its patch is for an old field', async () => {
+    const { findings } = await run({
+      ...SIZED,
+      ...jsonPatch('{ op: remove, path: /spec/size }', 'kind: Widget, name: shop'),
+    })
+    expect(findings).toEqual([expect.stringContaining('prod/kustomization.yaml:5 mention')])
+  })
+
   test('does not come to select more', () =>
     expectUntouched(
       { ...base(), 'base/web.yaml': `${widget('{}')}---\n${widget('{}', 'new', 'v1')}`, ...jsonPatch(note) },
@@ -313,6 +333,12 @@ spec:
   ])('with %j is reported', (spec) =>
     expectUntouched(template(spec), 'templates/web.yaml:2 unreadable: example.com/v1alpha1'),
   )
+
+  test('whose conditions are in comments is still a template', async () => {
+    const files = (field: string) => ({ 'templates/a.yaml': widget(`\n  # {{ if .a }}\n  ${field}: 1\n  # {{ end }}`) })
+    await expectUntouched(files('size'), 'templates/a.yaml:1 unreadable')
+    await expectConverted(files('note'))
+  })
 })
 
 test('an old version in any other place is reported at its line, and a comment is not', async () => {
@@ -497,6 +523,12 @@ describe('a renamed group', () => {
       const files = { 'a.yaml': 'sources: [{ kind: Widget, name: web }]', 'b.yaml': widget('{}', 'web', 'v1') }
       expect((await run(files, options)).findings).toEqual([expect.stringContaining('a.yaml:1 mention')])
     })
+  })
+
+  test('does not make a second object of one name in a folder', async () => {
+    const successor = widget('{ note: new }', 'web', 'v1').replace('example.com', 'example.org')
+    await expectUntouched({ 'a.yaml': moved('{}'), 'b.yaml': successor }, 'already has the Widget web', byCrds)
+    await expectConverted({ 'prod/a.yaml': moved('{}'), 'staging/a.yaml': successor }, byCrds)
   })
 
   test('needs a pack or CRDs', async () => {

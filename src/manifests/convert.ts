@@ -1,5 +1,7 @@
-import { join, relative, sep } from 'node:path'
+import { dirname, join, relative, sep } from 'node:path'
 import { glob } from 'tinyglobby'
+import { isRename } from '../conversion/routes.js'
+import { groupOf } from '../object/crd.js'
 import { groupBy } from '../object/groups.js'
 import type { Context, Located } from './context.js'
 import { findFiles, readTextFile, SEARCH, STDIN } from './files.js'
@@ -11,12 +13,12 @@ import { Scopes } from './kustomize/scopes.js'
 import { KUSTOMIZATION_NAMES, realPathOf, repositoryOf, Tree, withBases, type Overlay } from './kustomize/tree.js'
 import { Mentions } from './mentions.js'
 import { convertInside, convertValue } from './nested.js'
-import { convertObjects, editFiles, objectSites, type Rules } from './objects.js'
+import { convertObjects, editFiles, objectAt, objectSites, type Rules } from './objects.js'
 import { holdBackDependents, resultFor, type FileResult } from './result.js'
 import { scriptsWithMentions } from './scripts.js'
 import { Site } from './site.js'
 import { holdBackIfSealed } from './sops.js'
-import { convertUnparsed } from './template.js'
+import { convertUnparsed, unlessTemplate } from './template.js'
 
 export type { FileResult }
 
@@ -34,7 +36,7 @@ export async function convertFiles({ paths, signal, ...rules }: Options): Promis
   const inputs: FileResult[] = []
   for (const file of await findFiles(paths, OTHER_FILES)) {
     signal?.throwIfAborted()
-    inputs.push(resultFor(await readTextFile(file, signal)))
+    inputs.push(unlessTemplate(resultFor(await readTextFile(file, signal))))
   }
   const others = await otherKustomizations(paths)
   let tree = new Tree(inputs, others)
@@ -69,6 +71,7 @@ export async function convertFiles({ paths, signal, ...rules }: Options): Promis
 
   // The inside comes first, since an object's own conversion may move it, or turn it into text.
   const objects = manifests.flatMap(open).flatMap((root) => convertInsideDocument(root, context))
+  for (const object of objects) holdBackIfSuccessorExists(object, context)
   convertObjects(objects, rules)
   const documentsOf = (file: FileResult): Site[] => (settings.has(file) ? open(file) : [])
   convertKustomizations(overlays, { ...context, tree, scopes, documentsOf })
@@ -110,6 +113,21 @@ function convertInsideDocument(root: Site, context: Context): Site[] {
     root.at('kind').setReference(`${items.to.kind}List`)
   } else if (objects.length === 0) convertValue(root, root, context)
   return objects
+}
+
+/** A repository may keep an object in both groups for a while. Two of one name would overwrite each other when applied. */
+function holdBackIfSuccessorExists(site: Site, { routes, objectsNamed }: Context): void {
+  const route = site.type && routes.of(site.type)
+  if (!route || !isRename(route)) return
+  const { name = '', namespace } = objectAt(site).metadata
+  const successor = objectsNamed(route.to.kind, name).find(
+    ({ object, file }) =>
+      groupOf(object.apiVersion) === groupOf(route.to.apiVersion) &&
+      object.metadata.namespace === namespace &&
+      dirname(file.source.file) === dirname(site.file.source.file),
+  )
+  if (successor)
+    site.refuse(`${successor.file.source.file} already has the ${route.to.kind} ${name}. Remove one of the two`)
 }
 
 /** An overlay that `-f` does not name still breaks if its base changes, so the whole Git repository is searched. */

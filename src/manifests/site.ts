@@ -60,6 +60,12 @@ export class Site {
     return new Site(this.draft, [...this.path, ...steps])
   }
 
+  /** A field whose name may be in any case, as kustomize reads it. */
+  field(name: string): Site {
+    if (this.at(name).value !== undefined) return this.at(name)
+    return this.children().find(({ path }) => String(path.at(-1)).toLowerCase() === name.toLowerCase()) ?? this.at(name)
+  }
+
   /** The items of a list. */
   items(): Site[] {
     return Array.isArray(this.value) ? this.value.map((_, index) => this.at(index)) : []

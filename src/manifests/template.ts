@@ -1,5 +1,5 @@
 import { finding } from '../report/finding.js'
-import { LIMITS, type ParseError } from '../yaml/syntax.js'
+import { countBreaks, LIMITS, ParseError } from '../yaml/syntax.js'
 import type { Context, Located } from './context.js'
 import { leftBehind } from './left-behind.js'
 import { holdBack, type FileResult } from './result.js'
@@ -57,6 +57,15 @@ export function convertUnparsed(
   } else if (result.objects.length > 0) Object.assign(result, { status: 'converted', text: lines.join('\n') })
   else if (result.findings.length === 0) Object.assign(result, { status: 'skipped', findings: [unreadable] })
   return objects
+}
+
+/** Some charts put their conditions in comments. Such a template parses, but a field must not move out of its branch. */
+export function unlessTemplate(result: FileResult): FileResult {
+  const { file, text } = result.source
+  const index = /(^|[\\/])templates[\\/]/.test(file) ? text.search(/^[ \t]*#[ \t]*\{\{-?\s*(if|range|with)\b/m) : -1
+  if (index < 0 || result.fault) return result
+  const fault = new ParseError(file, 1 + countBreaks(text.slice(0, index)), 'a comment holds a condition or a loop')
+  return Object.assign(result, { documents: [], fault })
 }
 
 function documentsIn(lines: string[]): { start: number; end: number }[] {

@@ -57,25 +57,23 @@ export function convertReplacement(site: Site, scope: Scope, context: Context): 
     const selection = convertSelector(selector, scope, context)
     for (const path of paths) convertPath(path, REPLACEMENT, selector, selection, context)
   }
-  convert(site.at('source'), [site.at('source', 'fieldPath')])
-  for (const target of site.at('targets').items()) {
-    convert(target.at('select'), target.at('fieldPaths').items())
-    for (const rejected of target.at('reject').items()) convert(rejected, [])
+  convert(site.field('source'), [site.field('source').field('fieldPath')])
+  for (const target of site.field('targets').items()) {
+    convert(target.field('select'), target.field('fieldPaths').items())
+    for (const rejected of target.field('reject').items()) convert(rejected, [])
   }
 }
 
 export function convertVar(site: Site, scope: Scope, context: Context): void {
-  const field = (parent: Site, name: string): Site =>
-    parent.children().find(({ path }) => String(path.at(-1)).toLowerCase() === name) ?? parent.at(name)
-  const selector = field(site, 'objref')
+  const selector = site.field('objref')
   const selection = convertSelector(selector, scope, context, true)
-  convertPath(field(field(site, 'fieldref'), 'fieldpath'), VAR, selector, selection, context)
+  convertPath(site.field('fieldref').field('fieldPath'), VAR, selector, selection, context)
 }
 
 /** An entry of a transformer's configuration. One for a name reference has further entries inside. */
 export function convertFieldSpec(site: Site, scope: Scope, context: Context): void {
-  convertPath(site.at('path'), FIELD_SPEC, site, convertSelector(site, scope, context), context)
-  for (const inner of site.at('fieldSpecs').items()) convertFieldSpec(inner, scope, context)
+  convertPath(site.field('path'), FIELD_SPEC, site, convertSelector(site, scope, context), context)
+  for (const inner of site.field('fieldSpecs').items()) convertFieldSpec(inner, scope, context)
 }
 
 function convertPath(site: Site, notation: Notation, selector: Site, all: Selection, { routes }: Context): void {
@@ -88,7 +86,7 @@ function convertPath(site: Site, notation: Notation, selector: Site, all: Select
   const path = pathOf(steps)
   // A path for any kind is about those objects that have it.
   const objects = all.objects.filter(({ object }) => getIn(object, path) !== undefined)
-  const selection = selector.at('kind').text
+  const selection = selector.field('kind').text
     ? all
     : { ...all, objects, routes: [...new Set(objects.map(({ object }) => routes.of(object)))] }
 

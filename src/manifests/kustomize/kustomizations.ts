@@ -30,7 +30,7 @@ export function convertKustomizations(overlays: readonly Overlay[], options: Opt
 
   function convertEntry(entry: Site, users: readonly Overlay[], scope: Scope): void {
     if (entry.text !== undefined && !isInline(entry.text)) return
-    const [selection, path] = [convertPatchEntry(entry, scope, options), entry.at('path').text]
+    const [selection, path] = [convertPatchEntry(entry, scope, options), entry.field('path').text]
     if (!selection || !path) return
     for (const { folder } of users) {
       const file = tree.fileAt(resolve(folder, path))
@@ -42,22 +42,26 @@ export function convertKustomizations(overlays: readonly Overlay[], options: Opt
     if (site.at('apiVersion').text !== 'builtin') return convertInside(site, options)
     const scope = scopes.ofOverlays(users)
     convertEntry(site, users, scope)
-    for (const each of site.at('replacements').items()) convertReplacement(each, scope, options)
-    for (const each of site.at('fieldSpecs').items()) convertFieldSpec(each, scope, options)
+    for (const each of site.field('replacements').items()) convertReplacement(each, scope, options)
+    for (const each of site.field('fieldSpecs').items()) convertFieldSpec(each, scope, options)
     convertInside(site, options, ['target', 'patch', 'jsonOp', 'patches', 'replacements', 'fieldSpecs'])
   }
 
   function convertKustomization(site: Site, users: readonly Overlay[]): void {
     const scope = scopes.ofOverlays(users)
-    const itemsOf = (keys: string[]): Site[] => keys.flatMap((key) => site.at(key).items())
+    const itemsOf = (keys: string[]): Site[] => keys.flatMap((key) => site.field(key).items())
     for (const entry of itemsOf(PATCH_LISTS)) convertEntry(entry, users, scope)
     for (const each of itemsOf(['replacements'])) convertReplacement(each, scope, options)
     for (const each of itemsOf(['vars'])) convertVar(each, scope, options)
-    for (const each of itemsOf(['labels']).flatMap((label) => label.at('fields').items()))
+    for (const each of itemsOf(['labels']).flatMap((label) => label.field('fields').items()))
       convertFieldSpec(each, scope, options)
     for (const inline of itemsOf(PLUGIN_LISTS).filter(({ text = '' }) => isInline(text)))
       inline.editText((plugins) => plugins.forEach((plugin) => convertPlugin(plugin, users)))
-    convertInside(site, options, HANDLED)
+    convertInside(
+      site,
+      options,
+      HANDLED.map((key) => String(site.field(key).path.at(-1))),
+    )
   }
 
   function eachFile(role: Role, convert: (site: Site, users: Overlay[], file: FileResult) => void): void {

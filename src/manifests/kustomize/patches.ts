@@ -11,11 +11,13 @@ import { convertSelector, refuse, type Selection } from './selector.js'
  * selects, if there is one.
  */
 export function convertPatchEntry(entry: Site, scope: Scope, context: Context): Selection | undefined {
-  const selection = isObject(entry.at('target').value) ? convertSelector(entry.at('target'), scope, context) : undefined
+  const selection = isObject(entry.field('target').value)
+    ? convertSelector(entry.field('target'), scope, context)
+    : undefined
   const isBare =
     entry.text !== undefined ||
     (entry.at('apiVersion').value !== undefined && entry.at('apiVersion').text !== 'builtin')
-  for (const content of isBare ? [entry] : ['patch', 'jsonOp', 'patches'].map((key) => entry.at(key))) {
+  for (const content of isBare ? [entry] : ['patch', 'jsonOp', 'patches'].map((key) => entry.field(key))) {
     const convert = (documents: Site[]): void => {
       for (const document of documents) convertPatch(document, selection, scope, context)
     }

@@ -33,7 +33,7 @@ export function convertSelector(site: Site, scope: Scope, context: Context, hasA
   const keys = [...TYPE_FIELDS, 'name', 'namespace', 'labelSelector']
   const apiVersion = hasApiVersion ? site.at('apiVersion').text : undefined
   const selector: Selector = {
-    ...Object.fromEntries(keys.map((key) => [key, site.at(key).text])),
+    ...Object.fromEntries(keys.map((key) => [key, site.field(key).text])),
     ...(apiVersion && { group: groupOf(apiVersion), version: versionOf(apiVersion) }),
   }
   const selection = select(site, selector, scope, context)
@@ -51,7 +51,7 @@ export function convertSelector(site: Site, scope: Scope, context: Context, hasA
     converted[field] = values[0]
     if (values.length > 1)
       return refuse(
-        site.at(field),
+        site.field(field),
         selection,
         `what it selects will have the ${field}s ${values.join(' and ')}. Give each its own entry`,
       )
@@ -75,7 +75,7 @@ export function convertSelector(site: Site, scope: Scope, context: Context, hasA
     )
   if (!isChanged) return selection
   if (apiVersion) site.at('apiVersion').setReference(`${converted.group}/${converted.version}`)
-  for (const field of TYPE_FIELDS) if (site.at(field).text) site.at(field).setReference(converted[field] ?? '')
+  for (const field of TYPE_FIELDS) if (site.field(field).text) site.field(field).setReference(converted[field] ?? '')
   bind(site, selection)
   return selection
 }
@@ -107,9 +107,11 @@ export function select(site: Site, selector: Selector, scope: Scope, context: Co
   if (!hasArrived && scope.wider && scope.extent === 'whole') return select(site, selector, scope.wider, context)
   const isElsewhere = scope.extent !== 'whole' && !hasArrived
   if (isElsewhere && old[0])
-    site.file.findings.push(finding('selects-elsewhere', old[0].from, { line: site.at('version').line }))
-  if (isElsewhere) return { objects, routes: [], isElsewhere, possible: old[0] ? [] : possible }
-  return { objects, routes: old, isElsewhere, isOpen: scope.extent === 'partial' && !selector.name }
+    site.file.findings.push(finding('selects-elsewhere', old[0].from, { line: site.field('version').line }))
+  // Even in a whole overlay, an earlier patch may have given an object the name that is selected.
+  const unseen = { objects, isElsewhere, possible: old[0] ? [] : possible }
+  if (isElsewhere) return { ...unseen, routes: [] }
+  return { ...unseen, routes: old, isOpen: scope.extent === 'partial' && !selector.name }
 }
 
 /** Reports a patch or path for an object out of sight, if it is written for the fields of an old version. */

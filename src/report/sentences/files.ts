@@ -4,6 +4,8 @@ import type { Sentences } from './sentences.js'
 
 type Reason = { reason: string }
 
+const oneOf = (kind: string): string => `${/^[AEIO]/.test(kind) ? 'an' : 'a'} ${kind}`
+
 /** Why a manifest was not converted. */
 export const FILE_SENTENCES = {
   'no-place': ({ version }: { version: string }): Sentences => ({
@@ -73,18 +75,18 @@ export const FILE_SENTENCES = {
   'has-successor': ({ apiVersion, successor }: { apiVersion: string; successor: TypeMeta }): Sentences => ({
     severity: 'warning',
     reportedAs: 'unconverted',
-    message: `stays in ${apiVersion}. --from ${groupOf(apiVersion)} makes it a ${successor.kind} of ${successor.apiVersion}`,
+    message: `stays in ${apiVersion}. --from ${groupOf(apiVersion)} makes it ${oneOf(successor.kind)} of ${successor.apiVersion}`,
   }),
   mention: ({ name }: { name: string }): Sentences => ({
     message: `names ${name} in a place that cannot be converted. Change it by hand`,
   }),
   'selects-elsewhere': ({ apiVersion, kind }: TypeMeta): Sentences => ({
     reportedAs: 'mention',
-    message: `selects a ${kind} of ${apiVersion} that is not in these files. Change it when that object is converted`,
+    message: `selects ${oneOf(kind)} of ${apiVersion} that is not in these files. Change it when that object is converted`,
   }),
   'old-path': ({ apiVersion, kind }: TypeMeta): Sentences => ({
     reportedAs: 'mention',
-    message: `names a field of a ${kind} of ${apiVersion} that moves. Change it by hand`,
+    message: `names a field of ${oneOf(kind)} of ${apiVersion} that moves. Change it by hand`,
   }),
   'old-rule': ({ name, successor }: { name: string; successor: string }): Sentences => ({
     reportedAs: 'mention',
