@@ -5,7 +5,7 @@ const LAYERS = [
   ['packs'],
   ['serve', 'sandbox'],
   ['restore'],
-  ['upgrade', 'rescue'],
+  ['upgrade', 'rescue', 'copy'],
   ['plan'],
   ['check', 'status'],
   ['references', 'revisions', 'succession'],

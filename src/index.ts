@@ -7,7 +7,7 @@ export type { Json, JsonObject } from './object/json.js'
 export type { KubeObject, LiveObject } from './object/types.js'
 
 // The jobs of the commands
-export { check, migrate, rescue, restore, upgrade } from './library/clusters.js'
+export { check, copyObjects, migrate, rescue, restore, upgrade } from './library/clusters.js'
 export { convert, type ConvertEvent, type ConvertOptions, type ConvertResult } from './library/convert.js'
 export { draft, type DraftOptions } from './library/draft.js'
 export { loadPacks } from './library/load-packs.js'
@@ -15,6 +15,7 @@ export { verify, type VerifyEvent, type VerifyOptions } from './library/verify.j
 export { status, type CrdStatus } from './status/status.js'
 export type { CheckEvent, CheckOptions } from './check/check.js'
 export type { CheckReport } from './check/report.js'
+export type { CopyEvent, CopyOptions, CopyResult } from './copy/copy.js'
 export type { DraftResult } from './draft/draft.js'
 export type { MigrationEvent, MigrationResult } from './migration/events.js'
 export type { MigrateOptions } from './migration/options.js'

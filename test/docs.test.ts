@@ -7,6 +7,7 @@ import { loadPacks } from '../src/library/load-packs.js'
 import { checkExamples } from '../src/verify/examples.js'
 import { useCluster } from './support/cluster.js'
 import { blocks, commandsIn, reader } from './support/docs.js'
+import { renamed } from './support/renamed.js'
 import { reshaped } from './support/reshaped.js'
 import { readYaml } from './support/serve.js'
 import { integer, object, widgets } from './support/widgets.js'
@@ -46,7 +47,10 @@ test('the README takes a cluster to new CRDs', async () => {
   const w = await widgets(cluster).switched(2)
   const next = w.crd('v2', { specs: { v2: object({ size: integer }) } })
   const user = reader(cluster, { 'new-crds/widgets.json': JSON.stringify(next) })
-  expect(await user.follow('README.md')).toMatchObject(exits(1, 0, 0))
+  const r = await renamed(cluster)
+  await r.install()
+  const ours = (line: string) => line.replace('OLD_CRD', r.oldName).replace('NEW_GROUP', r.to)
+  expect(await user.follow('README.md', ours)).toMatchObject(exits(1, 0, 0, 0))
   expect(await w.inEtcd()).toEqual({ v2: 2 })
 })
 
@@ -71,6 +75,15 @@ test('an upgrade that gives up a value, and the way back to it', async () => {
   const ours = (line: string) => line.replace(/crdshift-backup\/\S+/, backup)
   expect(await user.follow('docs/going-back.md', ours)).toMatchObject(exits(0, 0))
   expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v1`, spec: { size: 1, note: 'mine' } })
+})
+
+test('a renamed group', async () => {
+  const r = await renamed(cluster)
+  await r.create('a', { host: 'a' })
+  const user = reader(cluster, { 'new-crds/routes.json': JSON.stringify(r.newCrd) })
+  const ours = (line: string) => line.replace('traefik.containo.us', r.from).replace('traefik.io', r.to)
+  expect(await user.follow('docs/copy.md', ours)).toMatchObject(exits(0, 0, 0))
+  expect((await r.stored()).a.spec).toEqual({ host: 'a' })
 })
 
 test('a rescue', async () => {

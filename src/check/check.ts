@@ -26,6 +26,7 @@ import { Namespaces } from './namespaces.js'
 import { checkNames } from './names.js'
 import { checkObjects } from './objects.js'
 import { checkOwners, checkRevisions } from './references.js'
+import { checkRenames } from './renames.js'
 import type { CheckReport } from './report.js'
 import { checkService } from './webhook-service.js'
 import { scaleFindings } from './version-entry.js'
@@ -125,6 +126,7 @@ export async function* checkCrds(
   for await (const crd of pMapIterable(targets, (each) => checkCrd(each).catch(explainForbidden), { concurrency: 4 }))
     yield { type: 'checked-crd', crd: crd.name, done: checked.push(crd), total: targets.length }
   await checkNames(client, checked, signal)
+  await checkRenames(client, packs.named, checked, signal)
   await checkOwners(client, checked, signal)
   await checkRevisions(client, familiesOf(packs.named), checked, signal)
   return checked

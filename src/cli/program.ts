@@ -10,6 +10,7 @@ export const COMMANDS: Record<string, [summary: string, load: Load]> = {
   rescue: ['repair a cluster where a version was removed too early', () => import('./commands/rescue.js')],
   status: ['show which CRDs need attention, and what to run next', () => import('./commands/status.js')],
   migrate: ['rewrite stored objects, then trim storedVersions', () => import('./commands/migrate.js')],
+  copy: ['copy objects to the kind that succeeds theirs in another group', () => import('./commands/copy.js')],
   revisions: ['work on objects embedded in ControllerRevisions', () => import('./commands/revisions.js')],
   convert: ['convert manifests to another version, keeping comments and layout', () => import('./commands/convert.js')],
   validate: ["run packs' admission rules on files", () => import('./commands/validate.js')],

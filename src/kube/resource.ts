@@ -143,9 +143,10 @@ export class Resource<T extends LiveObject = LiveObject> {
   }
 
   /** @internal Replaces an object, provided that it still has the resourceVersion given. */
-  put(object: KubeObject, options: ReadOptions & { dryRun?: boolean } = {}): Promise<T> {
+  put(object: KubeObject, options: Pick<PatchOptions, keyof ReadOptions | 'dryRun' | 'subresource'> = {}): Promise<T> {
     const query = { dryRun: options.dryRun ? 'All' : undefined }
-    return this.#send({ method: 'PUT', path: this.path(object.metadata), query, body: object }, options)
+    const path = this.path(object.metadata) + (options.subresource ? `/${options.subresource}` : '')
+    return this.#send({ method: 'PUT', path, query, body: object }, options)
   }
 
   /** Server-side apply. */

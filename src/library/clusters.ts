@@ -1,5 +1,6 @@
 import { checkCrds, type CheckEvent, type CheckOptions } from '../check/check.js'
 import { reportOf } from '../check/report.js'
+import { runCopy, type CopyEvent, type CopyOptions } from '../copy/copy.js'
 import type { Client } from '../kube/client.js'
 import type { MigrationEvent } from '../migration/events.js'
 import { runMigration } from '../migration/migrate.js'
@@ -82,6 +83,19 @@ export async function* rescue(client: Client, options: RescueOptions = {}): Asyn
  */
 export async function* migrate(client: Client, options: MigrateOptions): AsyncGenerator<MigrationEvent, void> {
   yield* runMigration(client, await withPackSet(options))
+}
+
+/**
+ * Copies objects to the kind that succeeds theirs in another group, and points their dependents at the copies. It deletes
+ * nothing.
+ *
+ * @example
+ * for await (const event of copyObjects(client, { crds: ['*.traefik.containo.us'], to: 'traefik.io' })) {
+ *   if (event.type === 'finished') console.log(event.result.ok, event.result.retire)
+ * }
+ */
+export async function* copyObjects(client: Client, options: CopyOptions): AsyncGenerator<CopyEvent, void> {
+  yield* runCopy(client, await withPackSet(options))
 }
 
 /** Adds the built-in packs that findings may suggest. */

@@ -29,9 +29,9 @@ interface StaleReference {
 type Owners = readonly { spec: CrdSpec }[]
 
 /** Looks through the metadata of every resource in the cluster, and names those that it could not list. `silent` ones are not tried. */
-export async function* findDependents(
+export async function* searchDependents(
   client: Client,
-  owners: Owners,
+  staleOf: (reference: OwnerReference) => StaleReference | undefined,
   signal: AbortSignal | undefined,
   silent: readonly string[] = [],
 ): AsyncGenerator<Dependent | { unlisted: string }> {
@@ -42,7 +42,7 @@ export async function* findDependents(
       for await (const object of client
         .resource(type, { signal, attempts: 4, ...impatiently(name, 12_000) })
         .list({ metadataOnly: true, limit })) {
-        const stale = (object.metadata.ownerReferences ?? []).flatMap((reference) => ifStale(reference, owners) ?? [])
+        const stale = (object.metadata.ownerReferences ?? []).flatMap((reference) => staleOf(reference) ?? [])
         // Annotations can be large, and a Secret's can repeat its data.
         if (stale.length > 0) found.push({ type, object: setIn(object, ['metadata', 'annotations'], undefined), stale })
       }
@@ -76,7 +76,9 @@ export async function findStaleReferences(
   silent?: readonly string[],
 ): Promise<StaleReferences> {
   const found: StaleReferences = { byCrd: new Map(), unlisted: [] }
-  for await (const each of crds.length > 0 ? findDependents(client, crds, signal, silent) : []) {
+  for await (const each of crds.length > 0
+    ? searchDependents(client, (reference) => ifStale(reference, crds), signal, silent)
+    : []) {
     if ('unlisted' in each) found.unlisted.push(each.unlisted)
     else
       for (const { crd, from } of each.stale)
@@ -102,7 +104,7 @@ export async function repairDependents(
   const repair: Repair = { repaired: 0, left: [], unlisted: [] }
   const repaired = ({ metadata }: LiveObject): OwnerReference[] | undefined =>
     metadata.ownerReferences?.map((each) => ({ ...each, apiVersion: ifStale(each, owners)?.to ?? each.apiVersion }))
-  for await (const found of findDependents(client, owners, options.signal)) {
+  for await (const found of searchDependents(client, (reference) => ifStale(reference, owners), options.signal)) {
     if ('unlisted' in found) {
       repair.unlisted.push(found.unlisted)
       continue

@@ -1,4 +1,5 @@
 import type { ObjectRef } from '../object/types.js'
+import { COPY_SENTENCES } from './sentences/copies.js'
 import { CRD_SENTENCES } from './sentences/crds.js'
 import { ENTRY_SENTENCES } from './sentences/entries.js'
 import { FILE_SENTENCES } from './sentences/files.js'
@@ -16,6 +17,7 @@ const SENTENCES = {
   ...WRITE_SENTENCES,
   ...PAUSE_SENTENCES,
   ...RESCUE_SENTENCES,
+  ...COPY_SENTENCES,
   ...FILE_SENTENCES,
   ...VERIFY_SENTENCES,
 }

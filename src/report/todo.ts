@@ -22,6 +22,16 @@ export function todoFor(crd: string, { finding, objects }: FindingGroup): string
     code === 'scale-changed'
   )
     return [`${crd}: ${finding.message}. ${finding.next}`]
+  if (code === 'uncopied')
+    return [`Copy ${count(objects.length, 'object')} of ${facts.from} to ${facts.to}: ${finding.next}`]
+  if (code === 'old-group-role')
+    return [
+      `Add ${facts.to} to the RBAC rules of ${firstOf(
+        objects.map((role) => `${role.kind} ${formatRef(role)}`),
+        3,
+      )}.`,
+    ]
+  if (code === 'unchecked-successors') return [`${finding.message}.`]
   if (code === 'invalid') return [`Fix ${examples}, at ${path || 'the root'}: ${facts.reason}`]
   return code === 'remainder' ? [`${path} of ${examples} now lives only in the remainder annotation.`] : []
 }

@@ -18,6 +18,7 @@ import {
 } from '../object/crd.js'
 import { shellWord } from '../object/text.js'
 import type { LiveObject, ObjectRef } from '../object/types.js'
+import type { Pack } from '../pack/pack.js'
 import { isPaused, privateVersionOf } from '../record/pause.js'
 import { recordOf, workInProgress } from '../record/record.js'
 import { resumeCommand } from '../record/resume.js'
@@ -25,6 +26,7 @@ import { findStaleReferences } from '../references/owners.js'
 import { oldEntries } from '../write/managed-fields.js'
 import { chooseVersions } from '../write/versions.js'
 import { failingConditions, findWrongTypes } from './health.js'
+import { addRenames, type RenameStatus } from './renames.js'
 
 export interface CrdStatus {
   name: string
@@ -44,6 +46,8 @@ export interface CrdStatus {
   conditions: { type: string; message: string }[]
   /** Stored values that have another type than the schema declares. They are looked for only in a CRD that was named. */
   wrongTypes: { path: string; objects: ObjectRef[] }[]
+  /** Objects that have no copy in the kind which succeeds theirs. */
+  renames: RenameStatus[]
   /** What to do, in order: commands, or sentences where no command will do. */
   next: string[]
 }
@@ -59,6 +63,8 @@ export interface VersionStatus {
 export interface StatusOptions {
   /** CRD names or globs. Without any: the CRDs that need attention. */
   crds?: readonly string[]
+  /** Packs whose hops say which kind succeeds which. */
+  packs?: readonly Pack[]
   signal?: AbortSignal
 }
 
@@ -68,6 +74,8 @@ export interface ClusterStatus {
   crds: CrdStatus[]
   /** The resources that could not be listed, and so were not searched for `ownerReferences`. */
   unchecked: string[]
+  /** The CRDs that could not be read, and so were not compared with their namesakes in other groups. */
+  uncompared: string[]
 }
 
 /**
@@ -76,7 +84,10 @@ export interface ClusterStatus {
  * @example
  * for (const crd of (await status(client)).crds) console.log(crd.name, crd.next)
  */
-export async function status(client: Client, { crds: names = [], signal }: StatusOptions = {}): Promise<ClusterStatus> {
+export async function status(
+  client: Client,
+  { crds: names = [], packs = [], signal }: StatusOptions = {},
+): Promise<ClusterStatus> {
   const crds = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
   // Only the names of its versions are kept of each CRD, since one can take a megabyte.
   const slim = ({ spec }: Crd): { spec: CrdSpec } => ({
@@ -109,10 +120,12 @@ export async function status(client: Client, { crds: names = [], signal }: Statu
       next: isCovered ? found.next : [...found.next, `crdshift rescue ${found.name}`],
     }
   })
+  const uncompared = await addRenames(client, all, packs, signal)
   return {
     checked: all.length,
     crds: all.filter(({ needsAttention }) => needsAttention || names.length > 0),
     unchecked: unlisted,
+    uncompared,
   }
 }
 
@@ -172,6 +185,7 @@ async function inspect(
     staleReferences: [],
     conditions: conditions.map(({ type, message }) => ({ type, message })),
     wrongTypes: mistyped,
+    renames: [],
     next,
   }
 }

@@ -80,6 +80,11 @@ export async function* runUpgrade(
     if (options.keepOld)
       result.todo.push('When no manifest or client uses the old versions, run this again without --keep-old.')
   }
+  // The CRDs can be in place, and the objects still in another group.
+  if (!isBlocked && result.plan.length === 0)
+    for (const { name, findings } of checked)
+      for (const group of findings.list())
+        if (group.finding.code === 'uncopied') result.todo.push(...todoFor(name, group))
   yield { type: 'finished', result: { ...result, ok: result.ok && !isBlocked, check: report } }
 }
 

@@ -37,10 +37,14 @@ export function moveEntries(object: LiveObject, mover: Mover): ManagedFieldsEntr
 /** The same, whether or not any is old. */
 export function entriesInStorageVersion(object: LiveObject, { crd, converter }: Mover): ManagedFieldsEntry[] {
   const old = oldEntries(object, crd)
+  const all = object.metadata.managedFields ?? []
+  return uniteTwins(all.map((entry) => (old.includes(entry) ? moveEntry(entry, { crd, converter }) : entry)))
+}
+
+/** Of two entries with one identity, the server would silently keep only one. */
+export function uniteTwins(all: readonly ManagedFieldsEntry[]): ManagedFieldsEntry[] {
   const moved = new Map<string, ManagedFieldsEntry>()
-  for (const original of object.metadata.managedFields ?? []) {
-    const entry = old.includes(original) ? moveEntry(original, { crd, converter }) : original
-    // Of two entries with one identity, the server would silently keep only one.
+  for (const entry of all) {
     const identity = JSON.stringify([entry.manager, entry.operation, entry.subresource, entry.apiVersion])
     const twin = moved.get(identity)
     moved.set(identity, twin ? uniteEntries(twin, entry) : entry)

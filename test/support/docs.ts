@@ -16,7 +16,7 @@ export const commandsIn = (page: string) =>
 
 // The reader would answer the question, and sit out the settle time.
 const CRDSHIFT = `#!/bin/sh
-case $1 in upgrade | rescue | restore) set -- "$@" --yes --settle=0s ;; esac
+case $1 in upgrade | rescue | restore) set -- "$@" --yes --settle=0s ;; copy) set -- "$@" --yes ;; esac
 exec "${process.execPath}" "${resolve('dist/cli/main.js')}" "$@"
 `
 

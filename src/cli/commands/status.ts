@@ -18,7 +18,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   return withClusterFlags(command).action(async (crds, flags) => {
     const packs = await loadPacks(flags.pack ?? [])
     await withClient(flags, async (client) => {
-      const [report, ofPacks] = [await status(client, { crds, signal }), await packStatus(client, packs, signal)]
+      const [report, ofPacks] = [await status(client, { crds, packs, signal }), await packStatus(client, packs, signal)]
       if (flags.output === 'json') printJson({ cluster: clusterOf(client), ...report, ...ofPacks })
       else print(...renderStatus(report, crds.length > 0), ...renderPackStatus(ofPacks))
     })

@@ -38,7 +38,7 @@ function applyVerdict({ safeToApply, acceptance, invalidObjects, crds }: CheckRe
       style: 'yellow',
     }
   const isUnsure = crds.some(({ findings }) => findings.some(({ code }) => code === 'unpredictable'))
-  const caveat = invalid ?? (isUnsure && 'not all that it does can be seen from here')
+  const caveat = invalid ?? uncopied(crds) ?? (isUnsure && 'not all that it does can be seen from here')
   return caveat ? { text: `would be accepted, but ${caveat}`, style: 'yellow' } : { text: 'is safe', style: 'green' }
 }
 
@@ -50,7 +50,8 @@ function upgradeVerdict({ upgrade, invalidObjects, crds }: CheckReport): Verdict
     return { text: `would lose values, so it needs --allow-loss${invalid ? `. ${invalid}` : ''}`, style: 'red' }
   const caveats = [
     invalid,
-    findings.some(({ severity, handling }) => severity === 'error' && !handling) &&
+    uncopied(crds),
+    findings.some(({ code, severity, handling }) => severity === 'error' && !handling && code !== 'uncopied') &&
       'it does not handle every error above',
     findings.some(({ code, handling }) => (code === 'unpredictable' && !handling) || code === 'untried') &&
       'not all that it does can be seen from here',
@@ -58,6 +59,11 @@ function upgradeVerdict({ upgrade, invalidObjects, crds }: CheckReport): Verdict
   return caveats.length > 0
     ? { text: `can go ahead, but ${caveats.join(', and ')}`, style: 'yellow' }
     : { text: 'can do it safely', style: 'green' }
+}
+
+function uncopied(crds: CrdReport[]): string | undefined {
+  const isLeft = crds.some(({ findings }) => findings.some(({ code }) => code === 'uncopied'))
+  return isLeft ? 'objects stay in the old kind until "crdshift copy" is run' : undefined
 }
 
 /** What needs a person comes first, and then the error that people arrive with. */
@@ -81,7 +87,9 @@ function renderCrd(crd: CrdReport, isUpgrading: boolean): Line[] {
   ]
 }
 
-function renderFinding({ severity, upgrade, path, message, objects, next }: UpgradeFinding, withNext: boolean): Line[] {
+type Shown = Omit<UpgradeFinding, 'upgrade' | 'handling'> & Partial<UpgradeFinding>
+
+export function renderFinding({ severity, upgrade, path, message, objects, next }: Shown, withNext: boolean): Line[] {
   const indent = ' '.repeat(11)
   const examples = objects
     .slice(0, EXAMPLES)

@@ -1,3 +1,4 @@
+import type { CheckReport } from '../../check/report.js'
 import { count, firstOf } from '../../object/text.js'
 import { formatRef, type ObjectRef } from '../../object/types.js'
 import type { PlanResult, PlanStep } from '../../plan/types.js'
@@ -44,11 +45,20 @@ export function renderLateLosses(losses: { crd: string; path: string; objects: O
 }
 
 /** The end of a run that took no step. */
-export function renderUnchanged({ ok, plan, todo }: PlanResult): Line[] {
-  return [...todo.map((each) => `Next: ${each}`), ok && plan.length === 0 ? 'Nothing to do.' : 'Nothing was changed.']
+export function renderUnchanged({ ok, plan, todo, check }: Ended): Line[] {
+  const ending = ok && plan.length === 0 ? (ifUncopied(check) ?? 'Nothing to do.') : 'Nothing was changed.'
+  return [...todo.map((each) => `Next: ${each}`), ending]
 }
 
-export function renderResult({ ok, stopped, migrations, todo, backup }: PlanResult, details: Line[] = []): Line[] {
+type Ended = PlanResult & { check?: CheckReport | null }
+
+function ifUncopied(check: Ended['check']): Line | undefined {
+  const isLeft = check?.crds.some(({ findings }) => findings.some(({ code }) => code === 'uncopied'))
+  const text = 'The CRDs are in place, but objects are still in the old kind. Run "crdshift copy" as shown above.'
+  return isLeft ? { text, style: 'yellow' } : undefined
+}
+
+export function renderResult({ ok, stopped, migrations, todo, backup, check }: Ended, details: Line[] = []): Line[] {
   return [
     ...migrations.flatMap((result) => renderDetails(result, false)),
     ...details,
@@ -61,7 +71,7 @@ export function renderResult({ ok, stopped, migrations, todo, backup }: PlanResu
       ? [{ text: `Stopped at "${stopped.step}": ${stopped.message}.`, style: 'red' } as const, ...stopped.next]
       : [
           ok
-            ? ({ text: 'Done.', style: 'green' } as const)
+            ? (ifUncopied(check) ?? ({ text: 'Done.', style: 'green' } as const))
             : ({ text: 'Every step has run, but what is left above needs you.', style: 'red' } as const),
         ]),
   ]

@@ -5,6 +5,7 @@ import { finding } from '../../report/finding.js'
 import type { PackStatus } from '../../status/packs.js'
 import type { ClusterStatus, CrdStatus, VersionStatus } from '../../status/status.js'
 import type { Line } from '../output.js'
+import { renameRows } from './copy.js'
 import { describeTotals } from './revisions.js'
 import { renderSuccession } from './succession.js'
 import { table } from './table.js'
@@ -16,6 +17,9 @@ export function renderStatus(report: ClusterStatus, wereNamed: boolean): Line[] 
   const { message } = finding('unchecked-owners', { resources: report.unchecked })
   return [
     ...renderCrds(report),
+    ...(report.uncompared.length > 0
+      ? [`${finding('unchecked-successors', { resources: report.uncompared }).message}.`]
+      : []),
     ...(wereNamed ? [] : [{ text: NOT_COMPARED, style: 'dim' } as const]),
     ...(report.unchecked.length > 0 ? [{ text: `${message}.`, style: 'dim' } as const] : []),
   ]
@@ -89,6 +93,7 @@ function renderCrd(crd: CrdStatus): Line[] {
           )}`,
       ),
     ),
+    ...crd.renames.flatMap(renameRows),
     ...labelled('Next:', crd.next.length > 0 ? crd.next : ['nothing to do']),
   ]
   return [{ text: crd.name, style: crd.needsAttention ? 'yellow' : 'bold' }, ...table(rows, '  ')]
