@@ -1,8 +1,12 @@
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { copyObjects } from '../src/index.js'
 import { resultOf } from '../src/library/result.js'
-import { scratch } from './support/cli.js'
+import { scratch, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
+import { hasControllerManager, useControllerManager } from './support/controller-manager.js'
+import { helm } from './support/helm.js'
 import { crdOf, fileOf } from './support/kinds.js'
 import { bundleOf } from './support/plans.js'
 import { FIELDS, findingsOf, isStored, killedAtWrite, ownedBy, renamed, rootWith } from './support/renamed.js'
@@ -10,6 +14,7 @@ import { admissionWebhook, type Loose } from './support/servers.js'
 import { checkOf, findingsIn, interposing } from './support/upgrades.js'
 
 const cluster = useCluster()
+const startCollector = useControllerManager(cluster, { isStarted: false })
 const RBAC = 'rbac.authorization.k8s.io/v1'
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 const maps = () => cluster.resource('v1', 'configmaps')
@@ -361,3 +366,62 @@ test('kinds that only share a name, and a fork with objects of its own, raise no
     { renames: [] },
   ])
 })
+
+test.runIf(process.env.CRDSHIFT_HELM)(
+  'Helm adopts the copy, changes its fields, and deletes the original',
+  async () => {
+    const r = await renamed(cluster)
+    await r.install()
+    const chart = scratch()
+    mkdirSync(join(chart, 'templates'))
+    writeFileSync(join(chart, 'Chart.yaml'), '{ apiVersion: v2, name: shop, version: 1.0.0 }')
+    const release = (group: string, spec: Loose) => {
+      writeFileSync(join(chart, 'templates/route.yaml'), JSON.stringify(r.manifest(group, 'a', spec), undefined, 1))
+      return helm(['upgrade', '--install', 'shop', chart], undefined, cluster.sandbox.kubeconfig)
+    }
+    expect(await release(r.from, { host: 'a' })).toMatchObject({ code: 0 })
+    expect((await copy(r)).retire.join()).toContain('Helm adopts the copies')
+    const { uid } = (await r.stored()).a.metadata
+
+    // Helm 3 adopts an object as it is, so the change takes an upgrade of its own.
+    for (const host of ['a', 'b']) expect(await release(r.to, { host })).toMatchObject({ code: 0 })
+
+    expect((await r.stored()).a).toMatchObject({ metadata: { uid }, spec: { host: 'b' } })
+    expect(await cluster.sandbox.stored(r.oldName)).toEqual([])
+  },
+)
+
+// This comes last, since the garbage collector and the namespace controller would act on the other tests' objects.
+test.runIf(await hasControllerManager())(
+  'the printed steps retire the originals, and the garbage collector spares the rest',
+  async () => {
+    const r = await renamed(cluster)
+    await r.install()
+    const parent = await r.create('parent', {}, { finalizers: ['shop.test/f'] })
+    await dependent('moved', await r.create('child', {}, ownedBy(parent)))
+    const { retire } = await copy(r)
+    await dependent('made-later', parent)
+    const before = await r.stored()
+    await startCollector()
+
+    for (const command of retire.flatMap((step) => /kubectl (.*)/.exec(step)?.[1] ?? [])) {
+      const filled = command.replace('CRD NAME -n NAMESPACE', `${r.oldName} parent -n default`).replaceAll("'", '')
+      expect(await cluster.kubectl(filled.split(' '))).toMatchObject({ code: 0 })
+    }
+
+    expect(await cluster.sandbox.stored(r.oldName)).toEqual([])
+    expect(await r.stored()).toEqual(before)
+    expect([await ownersOf('moved'), await ownersOf('made-later')]).toEqual([
+      ownedBy(before.child).ownerReferences,
+      undefined,
+    ])
+    // The collector follows the moved references.
+    await r.copies.delete(r.ref('child'))
+    await until(() =>
+      ownersOf('moved').then(
+        () => false,
+        () => true,
+      ),
+    )
+  },
+)

@@ -101,7 +101,7 @@ export function stepsFor(crds: readonly CopiedCrd[], dependents: readonly Depend
 }
 
 /** How to get rid of the originals without harm to their successors, or to what those stand for. */
-export function retirementSteps({ outcomes }: Pass): string[] {
+export function retirementSteps({ pairs, outcomes }: Pass): string[] {
   const all = [...outcomes.values()]
   if (all.length === 0) return []
   const byCrd = groupBy(all, ({ pair }) => pair.name)
@@ -115,10 +115,15 @@ export function retirementSteps({ outcomes }: Pass): string[] {
     ...(finalized.length > 0
       ? [`Take the finalizers off the originals in ${finalized.join(', ')}, since no controller will: ${patch}`]
       : []),
-    `Convert your manifests, or their next apply brings the originals back. "crdshift convert --from GROUP" does it.`,
+    ...new Set(
+      pairs.map(
+        ({ source, target }) =>
+          `Convert your manifests, or their next apply brings the originals back: crdshift convert -f PATH --from ${source.crd.spec.group} --to ${target.crd.spec.group} --crds NEW_CRDS`,
+      ),
+    ),
     ...(all.some(({ isOfHelm }) => isOfHelm)
       ? [
-          'Upgrade the Helm releases that hold originals to charts that name the new kind. Helm adopts the copies, and deletes those originals. It needs the old CRDs for that.',
+          'Upgrade the Helm releases that hold originals to charts that name the new kind. Helm adopts the copies, and deletes those originals. Helm 3 adopts them as they are, so change their fields only in a later upgrade.',
         ]
       : []),
     `Delete the originals, and spare whatever still names them as its owner: kubectl delete ${names.join(',')} --all --all-namespaces --cascade=orphan`,
