@@ -19,6 +19,8 @@ describe('status', () => {
         needsAttention: true,
         conditions: [],
         wrongTypes: [],
+        paused: false,
+        renames: [],
         staleReferences: [],
         storageVersion: 'v2',
         storedVersions: ['v1', 'v2'],
