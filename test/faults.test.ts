@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
 import { readPrefix } from '../src/sandbox/etcd.js'
-import { scratch, start } from './support/cli.js'
+import { MAIN, scratch, start } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { misfortune, otherClients, seeded } from './support/faults.js'
 import { bundleOf, crdState, planFlags } from './support/plans.js'
@@ -54,7 +54,7 @@ const SCENARIOS: Record<string, (w: Widgets, initial: Record<string, Loose>) => 
 }
 
 /** Runs a command under faults until it succeeds, and holds etcd to the promises after every run. */
-async function weather(seed: number, scenario: string, main = resolve('dist/cli/main.js'), kills = true) {
+async function weather(seed: number, scenario: string, main = MAIN, kills = true) {
   const random = seeded(seed)
   const w = widgets(cluster, { specs: { v1: SPEC, v2: SPEC } })
   const initial = Object.fromEntries(

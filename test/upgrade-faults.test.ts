@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import pMap from 'p-map'
 import { describe, expect, test } from 'vitest'
-import { scratch, start } from './support/cli.js'
+import { MAIN, scratch, start } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { useControllerManager } from './support/controller-manager.js'
 import { watchEtcd, type Change } from './support/etcd-history.js'
@@ -24,7 +24,7 @@ const [SEEDS_IN_A_TEST, SIDE_BY_SIDE, MOST_RUNS] = [30, 4, 10]
 const BRIEF_PROCESS = ['--no-opt', '--single-threaded']
 
 /** Runs a story's command as a user would until it says "Done". Returns an account of it if a promise was broken. */
-async function weather(story: Story, main = resolve('dist/cli/main.js')) {
+async function weather(story: Story, main = MAIN) {
   const w = widgets(cluster)
   const { changes, ...history } = await watchEtcd(cluster, w.group)
   const stage = await setStage(cluster, story, w)

@@ -7,7 +7,8 @@ import { fileURLToPath } from 'node:url'
 import { onTestFinished, vi } from 'vitest'
 import { parseJson } from '../../src/object/json.js'
 
-const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url))
+/** The command line, bundled. The install test runs the files that are published. */
+export const MAIN = fileURLToPath(new URL('../../build/cli/main.js', import.meta.url))
 
 export interface RunOptions {
   env?: Record<string, string | undefined>

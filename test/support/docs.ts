@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { delimiter, dirname, join, resolve } from 'node:path'
 import { freePort } from '../../src/sandbox/launch.js'
-import { scratch, start, until } from './cli.js'
+import { MAIN, scratch, start, until } from './cli.js'
 import type { Cluster } from './cluster.js'
 
 /** A page's code blocks in one language. */
@@ -17,7 +17,7 @@ export const commandsIn = (page: string) =>
 // The reader would answer the question, and sit out the settle time.
 const CRDSHIFT = `#!/bin/sh
 case $1 in upgrade | rescue | restore) set -- "$@" --yes --settle=0s ;; copy) set -- "$@" --yes ;; esac
-exec "${process.execPath}" "${resolve('dist/cli/main.js')}" "$@"
+exec "${process.execPath}" "${MAIN}" "$@"
 `
 
 /** A folder in which crdshift is installed, with these files, and whose kubeconfig leads to the sandbox. */

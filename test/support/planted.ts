@@ -5,7 +5,7 @@ import { scratch } from './cli.js'
 /** A copy of the built CLI with pieces of it replaced. Returns the path of its main file. */
 export function withPlantedBugs(...bugs: [file: string, right: RegExp, wrong: string][]) {
   const copy = scratch()
-  for (const part of ['dist', 'package.json']) cpSync(part, join(copy, part), { recursive: true })
+  for (const part of ['dist', 'packs', 'package.json']) cpSync(part, join(copy, part), { recursive: true })
   symlinkSync(resolve('node_modules'), join(copy, 'node_modules'))
   for (const [file, right, wrong] of bugs) {
     const source = readFileSync(join(copy, 'dist', file), 'utf8')

@@ -50,10 +50,11 @@ export async function startServe(cluster: Cluster, args: string[], options?: Run
 
 /** A pack file for the Widgets of a group, with steps given as source text. */
 export function packFor(group: string, steps: string) {
-  const file = join(scratch(), 'pack.ts')
+  // CommonJS needs no compiler, which would take longer to load than the rest of the program.
+  const file = join(scratch(), 'pack.cjs')
   writeFileSync(
     file,
-    `export default { name: '${group}', conversions: [{ group: '${group}', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps: [${steps}] }] }] }`,
+    `module.exports = { name: '${group}', conversions: [{ group: '${group}', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps: [${steps}] }] }] }`,
   )
   return file
 }

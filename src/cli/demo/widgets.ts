@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url'
 import pMap from 'p-map'
 import { crdsOf, type Resource } from '../../kube/resource.js'
 import { loadPacks } from '../../library/load-packs.js'
@@ -11,11 +10,12 @@ import type { KubeObject } from '../../object/types.js'
 import type { Pack } from '../../pack/pack.js'
 import type { Sandbox } from '../../sandbox/sandbox.js'
 import { print } from '../output.js'
+import { packageFile } from '../package-file.js'
 
 export const NAME = 'widgets.example.com'
 export const FIRST = { namespace: 'default', name: 'widget-0' }
 
-const example = (file: string): string => fileURLToPath(new URL(`../../../examples/widgets/${file}`, import.meta.url))
+const example = (file: string): string => packageFile(`examples/widgets/${file}`)
 
 /** The example Widgets on a sandbox. All that it prints is read back from the cluster. */
 export class Widgets {
