@@ -31,6 +31,7 @@ const MAY_PATCH = [
   'src/check/apply.ts',
   'src/migration/trim.ts',
   'src/migration/crd-writer.ts',
+  'src/migration/old-writers.ts',
   'src/serve/admission/sweep.ts',
   'src/cli/demo/**',
 ]
@@ -56,7 +57,7 @@ function layerRule(folder, depth) {
 export default {
   plugins: ['typescript', 'import', 'unicorn', 'oxc', 'vitest'],
   categories: { correctness: 'error' },
-  ignorePatterns: ['dist'],
+  ignorePatterns: ['dist', 'build'],
   rules: {
     'import/no-cycle': 'error',
     eqeqeq: 'error',

@@ -3,8 +3,10 @@ import { defineConfig } from 'vitest/config'
 const slow = { testTimeout: 300_000, hookTimeout: 180_000, globalSetup: ['test/support/fetch-programs.ts'] }
 
 const { CI, CRDSHIFT_HELM, CRDSHIFT_UPSTREAM } = process.env
-const exclude = ['**/chart.test.ts']
-const chartTests = ['test/chart.test.ts', ...(CRDSHIFT_UPSTREAM ? ['test/conformance/chart.test.ts'] : [])]
+const exclude = ['**/{chart,helm}.test.ts']
+const chartTests = ['test', ...(CRDSHIFT_UPSTREAM ? ['test/conformance'] : [])].map(
+  (folder) => `${folder}/{chart,helm}.test.ts`,
+)
 
 export default defineConfig({
   test: {
@@ -19,7 +21,7 @@ export default defineConfig({
         : []),
       // Installing needs a package registry, and tests what is committed.
       ...(CI ? [{ test: { name: 'install', include: ['test/install/*.test.ts'], ...slow } }] : []),
-      // The chart's tests need helm, whose path this variable gives.
+      // The tests of the chart and of release records need helm, whose path this variable gives.
       ...(CRDSHIFT_HELM ? [{ test: { name: 'chart', include: chartTests, ...slow } }] : []),
     ],
   },

@@ -1,5 +1,6 @@
 import { benchBystander, benchDistance, benchMigration } from './migration.js'
 import { benchPause } from './pause.js'
+import { benchReferences } from './references.js'
 import { benchRevisions } from './revisions.js'
 import { benchConvert, benchObjects, benchStatus } from './scale.js'
 import { benchStart } from './start.js'
@@ -12,6 +13,7 @@ const benchmarks: Record<string, () => Promise<void>> = {
   objects: benchObjects,
   pause: benchPause,
   status: benchStatus,
+  references: benchReferences,
   convert: benchConvert,
   revisions: benchRevisions,
   webhook: benchWebhook,

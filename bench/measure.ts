@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { cpus } from 'node:os'
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs'
+import { cpus, tmpdir } from 'node:os'
+import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { log, print } from '../src/cli/output.js'
 import { table } from '../src/cli/render/table.js'
@@ -69,4 +71,17 @@ export async function timeShell(script: string, cluster?: Pick<Sandbox, 'kubecon
   const [status] = await once(child, 'close')
   if (status !== 0) throw new Error(`${script} failed: ${errors}`)
   return (performance.now() - start) / 1000
+}
+
+/** The time and the peak memory of a command. */
+export async function cost(command: string, args: string, sandbox?: Sandbox) {
+  const folder = mkdtempSync(join(tmpdir(), 'crdshift-bench-'))
+  try {
+    // Exit status 1 only means that there was something to report.
+    const script = `"$NODE" --import ./bench/peak-memory.mjs "$CRDSHIFT" ${command} ${args} 3>${folder}/peak || [ $? = 1 ]`
+    const seconds = await timeShell(script, sandbox)
+    return { [`${command} s`]: seconds, [`${command} MB`]: Number(readFileSync(`${folder}/peak`, 'utf8')) / 1024 }
+  } finally {
+    rmSync(folder, { recursive: true })
+  }
 }

@@ -4,21 +4,8 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import pMap from 'p-map'
 import type { Sandbox } from '../src/testing.js'
-import { compare, timeShell, withSandbox, type Contender } from './measure.js'
+import { compare, cost, withSandbox, type Contender } from './measure.js'
 import { benchWidgets } from './widgets.js'
-
-/** The time and the peak memory of a command. */
-async function cost(command: string, args: string, sandbox?: Sandbox) {
-  const folder = mkdtempSync(join(tmpdir(), 'crdshift-bench-'))
-  try {
-    // Exit status 1 only means that there was something to report.
-    const script = `"$NODE" --import ./bench/peak-memory.mjs "$CRDSHIFT" ${command} ${args} 3>${folder}/peak || [ $? = 1 ]`
-    const seconds = await timeShell(script, sandbox)
-    return { [`${command} s`]: seconds, [`${command} MB`]: Number(readFileSync(`${folder}/peak`, 'utf8')) / 1024 }
-  } finally {
-    rmSync(folder, { recursive: true })
-  }
-}
 
 /** Each size has a control plane of its own, so that the small one does not pay for the large one's objects. */
 const tenfold = (title: string, size: number, prepare: (sandbox: Sandbox, size: number) => Promise<Contender>) =>

@@ -61,6 +61,17 @@ describe('the templates', () => {
     expect(unnamed.sort()).toEqual(['create blueprints', 'create events', 'list,watch customresourcedefinitions'])
   })
 
+  test('give the Job access to Secrets only when asked for by name', async () => {
+    const granted = async (job: Loose) =>
+      rulesIn(await render({ serve: { enabled: false }, job: { ...everything.job, ...job } })).flatMap<string>(
+        ({ resources, nonResourceURLs }) => resources ?? nonResourceURLs,
+      )
+    const withReferences = await granted({ references: true })
+    expect(withReferences).toEqual(expect.arrayContaining(['/metrics', 'validatingadmissionpolicies']))
+    expect(await granted({ references: true, helmStorage: ['secrets'] })).toEqual([...withReferences, 'secrets'])
+    expect(withReferences).not.toContain('secrets')
+  })
+
   test('let what is converted be created only in the release namespace', async () => {
     const objects = await render({ serve: { customPacks } })
     const creates = (kind: string) =>

@@ -20,6 +20,7 @@ describe('status', () => {
         conditions: [],
         wrongTypes: [],
         paused: false,
+        references: [],
         renames: [],
         staleReferences: [],
         storageVersion: 'v2',

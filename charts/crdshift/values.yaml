@@ -63,6 +63,11 @@ job:
   crds: []
   # Default: `migrate`, and those CRDs.
   args: []
+  # Let `check`, `status` and `upgrade` read admission rules, autoscalers and the API server's metrics.
+  references: false
+  # Where it may read and repair Helm's release records: [secrets], [configmaps] or both. RBAC cannot limit that to the
+  # records, so `secrets` lets the Job read and change every Secret in the cluster.
+  helmStorage: []
   # More ClusterRole rules, for what other arguments need.
   rules: []
   # Helm hooks. Argo CD reads pre-upgrade as PreSync, and post-upgrade as PostSync.

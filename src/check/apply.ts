@@ -4,12 +4,11 @@ import { crdsOf } from '../kube/resource.js'
 import type { Crd, CrdManifest } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
 import { asGoJson, entries, isObject, own, parseJson, type Json, type JsonObject } from '../object/json.js'
+import { LAST_APPLIED } from '../object/types.js'
 import { finding, type Code } from '../report/finding.js'
 import { crdFaults } from '../schema/crd-faults.js'
 import { MOST_ANNOTATION_BYTES } from '../schema/envelope.js'
 import type { CheckedCrd } from './check.js'
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 
 /** What the API server says to `kubectl apply`. `untried`: we may not ask, even as a dry run. */
 export type Acceptance = 'accepted' | 'refused' | 'untried'

@@ -13,19 +13,20 @@ import { equal } from '../object/json.js'
 import type { KubeObject } from '../object/types.js'
 import type { WithPackSet } from '../pack/pack-set.js'
 import type { Pack } from '../pack/pack.js'
+import { countReads, type Reads } from '../references/readers.js'
 import { Findings } from '../report/findings.js'
 import { finding } from '../report/finding.js'
 import { familiesOf } from '../revisions/family.js'
 import { hasPlaceholderCa, registeredIn } from '../webhook/conversion/registration.js'
 import { tryApply, type Acceptance } from './apply.js'
-import { findRoute, type ConversionRoute } from './conversion-route.js'
+import { findRoute, stopsServing, type ConversionRoute } from './conversion-route.js'
 import { crdFindings } from './crd.js'
 import { tryUpgrade } from './dry-run.js'
 import { keepingOld, keepOldFindings } from './keep-old.js'
 import { Namespaces } from './namespaces.js'
 import { checkNames } from './names.js'
 import { checkObjects } from './objects.js'
-import { checkOwners, checkRevisions } from './references.js'
+import { checkReferences, checkRevisions } from './references.js'
 import { checkRenames } from './renames.js'
 import type { CheckReport } from './report.js'
 import { checkService } from './webhook-service.js'
@@ -41,6 +42,8 @@ export interface CheckOptions {
   pauseApi?: boolean
   /** @internal */
   keepOld?: boolean
+  /** @internal The backup whose CRDs these are, if this is part of a restore. */
+  restores?: string
   /** @internal Where `crds` were read from, for the run's record and the commands that findings print. */
   files?: readonly string[]
   /** @internal The built-in packs that apply only when they are named. */
@@ -81,6 +84,7 @@ export async function* checkCrds(
   const files = options.files ?? [crds].flat().filter((source) => typeof source === 'string')
   const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
   const minor = await serverMinor(client, signal).catch(ignoreStatus(403))
+  let reading: Promise<Reads | undefined> | undefined
 
   async function checkCrd(manifest: CrdManifest): Promise<CheckedCrd> {
     const [name, findings] = [manifest.metadata.name ?? '', new Findings()]
@@ -94,6 +98,8 @@ export async function* checkCrds(
     for (const each of scaleFindings(target, live)) findings.add(each)
     const crd: CheckedCrd = { name, manifest, target, findings, objects: 0, acceptance: 'untried', isUpToDate: false }
     if (live) {
+      // Our own reads would count too, so the metrics come first.
+      if (stopsServing({ live, target })) await (reading ??= countReads(client, signal))
       const direct = await findRoute(client, live, target, packs.converterOf(target), options)
       const route = (crd.route = options.keepOld ? keepingOld(direct) : direct)
       crd.target = route.target
@@ -127,7 +133,7 @@ export async function* checkCrds(
     yield { type: 'checked-crd', crd: crd.name, done: checked.push(crd), total: targets.length }
   await checkNames(client, checked, signal)
   await checkRenames(client, packs.named, checked, signal)
-  await checkOwners(client, checked, signal)
+  await checkReferences({ client, packs, signal, goesBack: options.restores !== undefined }, checked, await reading)
   await checkRevisions(client, familiesOf(packs.named), checked, signal)
   return checked
 }

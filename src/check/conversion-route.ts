@@ -114,7 +114,7 @@ export function chooseConversion(
   return { ...route, via: hasSteps || (usesWebhook(live) && couldKnowTarget) ? 'missing' : 'none' }
 }
 
-export function removedVersions({ live, target }: ConversionRoute): string[] {
+export function removedVersions({ live, target }: Pick<ConversionRoute, 'live' | 'target'>): string[] {
   return live.spec.versions.map(({ name }) => name).filter((name) => !hasVersion(target, name))
 }
 
@@ -129,7 +129,7 @@ export function storageSchema({ target }: Pick<ConversionRoute, 'target'>): Sche
 }
 
 /** Whether references to this kind may stop working. */
-export function stopsServing(route: ConversionRoute): boolean {
+export function stopsServing(route: Pick<ConversionRoute, 'live' | 'target'>): boolean {
   return (
     removedVersions(route).length > 0 ||
     route.live.spec.versions.some(({ name, served }) => served && !isServedBy(route.target, name))

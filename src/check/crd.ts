@@ -11,6 +11,7 @@ import {
 import { getIn } from '../object/edit.js'
 import { anyItem } from '../object/path.js'
 import { withoutPause } from '../pause/specs.js'
+import { oldWritersOf } from '../record/old-writers.js'
 import { isPaused, privateVersionOf } from '../record/pause.js'
 import { workInProgress } from '../record/record.js'
 import { resumeCommand } from '../record/resume.js'
@@ -20,6 +21,7 @@ import { registeredIn } from '../webhook/conversion/registration.js'
 import { describeClientConfig } from '../webhook/endpoint.js'
 import { removedVersions, storageSchema, type ConversionRoute } from './conversion-route.js'
 import { crdBytes, MOST_CRD_BYTES, specsOnTheWay } from './specs.js'
+import { writerFindings } from './stored.js'
 import { entryFindings } from './version-entry.js'
 
 /** What the two CRDs show, without looking at any object. */
@@ -50,6 +52,7 @@ function* declaredFindings(route: ConversionRoute, offeredPack?: string): Genera
       yield target.spec.versions.some((each) => each.served)
         ? finding('version-unserved', { from: name, to })
         : finding('nothing-served', {})
+  for (const writer of oldWritersOf(live)) yield* writerFindings(route, writer)
   for (const version of removedVersions(route))
     if (!storedVersions(live).includes(version)) yield finding('trusts-stored-versions', { version })
   if (!hasVersion(live, to)) yield finding('way-back', { version: to })

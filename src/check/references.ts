@@ -1,16 +1,50 @@
 import type { Client } from '../kube/client.js'
 import { isServedBy } from '../object/crd.js'
 import type { RevisionFamily } from '../pack/revision-family.js'
+import { workInProgress } from '../record/record.js'
+import { takeInventory } from '../references/inventory.js'
 import { findStaleReferences } from '../references/owners.js'
+import { readerFindings, type Reads } from '../references/readers.js'
+import type { Move, Search } from '../references/search.js'
 import { finding } from '../report/finding.js'
 import { listRevisions } from '../revisions/survey.js'
 import type { CheckedCrd } from './check.js'
-import { stopsServing } from './conversion-route.js'
+import { sourceVersions, stopsServing, type ConversionRoute } from './conversion-route.js'
 
-/** Finds `ownerReferences`, anywhere in the cluster, that name a version which is going. */
-export async function checkOwners(client: Client, crds: CheckedCrd[], signal: AbortSignal | undefined): Promise<void> {
+export function moveFor(route: ConversionRoute): Move {
+  const { live, target, via } = route
+  const isOnlyPruned = via === 'none' && sourceVersions(route).length > 0
+  return { name: live.metadata.name, live, target, isResumed: workInProgress(live) !== undefined, isOnlyPruned }
+}
+
+/**
+ * Finds what names a version which is going, anywhere in the cluster. Helm's records are searched for every CRD, so that a
+ * release which an earlier run had to leave is found by the next. `reads` is undefined if the metrics could not be read.
+ */
+export async function checkReferences(
+  context: Omit<Search, 'moves'>,
+  crds: CheckedCrd[],
+  reads: Reads | undefined,
+): Promise<void> {
+  const movesOf = (some: CheckedCrd[]): Move[] => some.flatMap(({ route }) => (route ? [moveFor(route)] : []))
   const affected = crds.filter(({ route }) => route && stopsServing(route))
-  if (affected.length === 0) return
+  const unlisted = await checkOwners(context.client, affected, context.signal)
+  const inventories = [
+    await takeInventory({ ...context, moves: movesOf(crds) }, ['helm']),
+    await takeInventory({ ...context, moves: movesOf(affected), unlisted }, ['last-applied', 'admission', 'typed']),
+  ]
+  for (const { name, findings } of crds)
+    for (const { byCrd } of inventories) findings.addAll(byCrd.get(name)?.list() ?? [])
+
+  const places = [...inventories.flatMap(({ unchecked }) => unchecked), ...(reads ? [] : ["the API server's metrics"])]
+  for (const { route, findings } of affected) {
+    for (const each of reads && route ? readerFindings(reads, moveFor(route)) : []) findings.add(each)
+    if (places.length > 0) findings.add(finding('unchecked-references', { places }))
+  }
+}
+
+/** Returns the resources that could not be listed. */
+async function checkOwners(client: Client, affected: CheckedCrd[], signal: AbortSignal | undefined): Promise<string[]> {
   const { byCrd, unlisted } = await findStaleReferences(
     client,
     affected.map(({ target }) => target),
@@ -21,6 +55,7 @@ export async function checkOwners(client: Client, crds: CheckedCrd[], signal: Ab
       findings.add(finding('owner-references', { apiVersion }, { kind: resource, ...ref }))
     if (unlisted.length > 0) findings.add(finding('unchecked-owners', { resources: unlisted }))
   }
+  return unlisted
 }
 
 /** Finds objects in ControllerRevisions whose version the new CRDs do not serve. No migration reaches those. */

@@ -5,17 +5,23 @@ import { entries, isObject, own, type Json } from '../object/json.js'
 import { anyItem, type Path } from '../object/path.js'
 import type { KubeObject, LiveObject } from '../object/types.js'
 import type { UpgradeCheck } from '../pack/upgrade-check.js'
+import type { OldWriter } from '../record/old-writers.js'
 import { finding, type Finding } from '../report/finding.js'
 import { applyDefaults } from '../schema/defaults.js'
 import { validate } from '../schema/validate.js'
 import { storageSchema, type ConversionRoute } from './conversion-route.js'
 
-export function* managerFindings({ live, target, to }: ConversionRoute, object: LiveObject): Generator<Finding> {
+export function* managerFindings(route: ConversionRoute, object: LiveObject): Generator<Finding> {
   for (const { manager = '', apiVersion = '' } of object.metadata.managedFields ?? []) {
     const version = versionOf(apiVersion)
-    if (isServedBy(live, version) && !isServedBy(target, version)) yield finding('old-writer', { manager, version, to })
-    if (!hasVersion(target, version)) yield finding('managed-fields', { version })
+    yield* writerFindings(route, { manager, version })
+    if (!hasVersion(route.target, version)) yield finding('managed-fields', { version })
   }
+}
+
+export function* writerFindings({ live, target, to }: ConversionRoute, writer: OldWriter): Generator<Finding> {
+  if (isServedBy(live, writer.version) && !isServedBy(target, writer.version))
+    yield finding('old-writer', { ...writer, to, canMoveNow: isServedBy(live, to) })
 }
 
 /** Looks at an object as it will be stored. */

@@ -26,7 +26,7 @@ export interface FilePlan {
   refusals: { path: Path; message: string }[]
   /** Why it cannot be converted at all. */
   error?: string
-  trace(path: Path): Path | undefined
+  trace: (path: Path) => Path | undefined
   /** Values that came here from other inputs, by their index. */
   imports: { object: number; from: Path; to: Path }[]
 }

@@ -76,7 +76,7 @@ export function carryOut(site: Site, plan: FilePlan, rules: Rules, imports?: Edi
   file.objects.push({ line: site.line, from: from.apiVersion, after: record })
   // An empty `metadata` must not appear in a file that had none.
   const isInvented = !metadata && Object.keys(after.metadata ?? {}).length === 0
-  site.set(isInvented ? { ...after, metadata } : after, { trace: (path) => plan.trace(path), imports })
+  site.set(isInvented ? { ...after, metadata } : after, { trace: plan.trace, imports })
 }
 
 function subjectOf(site: Site): Subject {

@@ -9,6 +9,7 @@ import type { ManagedFieldsEntry } from '../object/types.js'
 import { RECORD_ANNOTATIONS, type Job, type RunRecord } from '../record/record.js'
 import { Stopped } from '../report/stopped.js'
 import { hasPlaceholderCa, hostNameOf, isOurs, registeredIn, withoutServe } from '../webhook/conversion/registration.js'
+import { updateOldWriters } from './old-writers.js'
 import { isSameSpec, setStoredVersions } from './trim.js'
 
 const MANAGER = 'crdshift-upgrade'
@@ -130,6 +131,7 @@ export class CrdWriter {
 
   /** Removes a job's record, and leaves the fields that we wrote without an owner, so that the next apply meets no conflict. */
   async release(name: string, job: Job): Promise<void> {
+    await updateOldWriters(this.#api, name)
     // An empty list would be ignored. The server adds an entry of its own as it establishes a new CRD.
     const hasOtherEntry = (crd: Crd): boolean => othersEntries(crd).length > 0 || !crd.metadata.managedFields
     await waitFor(() => this.read(name).then(hasOtherEntry), { timeoutMs: 5000, signal: this.#signal })

@@ -12,6 +12,7 @@ import { chooseVersions, type WriteVersions } from '../write/versions.js'
 import { auditMigration, consentOf, takeBaseline } from './audit-migration.js'
 import type { Baseline } from './baseline.js'
 import type { MigrationEvent, MigrationResult } from './events.js'
+import { oldWriterNoter } from './old-writers.js'
 import { DEFAULT_SETTLE_MS, type MigrationSettings } from './options.js'
 import type { Pacer } from './pacer.js'
 import { runPass, type Pass } from './pass.js'
@@ -85,6 +86,7 @@ async function* migrateGeneration(
     kind,
     pacer,
     tally: new Tally(confirm),
+    onPage: dryRun ? undefined : oldWriterNoter(crds, crd),
     rewrite: (object) => rewrite(kind, object, { dryRun, consent, onWritten }),
   }
   try {

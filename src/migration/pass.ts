@@ -9,6 +9,8 @@ import type { Tally } from './tally.js'
 export interface Pass {
   kind: Kind
   rewrite: (object: LiveObject) => Promise<Outcome>
+  /** Sees each page before any of its objects is rewritten. */
+  onPage?: (objects: LiveObject[]) => Promise<void>
   pacer: Pacer
   tally: Tally
 }
@@ -25,6 +27,7 @@ export async function* runPass(name: 'rewrite' | 'confirm', pass: Pass): AsyncGe
       progress.listed += items.length
       progress.done += items.length - pending.length
       progress.total = progress.listed + remaining
+      await pass.onPage?.(pending)
       yield* pending
     }
   }

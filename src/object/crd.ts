@@ -90,13 +90,15 @@ export interface CrdManifest extends KubeObject {
   spec: CrdSpec
 }
 
+export type CrdCondition = { type: string; status: string; reason?: string; message?: string }
+
 /** A CustomResourceDefinition as a server returns it. */
 export interface Crd extends LiveObject {
   spec: CrdSpec
   status?: {
     storedVersions?: string[] | null
     acceptedNames?: CrdNames
-    conditions?: { type: string; status: string; reason?: string; message?: string }[] | null
+    conditions?: CrdCondition[] | null
   }
 }
 

@@ -35,6 +35,9 @@ export type Metadata = {
   managedFields?: ManagedFieldsEntry[]
 }
 
+/** The annotation in which client-side `kubectl apply` keeps the manifest. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
+
 /** One version of one kind. */
 export type TypeMeta = { apiVersion: string; kind: string }
 

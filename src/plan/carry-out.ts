@@ -11,7 +11,7 @@ import type { Crd } from '../object/crd.js'
 import type { WithPackSet } from '../pack/pack-set.js'
 import { recordAnnotation, recordOf, type Job, type RunRecord } from '../record/record.js'
 import { Consent } from '../report/consent.js'
-import { finding } from '../report/finding.js'
+import { describeUnchecked } from '../report/todo.js'
 import { execute } from './execute.js'
 import { recordFor, type Run } from './run.js'
 import { describeStep, type Plan, type Step } from './step.js'
@@ -57,7 +57,8 @@ export async function* carryOut(
     const stop = yield* execute(run, each)
     result.migrations.push(...run.migrations.values())
     const resources = [...new Set([...run.unsearched.values()].flat())]
-    if (resources.length > 0) run.todo.add(`${finding('unchecked-owners', { resources }).message}.`)
+    for (const sentence of describeUnchecked(resources, run.unchecked)) run.todo.add(sentence)
+    result.ok &&= !run.isIncomplete
     result.todo.push(...run.todo, ...(stop && result.stopped ? [`${stop.message}.`, ...stop.next] : []))
     result.todo.push(...run.unrepaired.map(({ next }) => next))
     // An upgrade's role need not be allowed to repair them. Otherwise a reference that is left means that the job is not done.
@@ -115,6 +116,9 @@ async function startRun(
     todo: new Set(),
     unrepaired: [],
     unsearched: new Map(),
+    unchecked: [],
+    isIncomplete: false,
+    goesBack: restores !== undefined,
     watches: [],
   }
   for (const crd of resumed) await addEarlierBackups(run, crd)
@@ -161,5 +165,6 @@ function permissionsFor(steps: readonly Step[]): Permission[] {
       return action === 'release' || action === 'await-deletion' ? [{ ...crd, verb: 'patch' }] : []
     }),
   )
+  needs.push(...steps.flatMap((step) => (step.action === 'repair-references' && step.permissions) || []))
   return [...new Map(needs.map((need) => [JSON.stringify(need), need])).values()]
 }

@@ -13,6 +13,7 @@ import { proveConversion } from './steps/prove-conversion.js'
 import { prove } from './steps/prove.js'
 import { awaitDeletion, reAdd, stopServing, takeOut } from './steps/removed-versions.js'
 import { repairOwners } from './steps/repair-owners.js'
+import { repairCopies } from './steps/repair-references.js'
 import { describeStep, type Plan, type Step } from './step.js'
 import type { PlanEvent } from './types.js'
 import { undo } from './undo.js'
@@ -88,6 +89,8 @@ async function* act(run: Run, step: Step): AsyncGenerator<PlanEvent, unknown> {
       return yield* migrateAll(run, step)
     case 'repair-owners':
       return repairOwners(run, step.targets)
+    case 'repair-references':
+      return repairCopies(run, step)
     case 're-add':
       return forEach((name) => reAdd(run, name, step))
     case 'park':

@@ -31,6 +31,12 @@ export interface Run {
   unrepaired: Finding[]
   /** By CRD: the resources that the latest search for its dependents could not list. */
   unsearched: Map<string, string[]>
+  /** The places in which the last repair of references could not look. */
+  unchecked: string[]
+  /** That repair has left something broken. */
+  isIncomplete: boolean
+  /** The plan is part of a restore. */
+  goesBack: boolean
   /** Each ends a watch that follows objects until the switch. */
   watches: (() => Promise<void>)[]
 }

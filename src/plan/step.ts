@@ -1,6 +1,9 @@
 import type { ConversionRoute } from '../check/conversion-route.js'
+import type { Permission } from '../kube/access.js'
 import type { Crd, CrdManifest } from '../object/crd.js'
 import type { RunRecord } from '../record/record.js'
+import type { Place } from '../references/inventory.js'
+import type { Move } from '../references/search.js'
 import type { CrdChange } from '../migration/crd-writer.js'
 import type { PlanStep } from './types.js'
 
@@ -30,6 +33,8 @@ export type Action =
   | { action: 'await-webhook' | 'prove'; routes: ConversionRoute[] }
   | { action: 'migrate'; settleMs: number | undefined; unservedAreGuarded?: boolean }
   | { action: 'repair-owners'; targets: CrdManifest[] }
+  /** With `isEarly`, a later step looks again, and reports. `permissions` are those that the check showed it to need. */
+  | { action: 'repair-references'; moves: Move[]; places: Place[]; isEarly?: boolean; permissions?: Permission[] }
   /** Puts back the versions that objects turn out to be stored in. With `holds`, nothing can change or delete them until they are saved. */
   | { action: 're-add'; version: string | undefined; pauses: boolean; holds: boolean }
   | { action: 'stop-serving' | 'take-out' | 'await-deletion' }
@@ -46,6 +51,8 @@ export type Action =
   | { action: 'audit'; targets: CrdManifest[]; owners: CrdManifest[] }
   /** Removes our annotation and our claim on the CRD's fields. */
   | { action: 'release' }
+
+export const CONVERT_COPIES = 'convert old versions in Helm release records and last-applied annotations'
 
 export function describeStep({ action, summary, crds }: Step): PlanStep {
   return { action, summary, crds }

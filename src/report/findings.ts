@@ -1,4 +1,5 @@
-import type { ObjectRef } from '../object/types.js'
+import { firstOf } from '../object/text.js'
+import { formatRef, type ObjectRef } from '../object/types.js'
 import type { Code, Finding, Subject } from './finding.js'
 import type { Severity } from './sentences/sentences.js'
 
@@ -6,6 +7,19 @@ import type { Severity } from './sentences/sentences.js'
 export interface FindingGroup {
   finding: Finding
   objects: (ObjectRef & { kind?: string })[]
+}
+
+export function describeObject(object: FindingGroup['objects'][number]): string {
+  return `${object.kind ? `${object.kind} ` : ''}${formatRef(object)}`
+}
+
+/** A few objects show a cause, but each Helm release has an owner who needs to know. */
+export function examplesOf(objects: FindingGroup['objects']): string {
+  return firstOf(objects.map(describeObject), objects[0]?.kind === 'release' ? objects.length : 3)
+}
+
+export function describeGroup({ finding: { path, message }, objects }: FindingGroup): string {
+  return `${path ? `${path}: ` : ''}${message}${objects.length > 0 ? ` (${examplesOf(objects)})` : ''}`
 }
 
 const ORDER: Severity[] = ['error', 'warning', 'info']
@@ -21,6 +35,10 @@ export class Findings {
     if (name === undefined) return
     const object = { ...(kind && { kind }), ...(namespace && { namespace }), name }
     group.objects.set([kind, namespace, name].join('/'), object)
+  }
+
+  addAll(groups: readonly FindingGroup[]): void {
+    for (const { finding, objects } of groups) for (const object of objects) this.add(finding, object)
   }
 
   has(code: Code): boolean {

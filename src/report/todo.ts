@@ -1,19 +1,30 @@
 import { count, firstOf } from '../object/text.js'
 import { formatRef } from '../object/types.js'
-import type { FindingGroup } from './findings.js'
+import { finding as newFinding } from './finding.js'
+import { describeGroup, describeObject, type FindingGroup } from './findings.js'
+import { moveWriter } from './sentences/objects.js'
 
 /** What a finding of `check` leaves for a person once the upgrade is done, if anything. */
 export function todoFor(crd: string, { finding, objects }: FindingGroup): string[] {
   const { code, facts, path } = finding
   const examples = `${crd} ${firstOf(objects.map(formatRef), 3)}`
+  const named = objects.map(describeObject)
   if (code === 'version-unserved')
     return [
       `Convert manifests that use a version of ${crd} that is no longer served, to ${facts.to}. Given a pack, "crdshift convert -f PATH --to ${facts.to}" does it.`,
     ]
   if (code === 'old-writer')
     return [
-      `Make "${facts.manager}" use ${facts.to}: it wrote ${count(objects.length, 'object')} of ${crd} through a version that is no longer served.`,
+      `${moveWriter(facts)}: it wrote ${objects.length > 0 ? count(objects.length, 'object') : 'objects'} of ${crd} through a version that is no longer served.`,
     ]
+  if (code === 'admission-rule')
+    return [
+      `Have ${named.join(', ')} match ${facts.to} of ${crd}: a rule there matches only ${facts.version}, and so is not enforced.`,
+    ]
+  if (code === 'typed-reference')
+    return [`Change ${facts.field} of ${firstOf(named, 3)} to ${facts.to}: it names ${facts.version} of ${crd}.`]
+  if (code === 'old-reader' && facts.watches > 0)
+    return [`Move the clients that watch ${facts.version} of ${crd} to ${facts.to}.`]
   if (
     code === 'status-removed' ||
     code === 'served-unconverted' ||
@@ -34,4 +45,17 @@ export function todoFor(crd: string, { finding, objects }: FindingGroup): string
   if (code === 'unchecked-successors') return [`${finding.message}.`]
   if (code === 'invalid') return [`Fix ${examples}, at ${path || 'the root'}: ${facts.reason}`]
   return code === 'remainder' ? [`${path} of ${examples} now lives only in the remainder annotation.`] : []
+}
+
+/** What a repair of references has left, with the reason. */
+export function leftFor(crd: string, group: FindingGroup): string[] {
+  return group.finding.handling ? [] : [`${crd}: ${describeGroup(group)}. ${group.finding.next}`]
+}
+
+/** A sentence for the resources that could not be listed, and one for the other places that could not be read. */
+export function describeUnchecked(resources: string[], places: string[]): string[] {
+  return [
+    ...(resources.length > 0 ? [`${newFinding('unchecked-owners', { resources }).message}.`] : []),
+    ...(places.length > 0 ? [`${newFinding('unchecked-references', { places }).message}.`] : []),
+  ]
 }

@@ -10,7 +10,10 @@ import { findWindow } from '../migration/settle.js'
 import { servedVersions, usesWebhook, wasEstablished, type Crd } from '../object/crd.js'
 import type { WithPackSet } from '../pack/pack-set.js'
 import { recordOf, workInProgress } from '../record/record.js'
+import { COPIES, takeInventory } from '../references/inventory.js'
 import { findStaleReferences } from '../references/owners.js'
+import { Consent } from '../report/consent.js'
+import type { FindingGroup } from '../report/findings.js'
 import { removedEntries } from '../write/managed-fields.js'
 import { judgeWebhook, type WebhookVerdict } from './dead-webhook.js'
 import type { RescueOptions } from './rescue.js'
@@ -26,6 +29,8 @@ export interface Diagnosis {
   staleObjects: number
   /** How many objects, of any kind, have `ownerReferences` that name a version which this CRD does not serve. */
   staleReferences: number
+  /** The copies that Helm and kubectl keep in such a version. */
+  copies: FindingGroup[]
   webhook?: WebhookVerdict
   /** Its webhook accepts connections and never answers. */
   isSilent?: boolean
@@ -35,12 +40,12 @@ export interface Diagnosis {
   settleMs: number
 }
 
-/** Diagnoses the named CRDs, or all. `unlisted` are the resources in which references could not be looked for. */
+/** Diagnoses the named CRDs, or all. `unlisted` and `unchecked` are the resources and other places in which references could not be looked for. */
 export async function diagnoseAll(
   client: Client,
   options: WithPackSet<RescueOptions>,
-): Promise<{ diagnoses: Diagnosis[]; unlisted: string[] }> {
-  const { crds: names = [], signal } = options
+): Promise<{ diagnoses: Diagnosis[]; unlisted: string[]; unchecked: string[] }> {
+  const { crds: names = [], packs, giveUp, signal } = options
   const crds = names.length > 0 ? await namedCrds(client, names, signal) : allCrds(client, signal)
   const terminating = await new Namespaces(client, signal).terminating()
   const diagnoses = await pMap(crds, (crd) => diagnose(client, crd, terminating, options), { concurrency: 12 })
@@ -50,8 +55,16 @@ export async function diagnoseAll(
     signal,
     diagnoses.filter(({ isSilent }) => isSilent).map(({ crd }) => crd.metadata.name),
   )
-  for (const diagnosis of diagnoses) diagnosis.staleReferences = byCrd.get(diagnosis.crd.metadata.name)?.length ?? 0
-  return { diagnoses, unlisted }
+  const moves = diagnoses.map(({ crd }) => ({ name: crd.metadata.name, live: crd, target: crd }))
+  const unreadable = diagnoses.filter(({ listError }) => listError).map(({ crd }) => crd.metadata.name)
+  const search = { client, moves, packs, signal, consent: new Consent(giveUp), unlisted: [...unlisted, ...unreadable] }
+  const copies = await takeInventory(search, COPIES)
+  for (const diagnosis of diagnoses) {
+    const { name } = diagnosis.crd.metadata
+    diagnosis.staleReferences = byCrd.get(name)?.length ?? 0
+    diagnosis.copies = copies.byCrd.get(name)?.list() ?? []
+  }
+  return { diagnoses, unlisted, unchecked: copies.unchecked }
 }
 
 async function diagnose(
@@ -65,6 +78,7 @@ async function diagnose(
     crd,
     staleObjects: 0,
     staleReferences: 0,
+    copies: [],
     settleMs: 0,
     terminating: crd.spec.scope === 'Namespaced' ? terminating : [],
   }

@@ -2,11 +2,13 @@ import { hasVersion, isServedBy, storageVersion, storedVersions } from '../objec
 import { withoutPause } from '../pause/specs.js'
 import { convertingSteps, parkingStep, resumedSteps } from '../plan/pause-steps.js'
 import { keepsWebhook, withoutVersions } from '../plan/steps/removed-versions.js'
-import type { Action, Plan, Step } from '../plan/step.js'
+import { CONVERT_COPIES, type Action, type Plan, type Step } from '../plan/step.js'
 import { isPaused, privateVersionOf } from '../record/pause.js'
 import { recordOf, workInProgress } from '../record/record.js'
 import { checkRerun, resumeCommand, type Rerun } from '../record/resume.js'
+import { COPIES } from '../references/inventory.js'
 import { finding, type Finding } from '../report/finding.js'
+import { describeGroup } from '../report/findings.js'
 import { describePause } from '../report/sentences/pause.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import type { Diagnosis } from './diagnose.js'
@@ -48,8 +50,11 @@ export function planRescue(diagnosis: Diagnosis, rerun: Rerun): RescuePlan {
     staleReferences > 0 && finding('stale-references', { objects: staleReferences }),
   ].flatMap((each) => each || [])
 
-  const steps =
+  const mending =
     obstacles.length > 0 || problems.length === 0 ? [] : stepsFor(diagnosis, versions, withPack, rerun.allowLoss)
+  const steps = obstacles.length > 0 || deletionTimestamp ? mending : withCopies(mending, diagnosis)
+  if (!deletionTimestamp)
+    problems.push(...diagnosis.copies.map((group) => ({ ...group.finding, message: describeGroup(group) })))
   const frees = steps.some(({ action }) => action === 're-add' || action === 'write')
   if (frees && (deletionTimestamp || diagnosis.terminating.length > 0))
     problems.push(
@@ -60,6 +65,17 @@ export function planRescue(diagnosis: Diagnosis, rerun: Rerun): RescuePlan {
     )
   const todo = obstacles.map(({ next }) => next)
   return { crds: [crd], resumes: isUnfinished ? [name] : [], steps, problems: [...problems, ...obstacles], todo }
+}
+
+/** Adds the conversion of the copies that Helm and kubectl keep, once the CRD is sound and before it is handed back. */
+function withCopies(steps: Step[], { crd, copies }: Diagnosis): Step[] {
+  const { name } = crd.metadata
+  const [target = crd] = steps.flatMap((step) => (step.action === 'audit' ? step.targets : []))
+  const changesCrd = steps.some(({ action }) => action === 'release')
+  if (!changesCrd && copies.length === 0) return steps
+  const moves = [{ name, live: crd, target }]
+  const repair: Step = { action: 'repair-references', summary: CONVERT_COPIES, crds: [name], moves, places: COPIES }
+  return steps.toSpliced(changesCrd ? -1 : steps.length, 0, repair)
 }
 
 function stepsFor(diagnosis: Diagnosis, versions: string[], withPack: boolean, allowLoss: boolean): Step[] {

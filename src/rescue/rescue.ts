@@ -8,6 +8,7 @@ import type { PlanEvent, PlanOptions, PlanResult } from '../plan/types.js'
 import { recordOf } from '../record/record.js'
 import { Findings } from '../report/findings.js'
 import { finding } from '../report/finding.js'
+import { describeUnchecked } from '../report/todo.js'
 import { diagnoseAll, type Diagnosis } from './diagnose.js'
 import { planRescue, type RescuePlan } from './plan.js'
 
@@ -33,7 +34,7 @@ export async function* runRescue(
   const given = consentFor(options, [])
   const found: { crd: Crd; plan: RescuePlan }[] = []
   const shown: string[] = []
-  const { diagnoses, unlisted } = await diagnoseAll(client, options)
+  const { diagnoses, unlisted, unchecked: places } = await diagnoseAll(client, options)
   for (const diagnosis of diagnoses) {
     const { crd } = diagnosis
     const hasConverter = packs.converterOf(crd) !== undefined
@@ -43,8 +44,13 @@ export async function* runRescue(
       allowLoss,
       consent: given,
     })
+    const inRecords = diagnosis.copies.filter((each) => each.finding.code === 'helm-loss')
     if (allowLoss)
-      shown.push(...recordOf(crd, 'rescue').giveUp, ...(await showLosses(client, diagnosis, plan, options)))
+      shown.push(
+        ...recordOf(crd, 'rescue').giveUp,
+        ...inRecords.map((each) => `${crd.metadata.name}:${each.finding.path}`),
+        ...(await showLosses(client, diagnosis, plan, options)),
+      )
     if (plan.problems.length > 0) found.push({ crd, plan })
   }
   // A conversion that looks another kind up needs that kind mended first.
@@ -66,10 +72,7 @@ export async function* runRescue(
     options,
   )
   const obstacles = plans.flatMap((plan) => plan.todo)
-  const unchecked =
-    unlisted.length > 0 && plans.length === 0
-      ? [`${finding('unchecked-owners', { resources: unlisted }).message}.`]
-      : []
+  const unchecked = plans.length === 0 ? describeUnchecked(unlisted, places) : []
   const todo = [...new Set([...obstacles, ...result.todo, ...unchecked])]
   yield { type: 'finished', result: { ...result, ok: result.ok && obstacles.length === 0, crds, todo } }
 }

@@ -26,6 +26,7 @@ import { findStaleReferences } from '../references/owners.js'
 import { oldEntries } from '../write/managed-fields.js'
 import { chooseVersions } from '../write/versions.js'
 import { failingConditions, findWrongTypes } from './health.js'
+import { findLeftBehind, withReferences } from './references.js'
 import { addRenames, type RenameStatus } from './renames.js'
 
 export interface CrdStatus {
@@ -42,6 +43,8 @@ export interface CrdStatus {
   oldWriters: { manager: string; version: string; objects: number; lastWrite: string | null }[]
   /** Objects of any kind whose `ownerReferences` name a version that this CRD does not serve. */
   staleReferences: (ObjectRef & { resource: string; apiVersion: string })[]
+  /** What else names such a version, by cause. docs/references.md lists the codes. */
+  references: { code: string; message: string; objects: (ObjectRef & { kind?: string })[] }[]
   /** The conditions that need attention: `NamesAccepted`, `Established` or `Terminating`. */
   conditions: { type: string; message: string }[]
   /** Stored values that have another type than the schema declares. They are looked for only in a CRD that was named. */
@@ -76,6 +79,8 @@ export interface ClusterStatus {
   unchecked: string[]
   /** The CRDs that could not be read, and so were not compared with their namesakes in other groups. */
   uncompared: string[]
+  /** The other places that could not be searched for references, such as Helm's release records. */
+  uncheckedReferences: string[]
 }
 
 /**
@@ -95,37 +100,39 @@ export async function status(
   })
   const inspected = await pMap(
     crds,
-    async (crd) => ({ owner: slim(crd), found: await inspect(client, crd, names.length > 0, signal) }),
-    {
-      concurrency: 12,
+    async (crd) => {
+      const [found, { name }] = [await inspect(client, crd, names.length > 0, signal), crd.metadata]
+      // Only this search needs the schemas.
+      const applied = await findLeftBehind(client, [{ name, spec: crd.spec }], found.objects ? ['last-applied'] : [], {
+        signal,
+      })
+      return { owner: { name, ...slim(crd) }, found, applied }
     },
+    { concurrency: 12 },
   )
+  const owners = inspected.map(({ owner }) => owner)
   const { byCrd, unlisted } = await findStaleReferences(
     client,
-    inspected.map(({ owner }) => owner),
+    owners,
     signal,
     inspected.flatMap(({ found }) =>
       found.versions.some(({ error }) => error?.includes('it did not answer')) ? [found.name] : [],
     ),
   )
-  const all = inspected.map(({ found }): CrdStatus => {
-    const staleReferences = byCrd.get(found.name) ?? []
-    if (staleReferences.length === 0) return found
-    // An unfinished run repairs them itself.
-    const isCovered = found.next.some((step) => /^crdshift (rescue|upgrade) /.test(step))
-    return {
-      ...found,
-      needsAttention: true,
-      staleReferences,
-      next: isCovered ? found.next : [...found.next, `crdshift rescue ${found.name}`],
-    }
-  })
+  const others = await findLeftBehind(client, owners, ['helm', 'admission', 'typed'], { signal, unlisted })
+  const all = inspected.map(({ found, applied }) =>
+    withReferences(
+      { ...found, staleReferences: byCrd.get(found.name) ?? [] },
+      [others, applied].flatMap((inventory) => inventory.byCrd.get(found.name)?.list() ?? []),
+    ),
+  )
   const uncompared = await addRenames(client, all, packs, signal)
   return {
     checked: all.length,
     crds: all.filter(({ needsAttention }) => needsAttention || names.length > 0),
     unchecked: unlisted,
     uncompared,
+    uncheckedReferences: [others, ...inspected.map(({ applied }) => applied)].flatMap(({ unchecked }) => unchecked),
   }
 }
 
@@ -183,6 +190,7 @@ async function inspect(
     })),
     oldWriters,
     staleReferences: [],
+    references: [],
     conditions: conditions.map(({ type, message }) => ({ type, message })),
     wrongTypes: mistyped,
     renames: [],

@@ -26,6 +26,7 @@ import { holdsEverything } from '../schema/compare.js'
 import { earlierAnnotation, isOurs, registeredIn } from '../webhook/conversion/registration.js'
 import { withHelmRelease } from './helm.js'
 import { planPause } from './pause.js'
+import { planReferences } from './references.js'
 
 const nameOf = ({ target }: { target: CrdManifest }): string => target.metadata.name ?? ''
 
@@ -34,6 +35,7 @@ export interface UpgradeSettings {
   /** Where the target is, for the run's record. */
   files: string[]
   keepOld?: boolean
+  isRestore?: boolean
 }
 
 /**
@@ -79,6 +81,7 @@ export function planUpgrade(checked: CheckedCrd[], settings: UpgradeSettings): P
   const unserving = changing.filter(
     (route) => route.via === 'paused' || stopsServing(route) || workInProgress(route.live),
   )
+  const references = planReferences(checked, unserving, settings)
 
   const together = (routes: { target: CrdManifest }[], summary: string, action: Action): Step[] =>
     routes.length > 0 ? [{ ...action, summary, crds: routes.map(nameOf) }] : []
@@ -132,6 +135,7 @@ export function planUpgrade(checked: CheckedCrd[], settings: UpgradeSettings): P
       unserving.filter(({ via }) => via !== 'paused'),
       'repair ownerReferences that name a version which is going',
     ),
+    ...references.early,
     ...removing.map((route) =>
       write(route, `stop serving ${removedVersions(route).join(', ')}`, { spec: unservingSpec(route) }),
     ),
@@ -156,6 +160,7 @@ export function planUpgrade(checked: CheckedCrd[], settings: UpgradeSettings): P
       targets,
       owners: unserving.map(({ target }) => target),
     }),
+    ...references.last,
     ...[...changing, ...fresh].flatMap((crd) =>
       together([crd], 'hand the CRD back to its manager', { action: 'release' }),
     ),

@@ -23,8 +23,8 @@ export interface UpgradeOptions extends PlanOptions, Pick<CheckOptions, 'crds'> 
   keepOld?: boolean
   /** @internal Where `crds` were read from, for the run's record. */
   files?: readonly string[]
-  /** @internal The backup whose CRDs these are, if this is part of a restore. */
-  restores?: string
+  /** @internal */
+  restores?: CheckOptions['restores']
   /** @internal */
   offered?: CheckOptions['offered']
 }
@@ -52,13 +52,18 @@ export async function* runUpgrade(
   const shown = report.crds.flatMap(({ name, findings }) =>
     findings.filter(({ upgrade }) => upgrade === 'needs-allow-loss').map(({ path }) => `${name}:${path}`),
   )
-  const consent = consentFor(options, [...accepted, ...shown])
+  // These were lost to a rollback before this run, so they do not block it.
+  const leftBehind = report.crds.flatMap(({ name, findings }) =>
+    findings.filter(({ code }) => code === 'helm-loss').map(({ path }) => `${name}:${path}`),
+  )
+  const consent = consentFor(options, [...accepted, ...shown, ...leftBehind])
   const isBlocked = report.upgrade === 'blocked' || !shown.every((entry) => consent.includes(entry))
   yield { type: 'checked', report, isBlocked }
 
   const paths = options.files ?? [options.crds].flat().filter((source) => typeof source === 'string')
   const files = paths.map((path) => (path === '-' ? path : resolve(path)))
-  const plans = isBlocked ? [] : [planUpgrade(checked, { settleMs: options.settleMs, keepOld: options.keepOld, files })]
+  const settings = { settleMs: options.settleMs, keepOld: options.keepOld, files, isRestore: restores !== undefined }
+  const plans = isBlocked ? [] : [planUpgrade(checked, settings)]
   // A run that was recorded in format 1 did not say where its backup is.
   const hasFirstBackup = checked.every(
     ({ route }) => !route || !workInProgress(route.live) || recordOf(route.live, 'upgrade').backups.length > 0,
@@ -72,7 +77,8 @@ export async function* runUpgrade(
   const result = yield* carryOut(client, { job: 'upgrade', plans, consent, restores, ifStopped }, options)
   if (!result.stopped && (result.ok || result.todo.length > 0) && result.plan.length > 0 && !result.dryRun) {
     // The upgrade moved every manager's entry to the new version, so none shows who wrote through it.
-    const isRelevant = (group: FindingGroup): boolean => !restores || group.finding.code !== 'old-writer'
+    const isRelevant = (group: FindingGroup): boolean =>
+      !restores || !['old-writer', 'old-reader'].includes(group.finding.code)
     const todo = checked.flatMap(({ name, findings }) =>
       findings.list().flatMap((group) => (isRelevant(group) ? todoFor(name, group) : [])),
     )

@@ -4,9 +4,9 @@ import { getIn } from '../object/edit.js'
 import { equal, type Json } from '../object/json.js'
 import type { LiveObject } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
-import { findKind, isSecret, type Kind, type KindOptions } from './kind.js'
+import { findKind, isMetadataOnly, type Kind, type KindOptions } from './kind.js'
 import { failed, outcomeOf, type Outcome } from './outcome.js'
-import { write, type Edit, type WriteOptions } from './write.js'
+import { write, type Change, type Edit, type WriteOptions } from './write.js'
 
 /** A value to set at a path of keys. */
 export type Value = [path: string[], value: Json | undefined]
@@ -32,7 +32,7 @@ export class Editor {
     type: ResourceType,
     listed: LiveObject,
     valuesFor: (current: LiveObject) => Value[],
-    options: Pick<WriteOptions, 'dryRun'> = {},
+    { manager, ...options }: Pick<WriteOptions, 'dryRun'> & Pick<Change, 'manager'> = {},
   ): Promise<Outcome> {
     const name = resourceName(type)
     const pending = this.#kinds.get(name) ?? findKind(this.#client, type, this.#options)
@@ -46,11 +46,11 @@ export class Editor {
         .map(([path, to]): Edit => ({ path, from: getIn(object, path), to }))
         .filter(({ from, to }) => !equal(from, to))
       if (edits.length === 0) return { state: 'unchanged', object }
-      const outcome = await write(kind, object, { edits }, options)
+      const outcome = await write(kind, object, { edits, manager }, options)
       if (outcome.state !== 'conflict') return outcome
       try {
         const resource = this.#client.resource(type, { signal: this.#options.signal })
-        object = await resource.getOrList(listed.metadata, { metadataOnly: isSecret(kind) })
+        object = await resource.getOrList(listed.metadata, { metadataOnly: isMetadataOnly(kind) })
       } catch (error) {
         return outcomeOf(error, kind, listed)
       }

@@ -7,7 +7,7 @@ import { finding, type Finding } from '../report/finding.js'
 import { findLosses, type Loss } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import { isOurs, registeredIn } from '../webhook/conversion/registration.js'
-import { isSecret, type Kind } from './kind.js'
+import { isMetadataOnly, type Kind } from './kind.js'
 import { oldEntries, ownedOutside, removedEntries } from './managed-fields.js'
 import { ChangedMeanwhile, ignoreRefusal, isRefusal } from './outcome.js'
 import { servePatch } from './versions.js'
@@ -34,7 +34,7 @@ export function lostDefaults(comparisons: Comparison[]): string[] {
 export async function viewAt(kind: Kind, version: CrdVersion, object: LiveObject): Promise<LiveObject> {
   // Under a webhook, a listed object may be a stale conversion from the watch cache.
   if (!usesWebhook(kind.crd) && object.apiVersion === `${kind.crd.spec.group}/${version.name}`) return object
-  const view = await kind.at(version).getOrList(object.metadata, { metadataOnly: isSecret(kind) })
+  const view = await kind.at(version).getOrList(object.metadata, { metadataOnly: isMetadataOnly(kind) })
   if (view.metadata.resourceVersion !== object.metadata.resourceVersion) throw new ChangedMeanwhile()
   return view
 }

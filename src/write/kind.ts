@@ -17,16 +17,20 @@ export interface Kind extends WriteVersions {
   converter?: Converter
   /** `crd` is made up from discovery, because we may not read the real one. */
   isCrdForbidden?: boolean
+  holdsSecrets?: boolean
 }
 
 export interface KindOptions extends RequestOptions {
   packs?: PackSet
+  /** The change is to data that is secret. It is read in order to be compared, and no refusal is repeated. */
+  holdsSecrets?: boolean
 }
 
-export function kindOf(client: Client, versions: WriteVersions, { packs, ...request }: KindOptions): Kind {
-  const { crd } = versions
+export function kindOf(client: Client, versions: WriteVersions, options: KindOptions): Kind {
+  const [{ crd }, { packs, holdsSecrets, ...request }] = [versions, options]
   return {
     ...versions,
+    holdsSecrets,
     at: ({ name }) => client.resource(typeOf(crd, name), request),
     bookkeeping: packs?.bookkeepingOf(crd) ?? [],
     converter: packs?.converterOf(crd),
@@ -79,7 +83,12 @@ function assumedCrd(served: Served[], storage: Served, strategy: 'None' | 'Webho
   }
 }
 
-/** A Secret's data is never read, and a refusal that may quote it is never repeated. */
-export function isSecret({ crd }: Kind): boolean {
-  return crd.metadata.name === 'secrets'
+/** A refusal that may quote a Secret's data is never repeated. */
+export function isSecret({ crd, holdsSecrets }: Kind): boolean {
+  return crd.metadata.name === 'secrets' || holdsSecrets === true
+}
+
+/** A Secret's data is read only where the change is to that data. */
+export function isMetadataOnly(kind: Kind): boolean {
+  return isSecret(kind) && !kind.holdsSecrets
 }

@@ -7,7 +7,7 @@ import type { LiveObject } from '../object/types.js'
 import { finding, type Finding } from '../report/finding.js'
 import { findLosses } from '../schema/loss.js'
 import { isCacheStale, lossThroughVersion, lostPaths, viewAt, type Comparison } from './guard.js'
-import { isSecret, type Kind } from './kind.js'
+import { isMetadataOnly, type Kind } from './kind.js'
 import { isRefusal, refusal, wereErased } from './outcome.js'
 import type { Change } from './write.js'
 
@@ -28,11 +28,13 @@ const ETCD_LIMIT = 1.5 * 1024 * 1024
 
 /** Sends a merge patch that fails if the object has changed. Unlike an apply, it never recreates a deleted object. */
 export function send(kind: Kind, route: Route, { metadata }: LiveObject, options: PatchOptions): Promise<LiveObject> {
-  const { version, subresource, managedFields } = route
+  const { version, subresource, managedFields, manager } = route
   // A merge patch removes a field only by setting it to null.
   const edits = route.edits?.map((edit) => ({ ...edit, to: edit.to ?? null }))
   const patch = withEdits({ metadata: { resourceVersion: metadata.resourceVersion, managedFields } }, { edits })
-  return kind.at(version).patch(metadata, patch, { metadataOnly: isSecret(kind), ...options, subresource })
+  return kind
+    .at(version)
+    .patch(metadata, patch, { metadataOnly: isMetadataOnly(kind), ...options, subresource, manager })
 }
 
 /**
@@ -58,12 +60,13 @@ export async function chooseRoute(
   return first ?? finding('keeps-changing', {})
 }
 
-function routesFor({ crd, main, others }: Kind, { edits, managedFields }: Change): Route[] {
+function routesFor({ crd, main, others }: Kind, { edits, managedFields, manager }: Change): Route[] {
   if (edits) {
     const isStatus = edits.every(({ path }) => path[0] === 'status')
     return [main, ...others].map((version) => ({
       version,
       edits,
+      manager,
       subresource: isStatus && version.subresources?.status ? 'status' : undefined,
     }))
   }

@@ -12,6 +12,8 @@ export interface Change {
   edits?: Edit[]
   /** Sent along wherever the route accepts them. */
   managedFields?: ManagedFieldsEntry[]
+  /** The field manager that is to own the edited fields. Default: ours. */
+  manager?: string
 }
 
 export interface Edit {

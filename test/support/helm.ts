@@ -15,11 +15,18 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 export const CHART = join(ROOT, 'charts/crdshift')
 
 /** Runs helm, away from the developer's own configuration. */
-export function helm(args: string[], values?: Loose, kubeconfig = '/nonexistent/kubeconfig') {
+export function helm(args: string[], values?: Loose, kubeconfig = '/nonexistent/kubeconfig', more: Loose = {}) {
+  const { program = process.env.CRDSHIFT_HELM ?? 'helm', driver = 'secret' } = more
   const home = scratch()
-  const env = { KUBECONFIG: kubeconfig, HELM_CACHE_HOME: home, HELM_CONFIG_HOME: home, HELM_DATA_HOME: home }
+  const env = {
+    KUBECONFIG: kubeconfig,
+    HELM_CACHE_HOME: home,
+    HELM_CONFIG_HOME: home,
+    HELM_DATA_HOME: home,
+    HELM_DRIVER: driver,
+  }
   const input = values && JSON.stringify({ image: { repository: 'crdshift' }, ...values })
-  return start(process.env.CRDSHIFT_HELM ?? 'helm', [...args, ...(input ? ['--values=-'] : [])], { env, input }).done
+  return start(program, [...args, ...(input ? ['--values=-'] : [])], { env, input }).done
 }
 
 export const template = (values: Loose) => helm(['template', 'crdshift', CHART, '--kube-version=1.29.0'], values)

@@ -46,6 +46,7 @@ export async function crdState(cluster: Cluster, name: string) {
   const traces = [
     ...Object.keys(metadata.annotations ?? {}),
     ...(metadata.managedFields ?? []).map(({ manager }) => manager),
+    ...(status?.conditions ?? []).map(({ type }) => type),
   ]
   return {
     versions: spec.versions.map(({ name: version }) => version),

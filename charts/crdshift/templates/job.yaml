@@ -2,6 +2,27 @@
 {{- with .crds }}
 {{ include "crdshift.migrationRules" . }}
 {{- end }}
+{{- if .references }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources:
+    - validatingwebhookconfigurations
+    - mutatingwebhookconfigurations
+    - validatingadmissionpolicies
+    - validatingadmissionpolicybindings
+    - mutatingadmissionpolicies
+    - mutatingadmissionpolicybindings
+  verbs: [list]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list]
+- nonResourceURLs: [/metrics]
+  verbs: [get]
+{{- end }}
+{{- with .helmStorage }}
+- apiGroups: [""]
+  resources: {{ toJson . }}
+  verbs: [get, list, patch]
+{{- end }}
 {{- with .rules }}
 {{ toYaml . }}
 {{- end }}

@@ -1,9 +1,9 @@
 import type { CheckReport, CrdReport, UpgradeFinding } from '../../check/report.js'
 import { count } from '../../object/text.js'
-import { formatRef } from '../../object/types.js'
+import { examplesOf } from '../../report/findings.js'
 import type { Line } from '../output.js'
 
-const EXAMPLES = 3
+const UNSEEN = ['unpredictable', 'unchecked-references']
 const STYLES = { error: 'red', warning: 'yellow', info: 'dim' } as const
 
 /** `isUpgrading` is for the upgrade's own report, which must not tell people to run it. */
@@ -37,7 +37,7 @@ function applyVerdict({ safeToApply, acceptance, invalidObjects, crds }: CheckRe
       text: `was not tried, as that needs permission. ${invalid ?? 'Nothing was found against it'}`,
       style: 'yellow',
     }
-  const isUnsure = crds.some(({ findings }) => findings.some(({ code }) => code === 'unpredictable'))
+  const isUnsure = crds.some(({ findings }) => findings.some(({ code }) => UNSEEN.includes(code)))
   const caveat = invalid ?? uncopied(crds) ?? (isUnsure && 'not all that it does can be seen from here')
   return caveat ? { text: `would be accepted, but ${caveat}`, style: 'yellow' } : { text: 'is safe', style: 'green' }
 }
@@ -53,7 +53,7 @@ function upgradeVerdict({ upgrade, invalidObjects, crds }: CheckReport): Verdict
     uncopied(crds),
     findings.some(({ code, severity, handling }) => severity === 'error' && !handling && code !== 'uncopied') &&
       'it does not handle every error above',
-    findings.some(({ code, handling }) => (code === 'unpredictable' && !handling) || code === 'untried') &&
+    findings.some(({ code, handling }) => (UNSEEN.includes(code) && !handling) || code === 'untried') &&
       'not all that it does can be seen from here',
   ].filter(Boolean)
   return caveats.length > 0
@@ -91,19 +91,12 @@ type Shown = Omit<UpgradeFinding, 'upgrade' | 'handling'> & Partial<UpgradeFindi
 
 export function renderFinding({ severity, upgrade, path, message, objects, next }: Shown, withNext: boolean): Line[] {
   const indent = ' '.repeat(11)
-  const examples = objects
-    .slice(0, EXAMPLES)
-    .map((object) => `${object.kind ? `${object.kind} ` : ''}${formatRef(object)}`)
   return [
     {
       text: `  ${(upgrade === 'blocked' ? 'blocker' : severity).padEnd(9)}${path ? `${path}: ` : ''}${message}`,
       style: STYLES[severity],
     },
-    ...(objects.length > 0
-      ? [
-          `${indent}${count(objects.length, 'object')}: ${examples.join(', ')}${objects.length > EXAMPLES ? ', ...' : ''}`,
-        ]
-      : []),
+    ...(objects.length > 0 ? [`${indent}${count(objects.length, 'object')}: ${examplesOf(objects)}`] : []),
     ...(withNext ? [`${indent}Next: ${next}`] : []),
   ]
 }

@@ -20,6 +20,7 @@ const EXPECTED = [
   'stored-version-removed',
   'managed-fields',
   'old-writer',
+  'old-reader',
   'way-back',
   'shapes-differ',
   'dropped-default',

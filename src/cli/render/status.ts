@@ -2,6 +2,8 @@ import { groupBy } from '../../object/groups.js'
 import { count, firstOf } from '../../object/text.js'
 import { formatRef } from '../../object/types.js'
 import { finding } from '../../report/finding.js'
+import { examplesOf } from '../../report/findings.js'
+import { describeUnchecked } from '../../report/todo.js'
 import type { PackStatus } from '../../status/packs.js'
 import type { ClusterStatus, CrdStatus, VersionStatus } from '../../status/status.js'
 import type { Line } from '../output.js'
@@ -14,14 +16,13 @@ const NOT_COMPARED =
   'Objects were not checked against their schemas. "crdshift status CRD" finds values of the wrong type.'
 
 export function renderStatus(report: ClusterStatus, wereNamed: boolean): Line[] {
-  const { message } = finding('unchecked-owners', { resources: report.unchecked })
   return [
     ...renderCrds(report),
     ...(report.uncompared.length > 0
       ? [`${finding('unchecked-successors', { resources: report.uncompared }).message}.`]
       : []),
     ...(wereNamed ? [] : [{ text: NOT_COMPARED, style: 'dim' } as const]),
-    ...(report.unchecked.length > 0 ? [{ text: `${message}.`, style: 'dim' } as const] : []),
+    ...describeUnchecked(report.unchecked, report.uncheckedReferences).map((text): Line => ({ text, style: 'dim' })),
   ]
 }
 
@@ -94,6 +95,10 @@ function renderCrd(crd: CrdStatus): Line[] {
       ),
     ),
     ...crd.renames.flatMap(renameRows),
+    ...labelled(
+      'References:',
+      crd.references.map(({ message, objects }) => `${message}: ${examplesOf(objects)}`),
+    ),
     ...labelled('Next:', crd.next.length > 0 ? crd.next : ['nothing to do']),
   ]
   return [{ text: crd.name, style: crd.needsAttention ? 'yellow' : 'bold' }, ...table(rows, '  ')]

@@ -19,6 +19,15 @@ function draftCommand({ from, files }: LikelyMove, to: string): string {
   return `crdshift draft ${sources.join(' ')} --from ${shellWord(from)} --to ${shellWord(to)}`
 }
 
+type Writer = { manager: string; to: string }
+
+/** Helm has no version of its own. It writes what a chart says. */
+export function moveWriter({ manager, to }: Writer): string {
+  return ['helm', 'helm-controller'].includes(manager)
+    ? `Change the charts that "${manager}" installs to ${to}`
+    : `Make "${manager}" use ${to}`
+}
+
 /** What would become of an object, or of what refers to it, under a new CRD. */
 export const OBJECT_SENTENCES = {
   loss: ({ version, move, offeredPack }: Version & Offer & { move?: LikelyMove }): Sentences => {
@@ -113,10 +122,10 @@ export const OBJECT_SENTENCES = {
     message: "the pack's own checks were not run, as no pack converts the object",
     next: 'Pass a --pack that has the conversion.',
   }),
-  'old-writer': ({ manager, version, to }: Version & { manager: string; to: string }): Sentences => ({
+  'old-writer': (facts: Version & Writer & { canMoveNow: boolean }): Sentences => ({
     ...WARNING,
-    message: `field manager "${manager}" has written through ${version}, which will no longer be served`,
-    next: `Make "${manager}" use ${to}.`,
+    message: `field manager "${facts.manager}" has written through ${facts.version}, which will no longer be served`,
+    next: `${moveWriter(facts)}${facts.canMoveNow ? '' : ` after the upgrade. ${facts.to} is not served before it`}.`,
   }),
   'managed-fields': ({ version }: Version): Sentences => ({
     message: `managedFields name ${version}, so server-side apply would fail and any other write would erase them`,
@@ -129,8 +138,8 @@ export const OBJECT_SENTENCES = {
   }),
   'unchecked-owners': ({ resources }: { resources: string[] }): Sentences => ({
     ...INFO,
-    message: `ownerReferences were not checked in ${firstOf(resources, 3)}, which could not be listed`,
-    next: 'Grant list on them, if they may have such owners.',
+    message: `ownerReferences and other references were not checked in ${firstOf(resources, 3)}, which could not be listed`,
+    next: 'Grant list on them, if they may name this kind.',
   }),
   'owner-not-repaired': (facts: {
     object: string
