@@ -12,6 +12,7 @@ export default defineConfig({
   test: {
     // Each story file runs a control plane, and mostly waits for it.
     maxWorkers: 3,
+    globalSetup: ['test/support/bundle.ts'],
     projects: [
       { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: 180_000 } },
       { test: { name: 'stories', include: ['test/*.test.ts'], exclude, ...slow } },
