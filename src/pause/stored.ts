@@ -4,10 +4,18 @@ import { ignoreGone, isConversionFailure } from '../kube/errors.js'
 import { pagesAcross, resourcesOf } from '../kube/list-across.js'
 import { typeOf, type Resource } from '../kube/resource.js'
 import { untilServed } from '../migration/probe.js'
-import { servedVersions, storageVersion, storedVersions, usesWebhook, versionOf, type Crd } from '../object/crd.js'
+import {
+  isServedBy,
+  servedVersions,
+  storageVersion,
+  storedVersions,
+  usesWebhook,
+  versionOf,
+  type Crd,
+} from '../object/crd.js'
 import { stringifyJson } from '../object/json.js'
 import type { LiveObject, ObjectRef } from '../object/types.js'
-import { isPaused, privateVersionName } from '../record/pause.js'
+import { isPaused, isPrivateVersion, privateVersionName } from '../record/pause.js'
 import { STORED_AS } from '../record/record.js'
 import { prune } from '../schema/prune.js'
 import { fromHalfWritten, isHalfWritten } from '../write/half-written.js'
@@ -16,8 +24,8 @@ import { withoutPause } from './specs.js'
 export interface StoredObject {
   /** In the version whose shape it has. */
   object: LiveObject
-  /** It is stored in a version that has a marker, so it has to be stored again. */
-  isMarked?: boolean
+  /** It is stored in a version that has a marker, or another client has stored it in a shape of its own choosing. */
+  needsStoring?: boolean
   isHalfWritten?: boolean
 }
 
@@ -84,13 +92,25 @@ function fullest(view: LiveObject, ...others: (LiveObject | undefined)[]): LiveO
 /** Takes the marks of a pause off what the private version shows. */
 export function storedReader(crd: Crd): (view: LiveObject) => StoredObject {
   if (!isPaused(crd)) return (object) => ({ object })
-  const schemas = schemasOf(withoutPause(crd))
+  const declared = withoutPause(crd)
+  const schemas = schemasOf(declared)
   return ({ [STORED_AS]: marker, ...content }) => {
     const isMarked = typeof marker === 'string'
     const view = { ...content, apiVersion: `${crd.spec.group}/${isMarked ? marker : storageVersion(crd).name}` }
     const object = isHalfWritten(view as LiveObject) ? fromHalfWritten(view as LiveObject) : (view as LiveObject)
+    if (wasWrittenPrivately(declared, object)) return { object, needsStoring: true, isHalfWritten: object !== view }
     // An opened schema also shows fields that were taken out of the version long ago, which no client could see.
     const schema = schemas.get(versionOf(object.apiVersion))
-    return { object: schema ? prune(object, schema) : object, isMarked, isHalfWritten: object !== view }
+    return { object: schema ? prune(object, schema) : object, needsStoring: isMarked, isHalfWritten: object !== view }
   }
+}
+
+/**
+ * Whether another client has written through the private version, which takes any shape once the marker is absent. A client
+ * that only takes the marker off gets no entry, but leaves the old entries on an object in a version that it could not reach.
+ */
+function wasWrittenPrivately(declared: Crd, { apiVersion, metadata }: LiveObject): boolean {
+  const own = versionOf(apiVersion)
+  const named = (metadata.managedFields ?? []).map((entry) => versionOf(entry.apiVersion ?? ''))
+  return named.some((version) => isPrivateVersion(version) || (version !== own && !isServedBy(declared, own)))
 }

@@ -75,8 +75,8 @@ async function* convertCrd(run: Run, crd: Crd, bundle: CrdManifest[]): AsyncGene
         await save(objects.map(({ object }) => object))
         progress.total = (listed += objects.length) + remaining
         for (const stored of objects) {
-          const { object, isMarked, isHalfWritten } = stored
-          const needsWrite = isMarked || isHalfWritten || oldEntries(object, crd).length > 0
+          const { object, needsStoring, isHalfWritten } = stored
+          const needsWrite = needsStoring || isHalfWritten || oldEntries(object, crd).length > 0
           if (needsWrite && !hasFailed.has(object.metadata.uid)) yield stored
           else progress.done += 1
           if (!needsWrite) tally.add({ state: 'unchanged', object })
@@ -120,9 +120,9 @@ async function converterFor(
   // A rescue cannot know how the objects were written, and a version is seldom removed unless a webhook had converted it.
   const hadWebhook = run.job === 'rescue' || recordFor(run, name).paused?.hadWebhook === true
 
-  async function write({ object, isMarked }: StoredObject): Promise<Outcome> {
+  async function write({ object, needsStoring }: StoredObject): Promise<Outcome> {
     const entries = storage.entriesOf(object, hadWebhook)
-    if (!isMarked) return finishReplacing(kind, object, setIn(object, ['metadata', 'managedFields'], entries))
+    if (!needsStoring) return finishReplacing(kind, object, setIn(object, ['metadata', 'managedFields'], entries))
     const result = await storage.convert(object).catch((error: unknown) => messageOf(error))
     if (typeof result === 'string') return failed(object, finding('not-converted', { reason: result }))
 
