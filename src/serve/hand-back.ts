@@ -1,9 +1,9 @@
-import { converterOf } from '../conversion/converter.js'
+import { converterOf, type Converter } from '../conversion/converter.js'
 import { remainderText } from '../conversion/remainder/annotation.js'
 import type { Client } from '../kube/client.js'
 import { crdsOf, typeOf } from '../kube/resource.js'
 import { isServeRunning } from '../migration/probe.js'
-import { oldStoredVersions, servedVersions, type Crd } from '../object/crd.js'
+import { oldStoredVersions, servedVersions, storageVersion, type Crd } from '../object/crd.js'
 import { messageOf } from '../object/errors.js'
 import { firstOf } from '../object/text.js'
 import { formatRef } from '../object/types.js'
@@ -22,9 +22,10 @@ export interface HandedBack {
 export async function* handBackAll(client: Client, packs: PackSet, signal: AbortSignal): AsyncGenerator<HandedBack> {
   const api = crdsOf(client, { signal })
   for await (const crd of api.list({ limit: 50 })) {
-    if (!converterOf(packs.converters, crd) || !isOurs(registeredIn(crd) ?? {})) continue
+    const converter = converterOf(packs.converters, crd)
+    if (!converter || !isOurs(registeredIn(crd) ?? {})) continue
     const [{ name }, conversion] = [crd.metadata, conversionBeforeServe(crd)]
-    const obstacle = await obstacleIn(client, crd, signal)
+    const obstacle = await obstacleIn(client, crd, converter, signal)
     if (obstacle) {
       yield { crd: name, ok: false, message: `was not handed back: ${obstacle}` }
       continue
@@ -36,7 +37,12 @@ export async function* handBackAll(client: Client, packs: PackSet, signal: Abort
   }
 }
 
-async function obstacleIn(client: Client, crd: Crd, signal: AbortSignal): Promise<string | undefined> {
+async function obstacleIn(
+  client: Client,
+  crd: Crd,
+  converter: Converter,
+  signal: AbortSignal,
+): Promise<string | undefined> {
   const [conversion, job, old] = [conversionBeforeServe(crd), workInProgress(crd), oldStoredVersions(crd)]
   if (!conversion) return "nothing records what it had before. Apply the project's own CRD."
   if (job) return `"crdshift ${job}" has not finished with it. "crdshift status" prints the command that goes on.`
@@ -44,6 +50,14 @@ async function obstacleIn(client: Client, crd: Crd, signal: AbortSignal): Promis
     return '"crdshift serve" is running, and would register again. Stop it first.'
   if (conversion.strategy === 'None' && old.length > 0)
     return `objects may be stored in ${old.join(' and ')}, and nothing else would convert them. Run "crdshift serve" until it has migrated them.`
+  const stored = storageVersion(crd).name
+  const reshaped = servedVersions(crd)
+    .map(({ name }) => name)
+    .filter(
+      (name) => [name, stored].every((each) => converter.versions.includes(each)) && converter.hasSteps(name, stored),
+    )
+  if (conversion.strategy === 'None' && reshaped.length > 0)
+    return `nothing else would convert between ${stored} and ${reshaped.join(' and ')}, so a write through ${reshaped.join(' or ')} would lose values. Start "crdshift serve", and upgrade to a CRD that serves only ${stored}.`
   return undefined
 }
 
