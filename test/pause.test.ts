@@ -1,3 +1,4 @@
+import { dirname } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
 import { privateVersionName } from '../src/record/pause.js'
@@ -160,6 +161,29 @@ describe('while the API is paused', () => {
     await w.expectNoTrace()
   })
 
+  test('what another client stores through the private version is not pruned without consent', async () => {
+    const w = await reshaped(cluster, { a: FAST })
+    await killedAt(cluster, 1, w.args, isSwitch)
+    const hidden = await privately(w)
+    const created = w.manifest(hidden.type.version, 'new', { legacy: 'of a client that went by discovery' })
+    await hidden.apply(created, { manager: 'client' })
+    await hidden.patch(w.ref('a'), { crdshiftStoredAs: null })
+
+    const refused = await w.upgrade()
+
+    expect([refused.code, findingsIn(refused.json.check, 'loss')]).toMatchObject([
+      1,
+      [
+        { path: 'spec.legacy', objects: [{ name: 'new' }] },
+        { path: 'spec.size', objects: [{ name: 'a' }] },
+      ],
+    ])
+    const { code, json } = await w.upgrade('--allow-loss')
+    expect([code, await w.specs()]).toEqual([0, [{ mode: 'Fast' }, {}]])
+    expect(savedIn(json.backup, '.given-up.yaml')).toContainEqual(expect.objectContaining({ spec: created.spec }))
+    await w.expectNoTrace()
+  })
+
   test('status says so, and gives the commands that go on and go back', async () => {
     const w = await reshaped(cluster, { a: FAST })
     await killedAt(cluster, 1, w.args, isConversion)
@@ -273,7 +297,11 @@ describe('--keep-old', () => {
     expect([code, await w.inEtcd(), await w.storedVersions()]).toEqual([0, { v2: 1 }, ['v2']])
     expect(json.todo.join()).toContain('any write through v1 removes them')
     expect((await w.apply('v1', 'a', { size: 2 })).spec).toEqual({ size: 2 })
-    expect(await cluster.cli(['upgrade', '-f', file, ...planFlags()])).toMatchObject({ code: 0 })
+    const finished = await cluster.cli(['upgrade', '-f', file, ...planFlags(), '--backup-dir', dirname(json.backup)])
+    expect(finished).toMatchObject({ code: 0 })
+    expect((await cluster.cli(['restore', finished.json.backup, '--dry-run', '-o', 'json'])).json.notes).toEqual([
+      `The objects of ${w.name} stay in v2. To store them in v1 again, restore ${json.backup}.`,
+    ])
     expect((await wholeCrd(cluster, w.name)).spec.versions).toMatchObject([{ name: 'v2' }])
     await expect(w.apply('v2', 'a', { size: 5 }, 'rival')).rejects.toThrow('conflict with "owner"')
   })

@@ -8,7 +8,7 @@ import { freePort } from '../src/sandbox/launch.js'
 import { killPoints, scratch } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans.js'
-import { isConversion, killedAt, NEW_SPEC, OLD_SPEC, reshaped } from './support/reshaped.js'
+import { isConversion, killedAt, NEW_SPEC, OLD_SPEC, reshaped, STEPS } from './support/reshaped.js'
 import { packFor, startServe } from './support/serve.js'
 import { conversionWebhook, type Loose } from './support/servers.js'
 import { contentInEtcd, findingsIn, storedAsV1, upgradeTo, wholeCrd } from './support/upgrades.js'
@@ -264,10 +264,15 @@ describe('after --pause-api', () => {
     return { ...w, parent, before, expectRestored, args: [...w.args, '--allow-loss', '--backup-dir', parent] }
   }
 
-  test('the same pack converts the objects back, edits included', async () => {
+  test('only the same pack converts the objects back, edits included', async () => {
     const w = await paused(false)
     expect((await cluster.cli(w.args)).code).toBe(0)
     await w.at('v2').patch(w.ref('b'), { spec: { scale: { replicas: 5 } } })
+    const corrected = packFor(w.group, STEPS.replace("Fast: 'Burst', Burst: 'Flood'", "Fast: 'Flood', Burst: 'Burst'"))
+    expect(await restoreFrom(backupsIn(w.parent)[0], '--pack', corrected)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('it gives another spec.mode for default/a, which'),
+    })
 
     await w.expectRestored({ ...w.before, b: { ...w.before.b, spec: { mode: 'Burst', size: 5 } } })
     await expect(w.apply('v1', 'a', { size: 4 }, 'rival')).rejects.toThrow('conflict with "owner"')
@@ -343,6 +348,21 @@ describe('under serve --take-over', () => {
     expect((await restoreFrom(backup)).json).toMatchObject({ ok: true })
     expect((await w.live()).spec).toEqual(w.spec)
     expect(await w.inEtcd()).toEqual({ v1: 1 })
+  })
+
+  test('--hand-back leaves a CRD whose served versions nothing else would convert', async () => {
+    const w = await storedAsV1(cluster, { specs: { v1: OLD_SPEC, v2: NEW_SPEC } }, { a: { size: 1 } })
+    const pack = packFor(w.group, STEPS)
+    const serve = await startServe(cluster, ['--pack', pack])
+    await serve.printed('elected leader')
+    serve.child.kill('SIGTERM')
+    await serve.done
+
+    expect(await cluster.cli(['serve', '--pack', pack, '--hand-back'])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('a write through v2 would lose values'),
+    })
+    expect(await crdState(cluster, w.name)).toMatchObject({ strategy: 'Webhook' })
   })
 
   test('--hand-back returns the CRD once serve has stopped', async () => {

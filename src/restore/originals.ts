@@ -7,7 +7,7 @@ import { CrdshiftError } from '../object/errors.js'
 import { equal, parseJson, stringifyJson } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import { count } from '../object/text.js'
-import { formatRef, refOf, type LiveObject, type ObjectRef } from '../object/types.js'
+import { formatRef, refOf, type KubeObject, type LiveObject, type ObjectRef } from '../object/types.js'
 import type { RoundTrip } from './merge.js'
 import { contentOf, predict, restoredVersion, type Find, type Prediction } from './round-trip.js'
 import type { SavedRun } from './runs.js'
@@ -20,6 +20,8 @@ export interface Original {
   /** Only those from which something may have to go back, the latest first. */
   states: SavedState[]
   derived: Prediction['derived']
+  /** What the pack makes of each saved state, with the generation that the object then has until someone edits it. */
+  conversions: { generation: number; expected(): KubeObject }[]
 }
 
 export interface SavedState {
@@ -48,13 +50,25 @@ export async function readOriginals(
   for (const file of await filesOf(crd, runs)) {
     const savedAt = (await stat(file.path)).mtimeMs
     for await (const saved of readSaved(file.path)) {
-      const { uid, name = '', namespace } = saved.object.metadata
+      const { uid, name = '', namespace, generation } = saved.object.metadata
       const ref = refOf({ name, namespace })
-      const original = originals.get(uid ?? formatRef(ref)) ?? { ref, savedAt, states: [], derived: [] }
+      const original = originals.get(uid ?? formatRef(ref)) ?? {
+        ref,
+        savedAt,
+        states: [],
+        derived: [],
+        conversions: [],
+      }
       originals.set(uid ?? formatRef(ref), original)
       // An object that the pack cannot convert may be the very reason for going back.
       const prediction = await predict(crd, saved.object, find).catch(() => undefined)
       original.derived.push(...(prediction?.derived ?? []))
+      // What was looked up may have changed between the backup and the conversion.
+      if (crd.isPredictable && prediction?.converted && generation !== undefined && !crd.converter?.conversion.lookup)
+        original.conversions.push({
+          generation: generation + (crd.wasPaused ? 1 : 0),
+          expected: compressed(withoutStatusAndMetadata(prediction.converted)),
+        })
       const state = stateOf(crd, saved, file, prediction)
       if (state) original.states.unshift(state)
     }
@@ -120,8 +134,13 @@ async function filesOf(crd: UpgradedCrd, runs: readonly SavedRun[]): Promise<Obj
   )
 }
 
-function compressed(trip: RoundTrip): () => RoundTrip {
+/** The part of an object that no client can change without raising its generation. */
+export function withoutStatusAndMetadata({ status: _status, ...object }: KubeObject): KubeObject {
+  return { ...object, metadata: {} }
+}
+
+function compressed<T extends object>(value: T): () => T {
   // zlib's result is a slice of a larger buffer, which it would keep alive.
-  const bytes = Uint8Array.from(deflateRawSync(stringifyJson(trip), { level: 1 }))
-  return () => parseJson(inflateRawSync(bytes).toString()) as unknown as RoundTrip
+  const bytes = Uint8Array.from(deflateRawSync(stringifyJson(value), { level: 1 }))
+  return () => parseJson(inflateRawSync(bytes).toString()) as unknown as T
 }

@@ -2,6 +2,7 @@ import { join } from 'node:path'
 import pMap from 'p-map'
 import { requirePermissions } from '../kube/access.js'
 import type { Client } from '../kube/client.js'
+import { hasVersion, storageVersion } from '../object/crd.js'
 import type { WithPackSet } from '../pack/pack-set.js'
 import type { PlanOptions } from '../plan/types.js'
 import { workInProgress } from '../record/record.js'
@@ -9,8 +10,9 @@ import { runUpgrade, type UpgradeEvent, type UpgradeOptions, type UpgradeResult 
 import { findDerived, withDerived } from './derived.js'
 import { requireWhole } from './originals.js'
 import { lastSteps, lostInPlace, permissionsFor, readSources } from './plan.js'
-import { findLater, isNamed, type Runs, type SavedRun } from './runs.js'
-import { asManifest, findAdded, findUpgraded } from './upgraded.js'
+import { findEarlier, findLater, isNamed, type Runs, type SavedRun } from './runs.js'
+import { requireSamePack } from './same-pack.js'
+import { asManifest, findAdded, findUpgraded, type UpgradedCrd } from './upgraded.js'
 import { restoreValues, surveyValues, type RestoredValues } from './values.js'
 import { awaitsWebhook, endServe, nameWebhook, targetOf } from './webhooks.js'
 
@@ -49,11 +51,12 @@ export async function* runRestore(
   const later = await findLater(runs, options.backupDir)
   const attempts = later.filter(({ summary }) => isNamed(first, summary?.restores ?? ''))
   const crds = await findUpgraded(client, { runs, attempts, packs, signal })
-  const notes = notesOn(first, later, options)
+  const notes = [...notesOn(first, later, options), ...(await notesOnEarlier(first, crds))]
   yield { type: 'found-backups', folders, notes }
 
   const sources = await readSources(client, crds, runs, options)
   await requirePermissions(client, sources.flatMap(permissionsFor), signal)
+  for (const each of sources) await requireSamePack(each)
 
   const added = await findAdded(client, runs, signal)
   const derived = (await pMap(sources, findDerived, { concurrency: 1 })).flat()
@@ -119,4 +122,26 @@ function notesOn(
   return later
     .filter((run) => !run.summary?.restores && isOfCluster(run))
     .map(({ folder }) => `A later upgrade made the backup ${folder}. What that one lost is not put back.`)
+}
+
+/** The run that ends `--keep-old` finds the objects migrated, so its backup does not lead back to the old stored version. */
+async function notesOnEarlier(first: SavedRun, crds: readonly UpgradedCrd[]): Promise<string[]> {
+  const notes = new Map<string, string>()
+  const earlier = await findEarlier(first)
+  for (const { name, old, live } of crds) {
+    const stored = storageVersion(old).name
+    if (stored !== storageVersion(live).name) continue
+    for (const { folder, crds: saved } of earlier.toReversed()) {
+      const crd = saved.get(name)
+      if (crd?.metadata.uid !== live.metadata.uid || storageVersion(crd).name === stored) continue
+      const before = storageVersion(crd).name
+      if (hasVersion(old, before))
+        notes.set(
+          folder,
+          `The objects of ${name} stay in ${stored}. To store them in ${before} again, restore ${folder}.`,
+        )
+      break
+    }
+  }
+  return [...notes.values()]
 }

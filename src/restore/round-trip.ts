@@ -17,6 +17,8 @@ export interface Prediction extends RoundTrip {
   unplaced: Path[]
   /** What the pack gave it in the new version, and the old has no place for. */
   derived: { path: Path; value: Json | undefined }[]
+  /** What the pack makes of it in the new version. Absent unless a pack converted it. */
+  converted?: KubeObject
 }
 
 /** Answers a pack's lookups. */
@@ -56,6 +58,7 @@ export async function predict(crd: UpgradedCrd, saved: KubeObject, find: Find): 
     returned: contentOf(back.converted),
     unplaced: chosen(losses),
     derived: derived.map((path) => ({ path, value: getIn(there, path) })),
+    converted: converts && there?.apiVersion !== saved.apiVersion ? there : undefined,
   }
 }
 

@@ -71,6 +71,13 @@ export async function findLater(runs: Runs, backupDir: string = DEFAULT_BACKUP_D
   return (await Promise.all([...parents].map(runsIn))).flat().filter(isLater).sort(byStart)
 }
 
+/** The backups of upgrades that were made before this one and lie beside it, the first first. */
+export async function findEarlier(first: SavedRun): Promise<SavedRun[]> {
+  const isEarlier = (run: SavedRun): boolean =>
+    run.summary?.job === 'upgrade' && !run.summary.restores && byStart(run, first) < 0
+  return (await runsIn(dirname(first.folder))).filter(isEarlier).sort(byStart)
+}
+
 /** Folders may have been moved together, so only their own names count. */
 export function isNamed(run: SavedRun, folder: string): boolean {
   return basename(run.folder) === basename(folder)

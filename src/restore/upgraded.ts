@@ -24,6 +24,8 @@ export interface UpgradedCrd {
   upgraded: { spec: CrdSpec } | undefined
   /** Whether a pack or a webhook converted its objects. Otherwise they were only pruned. */
   converts: boolean
+  /** Whether the upgrade converted them with no webhook. */
+  wasPaused: boolean
   /** Whether the schemas and the pack show all that happened to its objects. */
   isPredictable: boolean
   /** From a pack, if it knows the way there and back. */
@@ -104,7 +106,7 @@ function describe(old: CrdManifest, live: Crd, { runs, attempts, packs }: Source
     : upgraded !== undefined
   const hasOwnWebhook = usesWebhook(live) && !isOurs(registeredIn(live) ?? {})
   const pauses = converter !== undefined && (wasPaused || (converter.hasSteps(to, from) && !hasOwnWebhook))
-  return { name, old, live, upgraded, converter, converts, isPredictable, pauses }
+  return { name, old, live, upgraded, converter, converts, wasPaused, isPredictable, pauses }
 }
 
 async function requireWayBack(
