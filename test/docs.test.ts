@@ -4,6 +4,7 @@ import { expect, test } from 'vitest'
 import { parse } from 'yaml'
 import { convertersOf } from '../src/conversion/converter.js'
 import { loadPacks } from '../src/library/load-packs.js'
+import { KEEP_EVERYTHING } from '../src/object/crd.js'
 import { checkExamples } from '../src/verify/examples.js'
 import { useCluster } from './support/cluster.js'
 import { blocks, commandsIn, reader } from './support/docs.js'
@@ -22,6 +23,11 @@ metadata: { name: default }
 spec:
   disruption: { expireAfter: 720h }
 `
+const HELM_CHART = `apiVersion: source.toolkit.fluxcd.io/v1beta2
+kind: HelmChart
+metadata: { name: app }
+spec: { valuesFile: prod.yaml }
+`
 const BLUEPRINT = `apiVersion: cr.kanister.io/v1alpha1
 kind: Blueprint
 metadata: { name: db }
@@ -36,6 +42,30 @@ metadata:
 spec:
   size: 11
 `
+
+/** A line with the reader's own first backup in place of the page's. */
+const withBackupIn = (cwd: string) => (line: string) =>
+  line.replace(/crdshift-backup\/\S+/, () => `crdshift-backup/${readdirSync(join(cwd, 'crdshift-backup'))[0]}`)
+
+/** Stores a manifest under a CRD that takes any field. Returns the files of a release that has only v1, and the CRD's name. */
+async function installed(manifest: string) {
+  const { apiVersion, kind, ...content } = parse(manifest)
+  const [[group, old], plural] = [apiVersion.split('/'), `${kind.toLowerCase()}s`]
+  const crd = (name: string) => ({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: 'Cluster',
+      names: { kind, plural },
+      versions: [{ name, served: true, storage: true, schema: { openAPIV3Schema: KEEP_EVERYTHING } }],
+    },
+  })
+  await cluster.applyCrd(crd(old))
+  await cluster.resource(apiVersion, plural).apply({ apiVersion, kind, ...content }, { manager: 'gitops' })
+  return { files: { 'new-crds/crd.json': JSON.stringify(crd('v1')) }, name: `${plural}.${group}` }
+}
 
 test('every page that shows commands is followed here', () => {
   const source = readFileSync(import.meta.filename, 'utf8')
@@ -71,9 +101,7 @@ test('an upgrade that gives up a value, and the way back to it', async () => {
   expect(await user.follow('docs/upgrade.md', allowingLoss)).toMatchObject(exits(1, 0))
   expect((await w.stored('a'))?.spec).toEqual({ size: 1 })
 
-  const backup = `crdshift-backup/${readdirSync(join(user.cwd, 'crdshift-backup'))[0]}`
-  const ours = (line: string) => line.replace(/crdshift-backup\/\S+/, backup)
-  expect(await user.follow('docs/going-back.md', ours)).toMatchObject(exits(0, 0))
+  expect(await user.follow('docs/going-back.md', withBackupIn(user.cwd))).toMatchObject(exits(0, 0))
   expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v1`, spec: { size: 1, note: 'mine' } })
 })
 
@@ -113,15 +141,19 @@ test('the role for migrate is enough, and so is the library', async () => {
   expect(await other.inEtcd()).toEqual({ v2: 1 })
 })
 
-test('converting manifests', async () => {
-  const user = reader(cluster, { 'clusters/pool.yaml': NODE_POOL, 'manifests/pool.yaml': NODE_POOL })
+test("converting manifests, and Karpenter's objects", async () => {
+  const pool = `${NODE_POOL}  template: { spec: { nodeClassRef: { name: default } } }\n`
+  const { files, name } = await installed(pool)
+  const user = reader(cluster, { ...files, 'clusters/pool.yaml': NODE_POOL, 'manifests/pool.yaml': NODE_POOL })
   expect(await user.follow('docs/convert.md')).toMatchObject(exits(0, 0, 0))
-  expect(await user.follow('docs/karpenter.md')).toMatchObject(exits(0, 0))
+  const runs = await user.follow('docs/karpenter.md', withBackupIn(user.cwd))
+  expect([runs, runs[0].stderr]).toMatchObject([exits(0, 0, 0, 0), expect.stringContaining('stop serving the kind')])
+  expect(await cluster.sandbox.stored(name)).toMatchObject([parse(pool)])
   for (const folder of ['clusters', 'manifests'])
     expect(readYaml(join(user.cwd, folder, 'pool.yaml')).spec).toEqual({ template: { spec: { expireAfter: '720h' } } })
 })
 
-test("converting Flux's manifests", async () => {
+test("converting Flux's objects and manifests", async () => {
   const versions = [
     'source.toolkit.fluxcd.io/v1beta2',
     'helm.toolkit.fluxcd.io/v2beta2',
@@ -131,8 +163,11 @@ test("converting Flux's manifests", async () => {
     `clusters/${kind}.yaml`,
     `apiVersion: ${versions[index]}\nkind: ${kind}\n`,
   ])
-  const user = reader(cluster, Object.fromEntries(files))
-  expect(await user.follow('docs/flux.md')).toMatchObject(exits(0))
+  const release = await installed(HELM_CHART)
+  const user = reader(cluster, { ...release.files, ...Object.fromEntries(files) })
+  const runs = await user.follow('docs/flux.md', withBackupIn(user.cwd))
+  expect([runs, runs[0].stderr]).toMatchObject([exits(0, 0, 0), expect.stringContaining('stop serving the kind')])
+  expect(await cluster.sandbox.stored(release.name)).toMatchObject([parse(HELM_CHART)])
   expect(files.map(([file]) => readYaml(join(user.cwd, file)).apiVersion.split('/')[1])).toEqual([
     'v1',
     'v2',
