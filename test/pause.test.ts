@@ -178,8 +178,9 @@ describe('while the API is paused', () => {
         { path: 'spec.size', objects: [{ name: 'a' }] },
       ],
     ])
-    const { code, json } = await w.upgrade('--allow-loss')
-    expect([code, await w.specs()]).toEqual([0, [{ mode: 'Fast' }, {}]])
+    await hidden.patch(w.ref('a'), { spec: { ...BURST, size: null } })
+    const { code, json } = await w.upgrade('--give-up=spec.legacy')
+    expect([code, await w.specs()]).toEqual([0, [BURST, {}]])
     expect(savedIn(json.backup, '.given-up.yaml')).toContainEqual(expect.objectContaining({ spec: created.spec }))
     await w.expectNoTrace()
   })

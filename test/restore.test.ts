@@ -131,6 +131,20 @@ test('returns what a webhook dropped, and nothing that was deleted since', async
   expect((await w.stored('a'))?.spec).toEqual({ size: 1, note: 'mine' })
 })
 
+test('returns a value that a served version lacks, and lets go of one that is refused', async () => {
+  const w = await storedAsV1(cluster, { specs: { v1: OLD, v2: object({ size: integer }) } }, { a: { note: 'mine' } })
+  const { backup } = (await upgradeTo(cluster, [w.crd('v2')], '--give-up=spec.note')).json
+  await w.apply('v2', 'a', { size: 2 })
+
+  expect((await restoreFrom(backup)).json).toMatchObject({ ok: true, values: [{ left: [] }] })
+  expect((await w.stored('a'))?.spec).toEqual({ size: 2, note: 'mine' })
+
+  // This write prunes the note again. Once an entry names v2, a write that adds the note would erase them all.
+  await w.at('v2').patch(w.ref('a'), { spec: { size: 3 } })
+  expect((await restoreFrom(backup)).json).toMatchObject({ ok: false, values: [{ left: [{ cause: 'refused' }] }] })
+  expect((await restoreFrom(backup, '--give-up=spec.note')).json).toMatchObject({ ok: true, values: [{ left: [] }] })
+})
+
 test('says when a later upgrade has lost values of its own', async () => {
   const w = await story()
   const backup = await w.upgrade()

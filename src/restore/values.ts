@@ -69,9 +69,10 @@ export async function restoreValues(sources: ValueSources): Promise<RestoredValu
   })
 
   const audit = await surveyValues(sources)
-  const refused = audit.pending.map(({ ref, paths, location }) => {
+  const refused = audit.pending.flatMap(({ ref, location, ...pending }) => {
+    const paths = pending.paths.filter((path) => !sources.givenUp.covers(crd.name, path))
     const message = refusals.get(formatRef(ref)) ?? MESSAGES.refused
-    return { ...ref, cause: 'refused' as const, paths, message, location }
+    return paths.length > 0 ? [{ ...ref, cause: 'refused' as const, paths, message, location }] : []
   })
   return { ...audit.values, restored: restored.sort(byName), left: [...audit.values.left, ...refused].sort(byName) }
 }
