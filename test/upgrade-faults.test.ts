@@ -9,7 +9,7 @@ import { watchEtcd, type Change } from './support/etcd-history.js'
 import { withPlantedBugs } from './support/planted.js'
 import { gateway, type Loose } from './support/servers.js'
 import { judge, type Run } from './support/upgrade-judge.js'
-import { setStage, storyOf, type Story } from './support/upgrade-stories.js'
+import { setStage, storyOf, usesPack, type Story } from './support/upgrade-stories.js'
 import { troublesOf } from './support/upgrade-troubles.js'
 import { widgets } from './support/widgets.js'
 
@@ -18,20 +18,21 @@ const cluster = useCluster({ apiServerArgs: ['--storage-media-type=application/j
 useControllerManager(cluster)
 
 const FIRST = Number(process.env.CRDSHIFT_FAULT_FIRST_SEED ?? 0)
-const COUNT = Number(process.env.CRDSHIFT_FAULT_SEEDS ?? 6)
-const [SEEDS_IN_A_TEST, SIDE_BY_SIDE, MOST_RUNS] = [30, 4, 10]
+const COUNT = Number(process.env.CRDSHIFT_FAULT_SEEDS ?? 0)
+const [SEEDS_IN_A_TEST, SIDE_BY_SIDE, MOST_RUNS] = [30, 4, 14]
 /** Optimising costs a process that lives for seconds more than it saves. */
 const BRIEF_PROCESS = ['--no-opt', '--single-threaded']
 
-/** Runs a story's command as a user would until it says "Done". Returns an account of it if a promise was broken. */
+/** Runs each of a story's commands as a user would until it says "Done". Returns an account of it if a promise was broken. */
 async function weather(story: Story, main = MAIN) {
   const w = widgets(cluster)
   const { changes, ...history } = await watchEtcd(cluster, w.group)
   const stage = await setStage(cluster, story, w)
   const troubles = troublesOf(cluster, story, stage)
   const [runs, backupDir] = [[] as Run[], scratch()]
+  let mayForget = story.forgetsFlags
 
-  async function run(flags: string[]): Promise<Run> {
+  async function run(args: string[], flags: string[]): Promise<Run> {
     const from = await history.now()
     const { kubeconfig, drained } = await gateway(cluster, (request) =>
       child.killed ? 'reset' : troubles.before(request, () => child.kill('SIGKILL')),
@@ -40,7 +41,7 @@ async function weather(story: Story, main = MAIN) {
     const { child, done } = start(process.execPath, [
       ...BRIEF_PROCESS,
       main,
-      ...stage.args,
+      ...args,
       ...flags,
       ...always,
       '--kubeconfig',
@@ -49,28 +50,32 @@ async function weather(story: Story, main = MAIN) {
     const { code, stdout, stderr } = await done
     await drained()
     await troubles.calm()
-    return { flags, from, to: await history.now(), code, stderr, result: stdout ? JSON.parse(stdout) : undefined }
+    const [isRestore, result] = [args[0] === 'restore', stdout ? JSON.parse(stdout) : undefined]
+    return { isRestore, flags, from, to: await history.now(), code, stderr, result }
   }
 
-  try {
-    const consent = new Set(story.startsWithAllowLoss ? ['--allow-loss'] : [])
-    let [forgets, mayForget] = [false, story.forgetsFlags]
-    while (runs.length < MOST_RUNS) {
-      const last = await run(forgets ? [] : [...stage.pack, ...consent])
+  /** Reruns a command until it is done, or at most `mostRuns` times. Returns the promises that it broke. */
+  async function persist(args: string[], flags: string[], consent: Set<string>, mostRuns = Infinity) {
+    let forgets = false
+    for (let count = 0; count < mostRuns; count++) {
+      if (runs.length === MOST_RUNS) return ['it never said "Done"']
+      const last = await run(args, forgets ? [] : [...flags, ...consent])
       runs.push(last)
+      const { before, target } = stage
       const broken = judge({
         story,
         runs,
         changes,
         ledger: troubles.ledger,
-        target: stage.target,
+        before,
+        target,
         backups: textIn(backupDir),
       })
       if (last.stderr.includes('unexpected')) broken.push('it crashed')
-      if (broken.length > 0) return account(story, runs, changes, broken)
-      if (last.code === 0) return undefined
+      if (broken.length > 0 || last.code === 0) return broken
 
       if (!forgets) for (const flag of consentTo(lossesNamedIn(last), story, runs)) consent.add(flag)
+      for (const path of conflictsNamedIn(last)) consent.add(`--give-up=${path}`)
       forgets = mayForget && last.code === null && last.flags.length > 0
       mayForget &&= !forgets
       // The namespace controller can miss objects whose version has just changed, and then they outlive the namespace.
@@ -79,7 +84,23 @@ async function weather(story: Story, main = MAIN) {
       if (name) await cluster.resource('v1', 'namespaces').create({ apiVersion: 'v1', kind: 'Namespace', metadata })
       await troubles.betweenRuns()
     }
-    return account(story, runs, changes, ['it never said "Done"'])
+    return []
+  }
+
+  try {
+    const consent = new Set(story.startsWithAllowLoss ? ['--allow-loss'] : [])
+    const isCutShort = story.restores === 'after the first run'
+    const flags = [...stage.pack, ...(story.keepsOld ? ['--keep-old'] : [])]
+    let broken = await persist(stage.args, flags, consent, isCutShort ? 1 : undefined)
+    // The run that ends `--keep-old` has a backup of its own, which does not lead all the way back.
+    const backup = latestIn(backupDir)
+    if (broken.length === 0 && story.keepsOld && !isCutShort) broken = await persist(stage.args, stage.pack, consent)
+    if (broken.length === 0 && story.restores && backup) {
+      await troubles.betweenRuns()
+      troubles.beginRestore()
+      broken = await persist(['restore', backup], [], new Set())
+    }
+    return broken.length > 0 ? account(story, runs, changes, broken) : undefined
   } finally {
     history.stop()
     await stage.clear()
@@ -98,10 +119,24 @@ function lossesNamedIn({ result }: Run): string[] {
   ]
 }
 
+/** The values that a restore has left because their place was edited, or because a client has used a version that lacks them. */
+function conflictsNamedIn({ result }: Run): string[] {
+  const left: Loose[] = result?.values?.[0]?.left ?? []
+  return left
+    .filter(({ cause, message }) => cause === 'conflict' || message.includes('would erase'))
+    .flatMap(({ paths }) => paths)
+}
+
 /** No plan shows a value that has already gone, so a user whom `--allow-loss` has failed twice names the path. */
 function consentTo(paths: string[], { consent }: Story, runs: Run[]) {
   const tries = runs.filter(({ flags, code }) => flags.includes('--allow-loss') && code === 1).length
   return paths.map((path) => (consent === '--allow-loss' && tries < 2 ? consent : `--give-up=${path}`))
+}
+
+/** The backup that was made last, if any. */
+function latestIn(parent: string): string | undefined {
+  const folders = readdirSync(parent).map((name) => join(parent, name))
+  return folders.sort((a, b) => statSync(a).mtimeMs - statSync(b).mtimeMs).at(-1)
 }
 
 function textIn(folder: string) {
@@ -115,26 +150,40 @@ function account(story: Story, runs: Run[], changes: Change[], broken: string[])
   const life = changes
     .filter(({ key }) => key.endsWith(`/${subject}`))
     .map(({ revision, object }) => `${revision} ${JSON.stringify(object)}`)
-  const told = runs.map(({ flags, from, to, code, stderr, result }, index) => {
-    const { stopped, migrations = [], todo } = result ?? {}
+  const told = runs.map(({ isRestore, flags, from, to, code, stderr, result }, index) => {
+    const { stopped, migrations = [], todo, values } = result ?? {}
     const named = migrations.map(({ failures, acceptedLosses }: Loose) => ({ failures, acceptedLosses }))
-    const heading = `Run ${index + 1} [${flags.join(' ')}], revisions ${from} to ${to}, exit status ${code}`
-    return `${heading}\n${stderr}${JSON.stringify({ stopped, named, todo })}`
+    const heading = `${isRestore ? 'Restore' : 'Run'} ${index + 1} [${flags.join(' ')}], revisions ${from} to ${to}, exit status ${code}`
+    return `${heading}\n${stderr}${JSON.stringify({ stopped, named, todo, values })}`
   })
   return [`Seed ${story.seed}: ${broken.join('\n')}`, JSON.stringify(story), ...told, life.join('\n')].join('\n\n')
 }
 
-const batches = Array.from({ length: Math.ceil(COUNT / SEEDS_IN_A_TEST) }, (_, index) => [
-  FIRST + index * SEEDS_IN_A_TEST,
-  FIRST + Math.min(COUNT, (index + 1) * SEEDS_IN_A_TEST) - 1,
-])
+function firstStory(isOfSort: (story: Story) => unknown) {
+  for (let seed = 0; seed < 20_000; seed++) if (isOfSort(storyOf(seed))) return storyOf(seed)
+  throw new Error('no seed tells such a story')
+}
+
+/** With no number of seeds, one story of each of these sorts is told. */
+const USUAL: ((story: Story) => unknown)[] = [
+  ({ pause, restores, kills }) => pause === 'drops' && restores === 'when it is done' && kills.length === 1,
+  ({ webhook, keepsOld, restores }) => webhook && keepsOld && !restores,
+  ({ command, pair, restores }) => command === 'upgrade' && pair === 'lossy' && !restores,
+  (story) => story.command === 'rescue' && (story.pair === 'lossy' || usesPack(story)),
+]
+const seeds = COUNT
+  ? Array.from({ length: COUNT }, (_, index) => FIRST + index)
+  : USUAL.map((each) => firstStory(each).seed)
+const batches = Array.from({ length: Math.ceil(seeds.length / SEEDS_IN_A_TEST) }, (_, index) =>
+  seeds.slice(index * SEEDS_IN_A_TEST, (index + 1) * SEEDS_IN_A_TEST),
+)
 
 // A story spends much of its time waiting. Concurrent tests would not do, since `onTestFinished` cannot tell them apart.
-test.each(batches)(
-  'seeds %s to %s: upgrade and rescue keep their promises on a bad day',
+test.each(batches.map((batch) => [batch.join(' '), batch] as const))(
+  'seeds %s: upgrade, rescue and restore keep their promises on a bad day',
   { timeout: 1_200_000 },
-  async (first, last) => {
-    const stories = Array.from({ length: last - first + 1 }, (_, index) => storyOf(first + index))
+  async (_seeds, batch) => {
+    const stories = batch.map(storyOf)
     async function tell(story: Story) {
       const began = performance.now()
       const broken = await weather(story).catch((error) => `Seed ${story.seed} could not be told: ${error.stack}`)
@@ -154,8 +203,7 @@ test.each(batches)(
 function firstQuietStory(isOfSort: (story: Story) => unknown) {
   const isQuiet = ({ kills, crdAppliedAgain, webhookDies, writers, namespaceDeleted }: Story) =>
     kills.length + writers.length === 0 && !crdAppliedAgain && !webhookDies && !namespaceDeleted
-  for (let seed = 0; seed < 20_000; seed++) if (isQuiet(storyOf(seed)) && isOfSort(storyOf(seed))) return storyOf(seed)
-  throw new Error('no seed tells such a story')
+  return { ...firstStory((story) => isQuiet(story) && isOfSort(story)), keepsOld: false, restores: false as const }
 }
 
 describe('the suite catches a planted bug:', () => {

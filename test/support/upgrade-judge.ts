@@ -1,11 +1,12 @@
 import { versionOf } from '../../src/object/crd.js'
 import type { Change } from './etcd-history.js'
 import type { Loose } from './servers.js'
-import { LEAVING, type Story } from './upgrade-stories.js'
+import { LEAVING, usesPack, type Story } from './upgrade-stories.js'
 import type { Ledger } from './upgrade-writers.js'
 
 /** One run of the command, as its user saw it. */
 export interface Run {
+  isRestore: boolean
   flags: string[]
   /** The revisions of etcd before and after it. */
   from: number
@@ -22,6 +23,8 @@ export interface Evidence {
   changes: Change[]
   ledger: Ledger
   runs: Run[]
+  /** The CRD that the first run found, and the one that it was to arrive at. */
+  before: Loose
   target: Loose
   /** The text of every backup file. */
   backups: string
@@ -31,12 +34,18 @@ export interface Evidence {
 export function judge(evidence: Evidence) {
   const moments = replay(evidence)
   const [last, { runs }] = [moments.at(-1) as Moment, evidence]
+  const [losses, { code, isRestore }] = [lossesOf(moments, evidence), runs.at(-1) as Run]
+  const undone = [
+    ...leftUndone(last, evidence),
+    ...erasedOwnership(moments, evidence),
+    ...(isRestore ? notPutBack(last, losses, evidence) : []),
+  ]
   const broken = [
     ...falseStoredVersions(moments),
     ...deletedObjects(moments, evidence),
     ...endangeredDependents(moments, evidence),
-    ...lossesOf(moments, evidence).flatMap((loss) => objectionsTo(loss, evidence)),
-    ...(runs.at(-1)?.code === 0 ? leftUndone(last, evidence).map((each) => `"Done", but ${each}`) : []),
+    ...losses.flatMap((loss) => objectionsTo(loss, evidence)),
+    ...(code === 0 ? undone.map((each) => `"Done", but ${each}`) : []),
   ]
   return [...new Set(broken)]
 }
@@ -47,16 +56,19 @@ interface Moment {
   /** It comes before the first run. */
   isSetup: boolean
   crd: Loose
+  /** The versions that have been served so far. */
+  known: string[]
   widgets: Record<string, Loose>
   dependents: Record<string, Loose>
 }
 
 function replay({ changes, runs }: Evidence) {
-  let now: Moment = { revision: 0, isSetup: true, crd: undefined, widgets: {}, dependents: {} }
+  let now: Moment = { revision: 0, isSetup: true, crd: undefined, known: [], widgets: {}, dependents: {} }
   return changes.map(({ revision, key, object }) => {
     const [name] = key.split('/').slice(-1)
     now = { ...now, revision, isSetup: revision <= runs[0].from }
-    if (key.includes('/customresourcedefinitions/')) now.crd = object
+    if (key.includes('/customresourcedefinitions/'))
+      now = { ...now, crd: object, known: [...new Set([...now.known, ...servedBy(object)])] }
     else if (key.includes('/widgets/')) now.widgets = { ...now.widgets, [name]: object }
     else if (name.includes('-dependent')) now.dependents = { ...now.dependents, [name]: object }
     return now
@@ -66,6 +78,8 @@ function replay({ changes, runs }: Evidence) {
 const steps = (moments: Moment[]) => moments.slice(1).map((after, index) => ({ before: moments[index], after }))
 const present = (objects: Record<string, Loose>) => Object.entries(objects).filter(([, object]) => object)
 const storageOf = (crd: Loose) => crd?.spec.versions.find(({ storage }: Loose) => storage).name
+const servedBy = (crd: Loose): string[] =>
+  crd?.spec.versions.flatMap(({ name, served }: Loose) => (served ? [name] : [])) ?? []
 const runAt = (runs: Run[], revision: number) => runs.findLast(({ from }) => from < revision)
 
 function* falseStoredVersions(moments: Moment[]) {
@@ -85,10 +99,14 @@ function* deletedObjects(moments: Moment[], { ledger }: Evidence) {
 
 const ownerOf = (dependent: Loose) => dependent?.metadata.ownerReferences?.find(({ kind }: Loose) => kind === 'Widget')
 
-function isCollectable({ crd, dependents }: Moment, name: string) {
+function namesUnserved({ crd, dependents }: Moment, name: string) {
   const owner = ownerOf(dependents[name])
-  return owner && !crd.spec.versions.some((each: Loose) => each.served && each.name === versionOf(owner.apiVersion))
+  return owner && !servedBy(crd).includes(versionOf(owner.apiVersion))
 }
+
+/** The garbage collector waits while a reference names a version that it has never seen. */
+const isCollectable = (moment: Moment, name: string) =>
+  namesUnserved(moment, name) && moment.known.includes(versionOf(ownerOf(moment.dependents[name]).apiVersion))
 
 /**
  * The real garbage collector knows a story's kind only if its look at discovery, every 30 s, falls within the story. So
@@ -130,6 +148,8 @@ interface Loss {
   isByOther: boolean
   /** Its owner has deleted the object since. */
   isDeleted?: boolean
+  /** A client has asked for another value there since. */
+  isSuperseded?: boolean
 }
 
 /** `spec.replicas` is v2's name for `spec.size`. */
@@ -158,7 +178,10 @@ function lossesOf(moments: Moment[], { ledger }: Evidence) {
       // Nobody misses a value that another client destroyed, once its owner has replaced it or deleted the object.
       const isReplaced = (path: string) => !asked || asked.includes(path)
       losses = losses.filter((loss) => !(loss.isByOther && loss.name === name && isReplaced(loss.path)))
-      if (!widget) for (const loss of losses) loss.isDeleted ||= loss.name === name
+      for (const loss of losses.filter((each) => each.name === name)) {
+        loss.isDeleted ||= !widget
+        loss.isSuperseded ||= isReplaced(loss.path)
+      }
       for (const [path, value] of Object.entries(old)) {
         if (now[path] === value || isReplaced(path)) continue
         const [writtenAt, isByOther] = [firstSeen.get(value) ?? 0, Boolean(asked?.length)]
@@ -169,9 +192,10 @@ function lossesOf(moments: Moment[], { ledger }: Evidence) {
   return losses
 }
 
-function objectionsTo(loss: Loss, { story, runs, backups }: Evidence) {
+function objectionsTo(loss: Loss, evidence: Evidence) {
+  const { story, runs, backups } = evidence
   const { name, path, value, writtenAt, lostAt, switchedAt, isByOther } = loss
-  const isDone = runs.at(-1)?.code === 0
+  const isDone = runs.at(-1)?.code === 0 && !runs.at(-1)?.isRestore
   const unsaved = !backups.includes(value) && 'is in no backup'
   const subject = `${name} ${path} "${value}" was destroyed by ${isByOther ? 'a client' : 'crdshift'}, and`
   const tell = (...objections: (string | false)[]) =>
@@ -187,12 +211,13 @@ function objectionsTo(loss: Loss, { story, runs, backups }: Evidence) {
 
   // While v1 is stored, what a client destroys by writing through v2 is none of the upgrade's doing.
   if (lostAt < switchedAt) return []
+  if (isPauseIntact(evidence)) return tell('the pause did not prevent that')
   // A value that is first written in the instant before the switch cannot be seen if crdshift is killed just then,
   // or if its watch is cut, as a webhook that dies can do.
   const switcher = runAt(runs, switchedAt)
   if (switcher && writtenAt > switcher.from && (switcher.code === null || story.webhookDies)) return []
-  // After the switch, and while a rescue converts through a pack, crdshift cannot keep other clients from destroying a
-  // value. It can only name the value, have it in the backup, and not say "Done" until the loss is accepted.
+  // Otherwise crdshift cannot keep other clients from destroying a value after the switch. It can only name the value,
+  // have it in the backup, and not say "Done" until the loss is accepted.
   return isDone ? tell(!runs.some((run) => accepts(runs, run, path)) && 'was not accepted', unsaved, unnamed) : []
 }
 
@@ -212,24 +237,71 @@ function wasNamed({ name, path, lostAt }: Loss, runs: Run[]) {
   const lists = ({ failures, acceptedLosses }: Loose) => [...failures, ...acceptedLosses].some(isListed)
   const later = runs.filter(({ to }) => to >= lostAt)
   // A run that is killed at its very last write has printed no list, and leaves the next one nothing to do.
-  const wasCutShort = runs.at(-2)?.code === null && runs.at(-1)?.result.plan.length === 0
+  const wasCutShort = later.some(({ code }, index) => code === null && later[index + 1]?.result?.plan.length === 0)
   return wasCutShort || later.some(({ result }) => result?.migrations.some(lists))
 }
 
-/** `managedFields` may be missing: a kill between a rescue's two writes to one object can lose them. */
-function leftUndone(last: Moment, { target }: Evidence) {
-  const { spec, status, metadata } = last.crd
-  const outline = ({ versions, conversion }: Loose) =>
-    JSON.stringify([conversion.strategy, versions.map(({ name, served, storage }: Loose) => [name, served, storage])])
+/** The values that the upgrade cost, that a backup has and that nobody has replaced, which a restore must return. */
+function notPutBack({ widgets }: Moment, losses: Loss[], { runs, backups }: Evidence) {
+  const latest = new Map(losses.map((loss) => [`${loss.name} ${loss.path}`, loss]))
+  const isOwed = ({ path, value, lostAt, switchedAt, isByOther, isSuperseded }: Loss) =>
+    !isSuperseded &&
+    (!isByOther || (lostAt > switchedAt && backups.includes(value))) &&
+    !runs.at(-1)?.flags.includes(`--give-up=${path}`)
+  return [...latest.values()]
+    .filter((loss) => isOwed(loss) && valuesOf(widgets[loss.name])[loss.path] !== loss.value)
+    .map(({ name, path, value }) => `${name} ${path} "${value}" is not back`)
+}
+
+/** The objects that ended with no `managedFields`. The server erases them at a client's write that it cannot convert. */
+function erasedOwnership(moments: Moment[], evidence: Evidence) {
+  const erased = new Set<string>()
+  // A CRD that serves both shapes with nothing to convert them does that with or without an upgrade.
+  const isShielded = isPauseIntact(evidence) && !evidence.story.oldCrdHasV2
+  for (const { before, after } of steps(moments)) {
+    for (const [name, widget] of Object.entries(after.widgets)) {
+      const [old, now] = [valuesOf(before.widgets[name]), valuesOf(widget)]
+      const isByOther = ['spec.note', 'status.phase'].some((path) => old[path] !== now[path])
+      if (!widget || widget.metadata.managedFields) erased.delete(name)
+      else if (before.widgets[name]?.metadata.managedFields && (!isByOther || isShielded)) erased.add(name)
+    }
+  }
+  return [...erased].map((name) => `${name} has lost its managedFields`)
+}
+
+/** Whether the command converted in a pause, and neither forgot its pack nor had its CRD replaced. */
+function isPauseIntact({ story, runs }: Evidence) {
+  return usesPack(story) && !story.crdAppliedAgain && runs.every((run) => run.isRestore || run.flags.includes('--pack'))
+}
+
+/** The spec that the last run was to leave, as far as `outline` goes. */
+function wantedSpec({ story, runs, before, target }: Evidence) {
+  const { isRestore, flags } = runs.at(-1) as Run
+  if (isRestore || !flags.includes('--keep-old')) return (isRestore ? before : target).spec
+  const versions = ['v1', 'v2'].map((name) => ({ name, served: true, storage: name === 'v2' }))
+  return { versions, conversion: { strategy: story.webhook ? 'Webhook' : 'None' } }
+}
+
+function outline({ versions, conversion }: Loose) {
+  const each = versions.map(({ name, served, storage }: Loose) => [name, served, storage])
+  return JSON.stringify([conversion.strategy, each.sort()])
+}
+
+function leftUndone(last: Moment, evidence: Evidence) {
+  const [{ spec, status, metadata }, { story }, wanted] = [last.crd, evidence, wantedSpec(evidence)]
+  const storage = storageOf({ spec: wanted })
+  const otherShape = story.pair === 'webhook' && storage === 'v2' ? 'size' : 'replicas'
   const isRemoved = ({ apiVersion }: Loose) => !spec.versions.some(({ name }: Loose) => name === versionOf(apiVersion))
   return [
-    outline(spec) !== outline(target.spec) && `the CRD is ${outline(spec)}`,
-    String(status.storedVersions) !== 'v2' && `storedVersions is ${status.storedVersions}`,
+    outline(spec) !== outline(wanted) && `the CRD is ${outline(spec)}`,
+    String(status.storedVersions) !== storage && `storedVersions is ${status.storedVersions}`,
     ...Object.keys(metadata.annotations ?? {}).map((key) => `the CRD has the annotation ${key}`),
     ...present(last.widgets).flatMap(([name, widget]) => [
-      versionOf(widget.apiVersion) !== 'v2' && `${name} is stored as ${widget.apiVersion}`,
+      versionOf(widget.apiVersion) !== storage && `${name} is stored as ${widget.apiVersion}`,
+      widget.spec?.[otherShape] && `${name} has not been converted`,
+      /crdshift[-.S]/.test(JSON.stringify(widget)) && `${name} has a mark of the pause`,
       widget.metadata.managedFields?.some(isRemoved) && `the managedFields of ${name} name a removed version`,
     ]),
-    ...Object.keys(last.dependents).map((name) => isCollectable(last, name) && `${name} names an unserved version`),
+    ...Object.keys(last.dependents).map((name) => namesUnserved(last, name) && `${name} names an unserved version`),
   ].filter(Boolean)
 }

@@ -35,7 +35,10 @@ export function storyOf(seed: number) {
     lands: chance(0.7),
   })
   const hasWriters = chance(0.75)
-  const hasWebhook = isUpgrade && pair === 'webhook'
+  // These have numbers of their own, so that they do not shift the others.
+  const [way, wayBack, when] = Array.from({ length: 3 }, seeded(seed + 2_000_000))
+  const pauses = isUpgrade && pair === 'webhook' && way < 0.5
+  const hasWebhook = isUpgrade && pair === 'webhook' && !pauses
 
   return {
     seed,
@@ -45,8 +48,14 @@ export function storyOf(seed: number) {
     settleMs: 1000,
     /** What the webhook does to `spec.legacy` on the way to v2. Only the way back shows that a summary loses it. */
     webhook: hasWebhook && oneOf('keeps', 'drops', 'summarises', 'summarises'),
+    /** The same for a pack that converts in a pause, with no webhook. */
+    pause: pauses && oneOf('keeps', 'drops', 'drops'),
     oldCrdHasV2: isUpgrade && chance(0.5),
-    targetHasV1: isUpgrade && chance(0.2),
+    targetHasV1: isUpgrade && chance(0.2) && !pauses,
+    /** The user passes `--keep-old` until that is done, and then finishes. */
+    keepsOld: isUpgrade && pair !== 'lossy' && way > 0.7,
+    /** When the user goes back with `restore`, if at all. */
+    restores: isUpgrade && wayBack < 0.6 && (when < 0.6 ? 'when it is done' : 'after the first run'),
     /** What there is to rescue. Versions that differ in shape are rescued through a pack. */
     damage: !isUpgrade && (pair === 'same shape' && chance(0.3) ? 'dead webhook' : 'removed version'),
     /** How the user accepts a loss once it has been named. */
@@ -66,8 +75,12 @@ export function storyOf(seed: number) {
     webhookDies: hasWebhook && chance(0.5) && { ...moment('a CRD write', 'an object request'), forRequests: upTo(30) },
     /** The first rerun after a kill lacks the pack and the consent. */
     forgetsFlags: chance(0.5),
+    killsOfRestore: [0.6].filter(chance).map(kill),
   }
 }
+
+/** Whether the command itself converts the objects, in a pause. */
+export const usesPack = ({ pair, webhook }: Story) => pair === 'webhook' && !webhook
 
 /** The objects that have dependents, and that nobody deletes. */
 export const OWNERS = ['w0', 'w1', 'w2']
@@ -78,7 +91,7 @@ export type Stage = Awaited<ReturnType<typeof setStage>>
 
 /** Brings a group of its own to where the story's command is needed. */
 export async function setStage(cluster: Cluster, story: Story, w: ReturnType<typeof widgets>) {
-  const { command, pair, damage } = story
+  const { command, damage } = story
   const webhook = { isDead: false }
   const { conversion: served, close } = await conversionWebhook(({ spec }, to) => {
     if (webhook.isDead) throw new Error('the webhook is down')
@@ -135,7 +148,6 @@ export async function setStage(cluster: Cluster, story: Story, w: ReturnType<typ
   }
   if (story.namespaceDeleted) await namespaces.delete({ name: leaving })
 
-  const needsPack = command === 'rescue' && pair === 'webhook'
   return {
     w,
     ids,
@@ -144,7 +156,7 @@ export async function setStage(cluster: Cluster, story: Story, w: ReturnType<typ
     /** The CRD that the command finds. */
     before: damage ? broken : old,
     args: command === 'upgrade' ? [command, '-f', bundleOf(target)] : [command, w.name],
-    pack: needsPack ? ['--pack', renamingPack(w.group)] : [],
+    pack: usesPack(story) ? ['--pack', renamingPack(w.group), ...(story.pause ? ['--pause-api'] : [])] : [],
     addDependent,
     deleteOtherOwner: () => configMaps.delete(w.ref(otherOwner.metadata.name)),
     async clear() {
@@ -158,7 +170,7 @@ export async function setStage(cluster: Cluster, story: Story, w: ReturnType<typ
 export const STATUS = { subresource: 'status', manager: 'controller' } as const
 
 /** No object has a `relic` at first, so a plan can show its loss only if a writer has been there. */
-function schemasOf({ pair, webhook }: Story) {
+function schemasOf({ pair, webhook, pause }: Story) {
   const [kept, old] = [{ note: text }, { legacy: text, relic: text }]
   const summary = { hasLegacy: { type: 'boolean' } }
   const v2 = {
@@ -167,7 +179,7 @@ function schemasOf({ pair, webhook }: Story) {
     webhook: {
       replicas: integer,
       relic: text,
-      ...(webhook === 'summarises' ? summary : webhook === 'drops' ? {} : old),
+      ...(webhook === 'summarises' ? summary : (webhook || pause) === 'drops' ? {} : old),
     },
   }
   return [object({ size: integer, ...kept, ...old }), object({ ...kept, ...v2[pair] })]

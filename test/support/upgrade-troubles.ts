@@ -2,7 +2,7 @@ import { crdsOf } from '../../src/kube/resource.js'
 import type { Cluster } from './cluster.js'
 import { seeded } from './faults.js'
 import type { Loose, Seen, Verdict } from './servers.js'
-import type { Moment, Stage, Story } from './upgrade-stories.js'
+import { usesPack, type Moment, type Stage, type Story } from './upgrade-stories.js'
 import { writersFor } from './upgrade-writers.js'
 
 const MOST_WRITES = 40
@@ -21,8 +21,10 @@ export function troublesOf(cluster: Cluster, story: Story, stage: Stage) {
   const isNow = (moment: Moment | false, sorts: Moment['at'][]) =>
     moment && sorts.includes(moment.at) && counts.get(moment.at) === moment.nth
 
-  // A rescue makes stranded objects writable a moment before it can back them up, and says to stop the controllers first.
-  let mayWrite = story.command === 'upgrade'
+  // With no pack, a rescue makes stranded objects writable a moment before it can back them up, and says to stop the
+  // controllers first.
+  let mayWrite = story.command === 'upgrade' || (usesPack(story) && !story.forgetsFlags)
+  let { kills, crdAppliedAgain, heldWrite } = story
   let [hasSwitched, hasWrittenStatus, isUnserved, deadFor] = [story.command === 'rescue', false, false, 0]
   let held: { finish: () => Promise<void>; until: number } | undefined
   let [writing, queue]: Promise<unknown>[] = [Promise.resolve(), Promise.resolve()]
@@ -62,7 +64,7 @@ export function troublesOf(cluster: Cluster, story: Story, stage: Stage) {
 
     if (story.webhookDies && isNow(story.webhookDies, sorts)) deadFor = story.webhookDies.forRequests
     webhook.isDead = deadFor-- > 0
-    if (isNow(story.crdAppliedAgain, sorts)) await applyCrdAgain()
+    if (isNow(crdAppliedAgain, sorts)) await applyCrdAgain()
     if (story.oldController && spec) await makeDependent()
     if (story.statusAtSwitch && hasSwitched && isRewrite && !hasWrittenStatus) {
       hasWrittenStatus = true
@@ -73,12 +75,14 @@ export function troublesOf(cluster: Cluster, story: Story, stage: Stage) {
       // The others race with the request.
       if (random() < 0.6) await writing
     }
-    if (!hasSwitched && spec?.versions.some(({ name, storage }: Loose) => name === 'v2' && storage)) {
-      hasSwitched = true
-      if (story.heldWrite) held = { finish: await writers.beginWrite(), until: performance.now() + story.settleMs }
+    hasSwitched ||= spec?.versions.some(({ name, storage }: Loose) => name === 'v2' && storage) === true
+    // A pause stops serving v1 before it switches.
+    if (heldWrite && (hasSwitched || isUnserved)) {
+      heldWrite = false
+      held = { finish: await writers.beginWrite(), until: performance.now() + story.settleMs }
     }
 
-    const fatal = story.kills.find((each) => isNow(each, sorts))
+    const fatal = kills.find((each) => isNow(each, sorts))
     if (fatal) kill()
     return fatal?.lands === false ? 'reset' : undefined
   }
@@ -104,6 +108,11 @@ export function troublesOf(cluster: Cluster, story: Story, stage: Stage) {
       await finishHeldWrite()
       deadFor = 0
       webhook.isDead = false
+    },
+    /** A restore has its own kills, and its user has suspended whatever applies CRDs. */
+    beginRestore() {
+      counts.clear()
+      ;[kills, crdAppliedAgain, heldWrite] = [story.killsOfRestore, false, false]
     },
     /** The other clients carry on while the user reads what went wrong. */
     async betweenRuns() {
