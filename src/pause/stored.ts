@@ -91,7 +91,8 @@ function fullest(view: LiveObject, ...others: (LiveObject | undefined)[]): LiveO
 
 /** Takes the marks of a pause off what the private version shows. */
 export function storedReader(crd: Crd): (view: LiveObject) => StoredObject {
-  if (!isPaused(crd)) return (object) => ({ object })
+  // A CRD that was applied during a pause can leave an object half-written. That annotation must not reach a backup.
+  if (!isPaused(crd)) return (object) => ({ object: isHalfWritten(object) ? fromHalfWritten(object) : object })
   const declared = withoutPause(crd)
   const schemas = schemasOf(declared)
   return ({ [STORED_AS]: marker, ...content }) => {
