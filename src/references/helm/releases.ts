@@ -102,7 +102,7 @@ function obstaclesTo(
   { consent }: Search,
 ): { crd: string; finding: Finding; isAccepted: boolean }[] {
   const subject = { kind: 'release', ...release }
-  return changes.flatMap(({ move, to, isServed, lost }) => {
+  return changes.flatMap(({ move, to, isServed, lost, isUnreadable }) => {
     const crd = move.name
     const isOurDoing = isServed || move.isResumed === true
     // An old revision that an earlier upgrade broke matters only to a rollback.
@@ -114,7 +114,7 @@ function obstaclesTo(
     })
     return [
       ...(pending ? [obstacle(finding('helm-pending', { ...facts, status: pending.status }, subject))] : []),
-      ...(lost ? [] : [obstacle(finding('helm-unconvertible', facts, subject))]),
+      ...(lost ? [] : [obstacle(finding(isUnreadable ? 'helm-unreadable' : 'helm-unconvertible', facts, subject))]),
       ...(lost ?? []).map((path) => {
         const isAccepted = consent?.covers(crd, path) === true
         const loss = finding('helm-loss', { ...facts, version: to, field: path, isOurDoing }, { ...subject, path })

@@ -33,6 +33,10 @@ export const REFERENCE_SENTENCES = {
       'the pack cannot convert an object in a Helm release record. The reason is withheld, as it may quote the record',
     next: `To see it, give "crdshift convert -f -" the output of "helm get manifest". Fix the pack, and ${AGAIN}.`,
   }),
+  'helm-unreadable': (_facts: Crd & Urgent): Sentences => ({
+    message: 'a Helm release record names an old version in YAML that crdshift cannot read, so it cannot be converted',
+    next: `To see the line, give "crdshift convert -f -" the output of "helm get manifest". Fix the chart, and upgrade the release while that version is served.`,
+  }),
   'helm-unrepaired': ({ reason }: Urgent & { reason: string }): Sentences => ({
     message: `a Helm release record could not be changed: ${reason}`,
     next: `Deal with the cause, and ${AGAIN}.`,
@@ -72,6 +76,6 @@ export const REFERENCE_SENTENCES = {
   'unchecked-references': ({ places }: { places: string[] }): Sentences => ({
     ...INFO,
     message: `references to old versions were not looked for in ${firstOf(places, 4)}, which could not be read`,
-    next: 'Run it again with a role that may read them. A Helm release that holds a version which is not served cannot be upgraded.',
+    next: 'Run it again with a role that may read them. A single Helm record that is named here is damaged or too large. A Helm release that holds a version which is not served cannot be upgraded.',
   }),
 }
