@@ -47,7 +47,8 @@ describe.each(HELMS)('%s', (label, program) => {
   test('is stuck after a plain apply, until status names the release and rescue frees it', async () => {
     const w = await storedAsV1(cluster, {}, {})
     const app = application(cluster, `${name}-stuck`, { program, driver: 'configmap' })
-    expect(await app.install(w.manifest('v1', 'a', { size: 1 }))).toMatchObject(WORKS)
+    const list = { apiVersion: `${w.group}/v1`, kind: 'WidgetList', items: [{ metadata: { name: 'listed' } }] }
+    expect(await app.install(w.manifest('v1', 'a', { size: 1 }), list)).toMatchObject(WORKS)
     await w.store('v2')
     await w.migrate()
     await w.removeOld()

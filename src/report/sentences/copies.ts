@@ -41,7 +41,7 @@ export const COPY_SENTENCES = {
   'successor-differs': ({ reason }: { reason: string }): Sentences => ({
     reportedAs: 'differs',
     message: `${reason}, so it was not overwritten`,
-    next: `Make the two agree, or delete the one that is wrong. Or accept the successor as it is: ${GIVE_UP}.`,
+    next: `Make the two agree, or delete the one that is wrong, which also deletes what it owns. Or accept the successor as it is: ${GIVE_UP}.`,
   }),
   'successor-terminating': (): Sentences => ({
     reportedAs: 'not-copied',

@@ -35,7 +35,7 @@ export const REFERENCE_SENTENCES = {
   }),
   'helm-unreadable': (_facts: Crd & Urgent): Sentences => ({
     message: 'a Helm release record names an old version in YAML that crdshift cannot read, so it cannot be converted',
-    next: `To see the line, give "crdshift convert -f -" the output of "helm get manifest". Fix the chart, and upgrade the release while that version is served.`,
+    next: `To see the line, give "crdshift convert -f -" the output of "helm get manifest". Correct the record by hand, or replace that revision with one from a corrected chart. Then ${AGAIN}.`,
   }),
   'helm-unrepaired': ({ reason }: Urgent & { reason: string }): Sentences => ({
     message: `a Helm release record could not be changed: ${reason}`,
