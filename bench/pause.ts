@@ -27,7 +27,17 @@ async function pausedUpgrade(sandbox: Sandbox, group: string, size: number) {
   const flags = ['-f', join(folder, 'crd.json'), '--pack', join(folder, 'pack.yaml'), '--backup-dir', folder]
   const child = spawn(
     process.execPath,
-    ['--import', './bench/peak-memory.mjs', CRDSHIFT, 'upgrade', ...flags, '--pause-api', '--yes', '--settle=0s'],
+    [
+      '--import',
+      './bench/peak-memory.mjs',
+      CRDSHIFT,
+      'upgrade',
+      ...flags,
+      '--pause-api',
+      '--yes',
+      '--settle=0s',
+      '--verbose',
+    ],
     { env: { KUBECONFIG: sandbox.kubeconfig }, stdio: ['ignore', 'ignore', 'pipe', 'pipe'] },
   )
   const [peak, closed, times] = [text(child.stdio[3] as Readable), once(child, 'close'), [] as number[]]

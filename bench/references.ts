@@ -44,7 +44,7 @@ export const benchReferences = () =>
       async run() {
         const indices = Array.from({ length: records - made }, () => made++)
         const create = (at: number) => secrets.create(recordOf(kinds[Math.floor(at / REVISIONS)], at))
-        await pMap(indices, async (at) => void (await create(at)), { concurrency: 8 })
+        await pMap(indices, (at) => create(at).then(() => undefined), { concurrency: 8 })
         // The server goes on building its OpenAPI documents for a while.
         await sleep(10_000)
         const check = await cost('check', `-f ${bundle} -o json >${report}`, sandbox)

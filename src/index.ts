@@ -7,7 +7,7 @@ export type { Json, JsonObject } from './object/json.js'
 export type { KubeObject, LiveObject } from './object/types.js'
 
 // The jobs of the commands
-export { check, copyObjects, migrate, rescue, restore, upgrade } from './library/clusters.js'
+export { check, checkFromFiles, copyObjects, migrate, rescue, restore, upgrade } from './library/clusters.js'
 export { convert, type ConvertEvent, type ConvertOptions, type ConvertResult } from './library/convert.js'
 export { draft, type DraftOptions } from './library/draft.js'
 export { loadPacks } from './library/load-packs.js'

@@ -58,7 +58,7 @@ test('check, upgrade and status name the command, and stop once it has copied ev
       '--yes',
       `--backup-dir=${scratch()}`,
     ])
-    expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/still in the old kind.*\n$/) })
+    expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/still in the old kind/) })
     expect(stdout).toContain(`Copy 2 objects of ${r.oldName} to ${r.newName}: ${command}`)
   }
   expect((await cluster.cli(['status'])).stdout).toMatch(new RegExp(`RBAC: .* Role default/old\n +Next: +${command}\n`))

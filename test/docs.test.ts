@@ -11,7 +11,7 @@ import { blocks, commandsIn, reader } from './support/docs.js'
 import { renamed } from './support/renamed.js'
 import { reshaped } from './support/reshaped.js'
 import { readYaml } from './support/serve.js'
-import { integer, object, widgets } from './support/widgets.js'
+import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
 const exits = (...codes: number[]) => codes.map((code) => ({ code }))
@@ -82,6 +82,18 @@ test('the README takes a cluster to new CRDs', async () => {
   const ours = (line: string) => line.replace('OLD_CRD', r.oldName).replace('NEW_GROUP', r.to)
   expect(await user.follow('README.md', ours)).toMatchObject(exits(1, 0, 0, 0))
   expect(await w.inEtcd()).toEqual({ v2: 2 })
+})
+
+test('a pull request and a fleet', async () => {
+  const w = await widgets(cluster).switched(1)
+  const [old, next] = [w.crd('v1'), w.crd('v2', { specs: { v2: object({ size: integer, note: text }) } })]
+  const files = { 'old-crds/a.json': old, 'new-crds/a.json': next, 'apps/a.json': w.manifest('v1', 'a', { size: 1 }) }
+  const user = reader(
+    cluster,
+    Object.fromEntries(Object.entries(files).map(([name, each]) => [name, JSON.stringify(each)])),
+  )
+  expect(await user.follow('docs/ci.md', (line) => line.replace('prod-*', 'stag*'))).toMatchObject(exits(1, 1, 0, 0, 0))
+  expect(await w.inEtcd()).toEqual({ v2: 1 })
 })
 
 test('a change of shape with no webhook', async () => {

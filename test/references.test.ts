@@ -21,7 +21,7 @@ async function story(objects: Record<string, Loose> = {}) {
 async function create(apiVersion: string, plural: string, manifest: Loose) {
   const resource = cluster.resource(apiVersion, plural)
   const { metadata } = await resource.create({ apiVersion, ...manifest })
-  onTestFinished(async () => void (await resource.delete({ namespace: metadata.namespace, name: metadata.name })))
+  onTestFinished(() => resource.delete({ namespace: metadata.namespace, name: metadata.name }).then(() => {}))
 }
 
 /** A policy that refuses what its rules match, in words that quote the Secret. */
@@ -96,7 +96,7 @@ describe('a Helm release record', () => {
       await record(cluster, 'damaged', 1, 'deployed', btoa(btoa(`{"config":${CANARY}`))),
       await record(cluster, 'guarded', 1, 'deployed', { manifest: manifestOf(w.manifest('v1', 'a', {})) }),
     ]
-    onTestFinished(async () => void (await Promise.all(records.map((each) => each.delete()))))
+    onTestFinished(() => Promise.all(records.map((each) => each.delete())).then(() => {}))
     const rule = { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['secrets'] }
     await deny('frozen', [rule], { objectSelector: { matchLabels: { name: 'guarded' } } })
     await until(() => isRefused(() => records[2].setStatus('deployed')))

@@ -37,7 +37,7 @@ async function weather(story: Story, main = MAIN) {
     const { kubeconfig, drained } = await gateway(cluster, (request) =>
       child.killed ? 'reset' : troubles.before(request, () => child.kill('SIGKILL')),
     )
-    const always = ['--yes', `--settle=${story.settleMs / 1000}s`, '--backup-dir', backupDir, '-o', 'json']
+    const always = ['--yes', '--verbose', `--settle=${story.settleMs / 1000}s`, '--backup-dir', backupDir, '-o', 'json']
     const { child, done } = start(process.execPath, [
       ...BRIEF_PROCESS,
       main,

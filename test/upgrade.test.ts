@@ -57,7 +57,7 @@ test('nothing is written by check, by a dry run, without --yes, or if any CRD in
   expect(seen.filter(({ method, url }) => method !== 'GET' && !url.includes('dryRun=All'))).toEqual([])
   expect(await run('upgrade', '-f', fine.file, '--dry-run')).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining('make a bridge of v1, v2'),
+    stdout: expect.stringContaining('Plan: back up and prove; migrate the objects'),
   })
   expect(await run('upgrade', '-f', fine.file)).toMatchObject({ code: 2, stderr: expect.stringContaining('--yes') })
   expect(await run('upgrade', '-f', fine.file, '--yes', '--as=reader')).toMatchObject({

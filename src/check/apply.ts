@@ -26,11 +26,7 @@ export async function tryApply(
   const onWarning = (text: string): void => findings.add(finding('server-warning', { text }))
   const options = { dryRun: true, strict: true, metadataOnly: true, onWarning }
   const applied = withLastApplied(manifest)
-  const bytes = Object.entries(applied.metadata.annotations ?? {}).reduce(
-    (sum, entry) => sum + Buffer.byteLength(entry.join('')),
-    0,
-  )
-  const isTooLarge = bytes > MOST_ANNOTATION_BYTES
+  const isTooLarge = hasTooManyAnnotations(applied)
   if (isTooLarge) findings.add(finding('too-large-to-apply', {}))
   // Without the annotation the server can still say what else is wrong.
   const sent = isTooLarge ? manifest : applied
@@ -41,10 +37,8 @@ export async function tryApply(
     return isTooLarge ? 'refused' : 'accepted'
   } catch (error) {
     if (lacksPermission(error)) {
-      for (const { path, message } of crdFaults(manifest.spec))
-        findings.add(finding('crd-fault', { reason: message }, { path }))
       findings.add(finding('acceptance-untried', {}))
-      return REFUSALS.some((code) => findings.has(code)) ? 'refused' : 'untried'
+      return judgeLocally({ manifest, findings })
     }
     if (!hasStatus(error, 400, 403, 409, 413, 422)) throw error
     const causes = error.status.details?.causes ?? []
@@ -53,6 +47,24 @@ export async function tryApply(
       findings.add(finding('apply-refused', { reason: describeRefusal(error) }))
     return 'refused'
   }
+}
+
+/** What can be said of that apply without a server. */
+export function judgeLocally({ manifest, findings }: Pick<CheckedCrd, 'manifest' | 'findings'>): Acceptance {
+  if (hasTooManyAnnotations(withLastApplied(manifest))) findings.add(finding('too-large-to-apply', {}))
+  for (const { path, message } of crdFaults(manifest.spec))
+    findings.add(finding('crd-fault', { reason: message }, { path }))
+  return REFUSALS.some((code) => findings.has(code)) ? 'refused' : 'untried'
+}
+
+function hasTooManyAnnotations({ metadata }: CrdManifest): boolean {
+  return (
+    Buffer.byteLength(
+      Object.entries(metadata.annotations ?? {})
+        .flat()
+        .join(''),
+    ) > MOST_ANNOTATION_BYTES
+  )
 }
 
 /** The findings which show, with no dry run, that the server would refuse. */

@@ -79,8 +79,8 @@ export async function* checkCrds(
   client: Client,
   options: WithPackSet<CheckOptions>,
 ): AsyncGenerator<CheckProgress, CheckedCrd[]> {
-  const { crds, packs, signal, offered = [] } = options
-  const targets = distinct(await readCrds(crds))
+  const { crds, packs, signal } = options
+  const targets = distinct(await readCrds(crds, signal))
   const files = options.files ?? [crds].flat().filter((source) => typeof source === 'string')
   const [lookups, namespaces] = [new Lookups(client), new Namespaces(client, signal)]
   const minor = await serverMinor(client, signal).catch(ignoreStatus(403))
@@ -105,7 +105,7 @@ export async function* checkCrds(
       crd.target = route.target
       for (const each of options.keepOld ? keepOldFindings(direct, packs.allNamed().converterOf(target)) : [])
         findings.add(each)
-      const offeredPack = packs.converterOf(target) ? undefined : offered.find((pack) => converts(pack, route))?.name
+      const offeredPack = offeredPackFor(route, options)
       for (const each of crdFindings(route, offeredPack)) findings.add(each)
       const inspection = {
         client,
@@ -138,13 +138,21 @@ export async function* checkCrds(
   return checked
 }
 
+/** A built-in pack that converts the kind, if no named one does. */
+export function offeredPackFor(
+  route: ConversionRoute,
+  { packs, offered = [] }: WithPackSet<CheckOptions>,
+): string | undefined {
+  return packs.converterOf(route.target) ? undefined : offered.find((pack) => converts(pack, route))?.name
+}
+
 /** Whether a pack leads from the version that is stored now to the one that will be. */
 function converts(pack: Pack, { live, to }: ConversionRoute): boolean {
   const { versions = [] } = converterOf(convertersOf([pack]), live) ?? {}
   return versions.includes(to) && storedVersions(live).some((from) => from !== to && versions.includes(from))
 }
 
-function distinct(crds: readonly CrdManifest[]): CrdManifest[] {
+export function distinct(crds: readonly CrdManifest[]): CrdManifest[] {
   const byName = new Map<string, CrdManifest>()
   for (const crd of crds) {
     const name = `${crd.spec.names.plural}.${crd.spec.group}`

@@ -6,6 +6,7 @@ import type { KubeObject, LiveObject } from '../object/types.js'
 import { StorageConverter, type ConversionContext } from '../pause/convert.js'
 import { withoutPause } from '../pause/specs.js'
 import { finding, type Finding } from '../report/finding.js'
+import { sampleAt } from '../report/samples.js'
 import { validate } from '../schema/validate.js'
 import { excuseFor } from '../verify/examine.js'
 import { storageSchema, type ConversionRoute } from './conversion-route.js'
@@ -58,7 +59,7 @@ export function judgeFor(context: ConversionContext, route: PausedRoute, serverM
         ...losses.map(({ path, wasDefault }) =>
           wasDefault
             ? finding('dropped-default', {}, { path: anyItem(path) })
-            : finding('loss', { version: to }, { path: anyItem(path) }),
+            : finding('loss', { version: to }, { path: anyItem(path), sample: sampleAt(object, path) }),
         ),
         ...blockers,
         ...stored.filter(({ code, path }) => code !== 'invalid' || !blockers.some((each) => each.path === path)),

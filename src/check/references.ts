@@ -50,10 +50,11 @@ async function checkOwners(client: Client, affected: CheckedCrd[], signal: Abort
     affected.map(({ target }) => target),
     signal,
   )
-  for (const { name, findings } of affected) {
+  for (const { name, route, findings } of affected) {
     for (const { resource, apiVersion, ...ref } of byCrd.get(name) ?? [])
       findings.add(finding('owner-references', { apiVersion }, { kind: resource, ...ref }))
-    if (unlisted.length > 0) findings.add(finding('unchecked-owners', { resources: unlisted }))
+    if (unlisted.length > 0)
+      findings.add(finding(route?.via === 'paused' ? 'unparked-owners' : 'unchecked-owners', { resources: unlisted }))
   }
   return unlisted
 }

@@ -1,6 +1,7 @@
 import { storageVersion, storedVersions } from '../object/crd.js'
+import type { JsonObject } from '../object/json.js'
 import { formatRef } from '../object/types.js'
-import type { FindingGroup } from '../report/findings.js'
+import type { FindingGroup, Findings } from '../report/findings.js'
 import type { Severity } from '../report/sentences/sentences.js'
 import type { Acceptance } from './apply.js'
 import type { CheckedCrd } from './check.js'
@@ -14,6 +15,8 @@ export interface CheckReport {
   upgrade: 'safe' | 'needs-allow-loss' | 'blocked'
   /** How many objects the new CRDs would not accept if they were created again. */
   invalidObjects: number
+  /** Present if it was judged from files, with no cluster. */
+  fromFiles?: true
   crds: CrdReport[]
 }
 
@@ -25,6 +28,8 @@ export interface CrdReport {
   storageVersion: string
   objects: number | null
   findings: UpgradeFinding[]
+  /** Where a pack changes fields: a few of one object's values before and after, each as `path: value`. */
+  example?: Findings['example']
 }
 
 /** One cause, with every object that it concerns. */
@@ -41,6 +46,10 @@ export interface UpgradeFinding {
   /** What `upgrade` does about it, if it handles it. */
   handling: string | null
   objects: FindingGroup['objects']
+  /** What the message says, such as `manager` and `version`. */
+  facts: JsonObject
+  /** One or two of the values that would be lost, shortened. */
+  samples: string[]
 }
 
 export function reportOf(checked: readonly CheckedCrd[]): CheckReport {
@@ -50,6 +59,7 @@ export function reportOf(checked: readonly CheckedCrd[]): CheckReport {
     storageVersion: storageVersion(target).name,
     objects,
     findings: findings.list().map(asUpgradeFinding),
+    ...(findings.example && { example: findings.example }),
   }))
   const all = crds.flatMap(({ findings }) => findings)
   const worst = (['blocked', 'needs-allow-loss'] as const).find((each) => all.some(({ upgrade }) => upgrade === each))
@@ -64,7 +74,36 @@ export function reportOf(checked: readonly CheckedCrd[]): CheckReport {
   return { safeToApply, acceptance, upgrade: worst ?? 'safe', invalidObjects: new Set(invalid).size, crds }
 }
 
-function asUpgradeFinding({ finding, objects }: FindingGroup): UpgradeFinding {
+function asUpgradeFinding({ finding, objects, samples }: FindingGroup): UpgradeFinding {
   const { reportedAs, severity, upgrade, message, path, next, handling } = finding
-  return { code: reportedAs, severity, upgrade, message, path, next, handling, objects }
+  const facts = Object.fromEntries(Object.entries(finding.facts).filter(([key]) => FACTS.includes(key))) as JsonObject
+  return { code: reportedAs, severity, upgrade, message, path, next, handling, objects, facts, samples }
 }
+
+/** The facts that programs may rely on. The others only choose the wording. */
+const FACTS = [
+  'manager',
+  'managers',
+  'version',
+  'apiVersion',
+  'from',
+  'to',
+  'before',
+  'after',
+  'value',
+  'reason',
+  'rule',
+  'names',
+  'removed',
+  'retyped',
+  'resource',
+  'resources',
+  'places',
+  'field',
+  'status',
+  'requests',
+  'watches',
+  'address',
+  'namespace',
+  'bytes',
+]

@@ -6,6 +6,7 @@ import { storageVersion, versionOf } from '../object/crd.js'
 import { anyItem, type Path } from '../object/path.js'
 import { refOf, type LiveObject } from '../object/types.js'
 import { finding, type Finding, type Subject } from '../report/finding.js'
+import { sampleAt } from '../report/samples.js'
 import { compareViews } from '../schema/webhook-loss.js'
 import type { Inspection } from './objects.js'
 
@@ -38,7 +39,8 @@ export async function* viewFindings(
     const old = { view: before, schema: schemas.get(from) ?? {} }
     const { lost, undecided } = compareViews(old, { view: after, schema: schemas.get(to) ?? {} }, bookkeeping)
     const at = (path: Path): Subject & { path: string } => ({ ...refOf(object.metadata), path: anyItem(path) })
-    for (const path of lost) yield finding('webhook-loss', { version: to }, at(path))
+    for (const path of lost)
+      yield finding('webhook-loss', { version: to }, { ...at(path), sample: sampleAt(before, path) })
     for (const path of undecided) yield finding('webhook-changes', { version: to }, at(path))
   }
 }

@@ -1,6 +1,9 @@
 import { InvalidArgumentError, Option, type Command, type OptionValues } from '@commander-js/extra-typings'
 import { connect, type Client } from '../kube/client.js'
 import { DEFAULT_SETTLE_MS } from '../migration/options.js'
+import { CrdshiftError } from '../object/errors.js'
+import { kustomizeSource } from '../object/sources.js'
+import { shellWord } from '../object/text.js'
 import { parseDuration } from '../object/units.js'
 
 export interface ClusterFlags extends OptionValues {
@@ -32,6 +35,7 @@ export interface PlanFlags extends OptionValues {
   backupDir: string
   settle: number
   output: 'text' | 'json'
+  verbose?: boolean
 }
 
 /** Adds the flags of a command that shows a plan, asks, and rewrites objects. */
@@ -47,7 +51,43 @@ export function withPlanFlags<Args extends unknown[], Flags extends OptionValues
     .option('--backup-dir <dir>', 'where backups go', 'crdshift-backup')
     .addOption(settleFlag)
     .addOption(outputFlag)
+    .addOption(verboseFlag)
   return command as Command<Args, Flags & PlanFlags>
+}
+
+export const filenameFlag = new Option(
+  '-f, --filename <path>',
+  'the new CRDs: a file, a folder, a URL or - (repeatable)',
+).argParser(repeated)
+
+export const kustomizeFlag = new Option(
+  '-k, --kustomize <dir>',
+  'the same, from a folder that kustomize builds (repeatable)',
+).argParser(repeated)
+
+export function sourcesOf({
+  filename = [],
+  kustomize = [],
+}: Partial<Record<'filename' | 'kustomize', string[]>>): string[] {
+  const sources = [...filename, ...kustomize.map(kustomizeSource)]
+  if (sources.length === 0)
+    throw new CrdshiftError("required option '-f, --filename <path>' or '-k, --kustomize <dir>' not specified")
+  return sources
+}
+
+/** The words that give a flag each of these values, for a command that is printed. */
+export function asFlags(flag: string, values: string | readonly string[] = []): string[] {
+  return [values].flat().flatMap((value) => [flag, shellWord(value)])
+}
+
+/** A printed command must lead to the same cluster as the one that printed it. */
+export function clusterFlagsOf({ kubeconfig, context, as, asGroup }: ClusterFlags): string[] {
+  return [
+    ...asFlags('--kubeconfig', kubeconfig),
+    ...asFlags('--context', context),
+    ...asFlags('--as', as),
+    ...asFlags('--as-group', asGroup),
+  ]
 }
 
 export function clusterOf({ context, server }: Client): { context: string; server: string } {
@@ -75,6 +115,12 @@ export async function withClient<T>(flags: ClusterFlags, use: (client: Client) =
 export const outputFlag = new Option('-o, --output <format>', 'the format of the result')
   .choices(['text', 'json'])
   .default('text' as const)
+
+export const verboseFlag = new Option('--verbose', 'show every finding and every step')
+
+export const contextsFlag = new Option('--contexts <glob>', 'every context that matches, such as "prod-*" (repeatable)')
+  .argParser(repeated)
+  .conflicts('context')
 
 export const giveUpFlag = new Option(
   '--give-up <path>',

@@ -1,17 +1,28 @@
+import type { CheckReport } from '../check/report.js'
 import type { Client } from '../kube/client.js'
 import { loadPacks } from '../library/load-packs.js'
+import { shellWord } from '../object/text.js'
 import type { PlanOptions } from '../plan/types.js'
 import type { RescueEvent } from '../rescue/rescue.js'
 import type { RestoreEvent } from '../restore/restore.js'
 import type { UpgradeEvent } from '../upgrade/upgrade.js'
 import { confirm } from './confirm.js'
 import { EXIT } from './exit.js'
-import { clusterOf, describeCluster, type PlanFlags } from './flags.js'
-import { log, print, printJson } from './output.js'
+import { clusterFlagsOf, clusterOf, describeCluster, type ClusterFlags, type PlanFlags } from './flags.js'
+import { log, print, printJson, type Line } from './output.js'
 import { renderFindings, renderVerdict } from './render/check.js'
-import { renderLateLosses, renderPlan, renderProblems, renderResult, renderUnchanged } from './render/plan.js'
+import {
+  renderBriefPlan,
+  renderLateLosses,
+  renderPlan,
+  renderProblems,
+  renderResult,
+  renderUnchanged,
+} from './render/plan.js'
 import { withProgress } from './render/progress.js'
 import { renderBackups, renderValues, renderWayBack } from './render/restore.js'
+import { withStages } from './render/stages.js'
+import { renderBeforeUpgrade } from './render/summary.js'
 
 /** The options of `upgrade` and `rescue` that come from flags. */
 export async function planOptions(flags: PlanFlags, signal: AbortSignal): Promise<PlanOptions> {
@@ -26,36 +37,66 @@ export async function planOptions(flags: PlanFlags, signal: AbortSignal): Promis
   return { packs, dryRun, allowLoss, giveUp, backupDir, settleMs, signal, ...asks }
 }
 
+type Event = UpgradeEvent | RescueEvent | RestoreEvent
+type ResultOf<Given> = Given extends { type: 'finished'; result: infer Result } ? Result : never
+
 /** Shows an upgrade, a rescue or a restore as it goes, and sets the exit status. */
 export async function followPlan(
   client: Client,
-  events: AsyncIterable<UpgradeEvent | RescueEvent | RestoreEvent>,
-  { output }: PlanFlags,
+  events: AsyncIterable<Event>,
+  flags: PlanFlags & ClusterFlags,
 ): Promise<void> {
+  const result = await showPlan(client, events, flags)
+  if (flags.output === 'json') printJson({ cluster: clusterOf(client), ...result })
+  process.exitCode = result.ok ? EXIT.done : EXIT.needsAttention
+}
+
+/** Shows a run as it goes, and returns its result. With `-o json` it leaves stdout alone. */
+export async function showPlan<Given extends Event>(
+  client: Client,
+  events: AsyncIterable<Given>,
+  flags: PlanFlags & ClusterFlags,
+): Promise<ResultOf<Given>> {
+  const { output, verbose } = flags
   const show = output === 'json' ? log : print
   const seen = { step: false, backup: '', pause: false, restore: false }
+  let report: CheckReport | undefined
   log(describeCluster(client))
   try {
-    for await (const event of withProgress(events)) {
+    for await (const event of verbose ? withProgress<Event>(events) : withStages<Event>(events)) {
       if (event.type === 'found-backups') seen.restore = true
-      if (event.type === 'checked' && seen.restore) show(...renderWayBack(event.report, event.isBlocked))
-      else if (event.type === 'checked')
-        show(...renderFindings(event.report, true), ...(event.isBlocked ? renderVerdict(event.report).slice(1) : []))
+      if (event.type === 'checked') report = event.report
+      if (event.type === 'checked') show(...renderChecked(event, seen.restore, verbose))
       if (event.type === 'found-backups') show(...renderBackups(event.folders, event.notes))
       if (event.type === 'diagnosed') show(...renderProblems(event.crds))
-      if (event.type === 'planned') show(...renderPlan(event.plan))
+      if (event.type === 'planned')
+        show(...(verbose || !report ? renderPlan(event.plan) : renderBriefPlan(event.plan, report)))
       if (event.type === 'step') seen.step = true
       if (event.type === 'step' && event.step.action === 'park') seen.pause = true
       if (event.type === 'backed-up') seen.backup = event.folder
       if (event.type !== 'finished') continue
-      const values = 'values' in event.result ? event.result.values.flatMap(renderValues) : []
-      if (output === 'json') printJson({ cluster: clusterOf(client), ...event.result })
-      else print(...(seen.step ? renderResult(event.result, values) : [...values, ...renderUnchanged(event.result)]))
-      process.exitCode = event.result.ok ? EXIT.done : EXIT.needsAttention
+      const { result } = event
+      const values = 'values' in result ? result.values.flatMap(renderValues) : []
+      const canUndo = 'check' in result && !seen.restore && result.backup
+      const undo = canUndo ? ['crdshift restore', shellWord(canUndo), ...clusterFlagsOf(flags)].join(' ') : undefined
+      if (output !== 'json')
+        print(...(seen.step ? renderResult(result, values, undo) : [...values, ...renderUnchanged(result)]))
+      return result as ResultOf<Given>
     }
   } catch (error) {
     if (seen.backup) log(`The backup is in ${seen.backup}`)
     if (seen.pause) log('The API may still be paused. "crdshift status" says so, and how to go on or go back.')
     throw error
   }
+  throw new Error('the run ended without a result')
+}
+
+function renderChecked(
+  { report, isBlocked }: Extract<Event, { type: 'checked' }>,
+  isRestore: boolean,
+  verbose?: boolean,
+): Line[] {
+  if (isRestore) return renderWayBack(report, isBlocked, verbose)
+  if (!verbose) return renderBeforeUpgrade(report, isBlocked)
+  return [...renderFindings(report, true), ...(isBlocked ? renderVerdict(report).slice(1) : [])]
 }

@@ -38,7 +38,7 @@ const PROXY_SCHEMES = ['http', 'https', 'socks5', 'socks5h']
 
 type Choice = Pick<Connection, 'context' | 'namespace' | 'cluster' | 'user'>
 
-export async function resolveConnection(options: ConnectOptions): Promise<Connection> {
+async function readConfigs(options: ConnectOptions): Promise<{ files: string[]; configs: Kubeconfig[] }> {
   const env = options.env ?? process.env
   const files = options.kubeconfig
     ? [options.kubeconfig]
@@ -49,6 +49,16 @@ export async function resolveConnection(options: ConnectOptions): Promise<Connec
   if (options.kubeconfig && configs.length === 0) {
     throw new CrdshiftError(`the kubeconfig ${options.kubeconfig} does not exist`)
   }
+  return { files, configs }
+}
+
+export async function listContexts(options: ConnectOptions): Promise<string[]> {
+  const { configs } = await readConfigs(options)
+  return [...new Set(configs.flatMap(({ contexts = [] }) => contexts.map(({ name }) => name)))]
+}
+
+export async function resolveConnection(options: ConnectOptions): Promise<Connection> {
+  const [env, { files, configs }] = [options.env ?? process.env, await readConfigs(options)]
   const choice =
     chooseContext(configs, options.context) ?? (options.kubeconfig ? undefined : await inCluster(env, options))
   if (!choice) {

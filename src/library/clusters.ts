@@ -1,5 +1,6 @@
 import { checkCrds, type CheckEvent, type CheckOptions } from '../check/check.js'
-import { reportOf } from '../check/report.js'
+import { checkFiles, type FileCheckOptions } from '../check/files.js'
+import { reportOf, type CheckReport } from '../check/report.js'
 import { runCopy, type CopyEvent, type CopyOptions } from '../copy/copy.js'
 import type { Client } from '../kube/client.js'
 import type { MigrationEvent } from '../migration/events.js'
@@ -28,6 +29,16 @@ import { loadPacks, withPackSet } from './load-packs.js'
 export async function* check(client: Client, options: CheckOptions): AsyncGenerator<CheckEvent, void> {
   const checked = yield* checkCrds(client, await withPackSet(await withOffers(options)))
   yield { type: 'finished', result: reportOf(checked) }
+}
+
+/**
+ * Judges new CRDs against old ones and against manifests, with no cluster.
+ *
+ * @example
+ * const { upgrade } = await checkFromFiles({ crds: 'new-crds/', from: 'old-crds/', objects: ['clusters/'] })
+ */
+export async function checkFromFiles(options: FileCheckOptions): Promise<CheckReport> {
+  return { ...reportOf(await checkFiles(await withPackSet(await withOffers(options)))), fromFiles: true }
 }
 
 /**

@@ -71,7 +71,7 @@ export function encode({ text, encoding, hasBom }: TextFile): Buffer {
   return encoding === 'utf-16be' ? bytes.swap16() : bytes
 }
 
-async function readBounded(stream: Readable): Promise<Buffer> {
+export async function readBounded(stream: Readable): Promise<Buffer> {
   const chunks: Buffer[] = []
   let size = 0
   for await (const chunk of stream as AsyncIterable<Buffer>) {

@@ -4,7 +4,10 @@ import { CrdshiftError } from '../object/errors.js'
 import { isObject, type Json, type JsonObject } from '../object/json.js'
 import { formatPath, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
-import { findFiles, readTextFile } from './files.js'
+import { withoutCredentials } from '../object/sources.js'
+import { ParseError } from '../yaml/syntax.js'
+import { templateCommand } from './chart.js'
+import { readSources } from './sources.js'
 import { parseDocuments, type ParsedDocument } from '../yaml/parse.js'
 
 export interface Manifest {
@@ -15,11 +18,10 @@ export interface Manifest {
   lineOf: (path: Path) => number
 }
 
-/** The objects in files, folders and `-`, in order. `List`s are opened, and other documents are passed over. */
-export async function readObjects(paths: readonly string[]): Promise<Manifest[]> {
+/** The objects in files, folders, `-`, URLs and kustomize builds. `List`s are opened, and other documents are passed over. */
+export async function readObjects(sources: readonly string[], signal?: AbortSignal): Promise<Manifest[]> {
   const manifests: Manifest[][] = []
-  for (const file of await findFiles(paths)) {
-    const { text, fault } = await readTextFile(file)
+  for await (const { file, text, fault } of readSources(sources, signal)) {
     if (fault) throw fault
     manifests.push(parseDocuments(text, file).flatMap((document) => objectsIn(document, file)))
   }
@@ -47,13 +49,31 @@ export function objectsIn(document: ParsedDocument, file: string): Placed[] {
 }
 
 /** The CRDs among objects, and among those in files, folders and `-`. It is an error if there is none. */
-export async function readCrds(sources: string | readonly (string | KubeObject)[]): Promise<CrdManifest[]> {
+export async function readCrds(
+  sources: string | readonly (string | KubeObject)[],
+  signal?: AbortSignal,
+): Promise<CrdManifest[]> {
   const paths = [sources].flat().filter((source) => typeof source === 'string')
   const given = [sources].flat().filter((source) => typeof source !== 'string')
   const placed = given.map((object, index) => ({ object, file: 'crds', line: index + 1, lineOf: () => index + 1 }))
-  const crds = [...(await readObjects(paths)), ...placed].filter(({ object }) => isMeantAsCrd(object))
-  if (crds.length === 0) throw new CrdshiftError(`found no CustomResourceDefinition in ${paths.join(', ') || 'crds'}`)
-  return crds.map(checkCrd)
+  const read = await readObjects(paths, signal).catch(async (error: unknown) => {
+    if (error instanceof ParseError) await refuseCharts(paths)
+    throw error
+  })
+  const crds = [...read, ...placed].filter(({ object }) => isMeantAsCrd(object))
+  if (crds.length > 0) return crds.map(checkCrd)
+  await refuseCharts(paths)
+  throw new CrdshiftError(`found no CustomResourceDefinition in ${paths.map(withoutCredentials).join(', ') || 'crds'}`)
+}
+
+async function refuseCharts(paths: string[]): Promise<void> {
+  for (const path of paths) {
+    const command = await templateCommand(path)
+    if (command)
+      throw new CrdshiftError(
+        `${path} is a Helm chart. Render it, and pass the result in its place: ${command} > crds.yaml`,
+      )
+  }
 }
 
 /** A misspelt kind or group must not make a CRD drop out of its bundle unnoticed. */

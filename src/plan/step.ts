@@ -19,6 +19,7 @@ export interface Plan {
 export type Step = {
   summary: string
   crds: string[]
+  stage?: string
   /** Nothing is stored in a new version yet, so if this step fails, every CRD is put back. */
   isBeforeSwitch?: boolean
 } & Action
@@ -54,6 +55,6 @@ export type Action =
 
 export const CONVERT_COPIES = 'convert old versions in Helm release records and last-applied annotations'
 
-export function describeStep({ action, summary, crds }: Step): PlanStep {
-  return { action, summary, crds }
+export function describeStep({ action, summary, crds, stage }: Step): PlanStep {
+  return { action, summary, crds, ...(stage && { stage }) }
 }

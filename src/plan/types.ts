@@ -27,6 +27,8 @@ export interface PlanStep {
   action: string
   summary: string
   crds: string[]
+  /** The name that it shares with the steps beside it, if it does. */
+  stage?: string
 }
 
 /** Later releases may add types. */

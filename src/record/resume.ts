@@ -1,4 +1,5 @@
 import { schemaOf, storageVersion, type Crd, type CrdSpec } from '../object/crd.js'
+import { sourceFlags } from '../object/sources.js'
 import { firstOf, shellWord } from '../object/text.js'
 import type { Consent } from '../report/consent.js'
 import { finding, type Finding } from '../report/finding.js'
@@ -10,7 +11,7 @@ export function resumeCommand(crd: Crd, job: Job): string {
   const flags = (flag: string, values: string[]): string[] => values.flatMap((value) => [flag, shellWord(value)])
   const sources =
     packs.length === 0 && job === 'rescue' && rescueNeedsPack(crd) ? ['PACK'] : packs.map(({ source }) => source)
-  const subject = job === 'rescue' ? [crd.metadata.name] : flags('-f', files.length > 0 ? files : ['NEW_CRDS'])
+  const subject = job === 'rescue' ? [crd.metadata.name] : [sourceFlags(files)]
   return [
     'crdshift',
     ...(restores ? ['restore', shellWord(restores)] : [job, ...subject]),

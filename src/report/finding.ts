@@ -31,23 +31,24 @@ type Facts<C extends Code> = Parameters<(typeof SENTENCES)[C]> extends [infer Gi
 /** What a finding is about: an object in a cluster, a place in a file, or both. Empty for a whole resource. */
 export interface Subject extends Partial<ObjectRef> {
   kind?: string
+  file?: string
   line?: number
 }
 
 /** Something that a command has to tell its user. Each command's JSON is a view of these. */
 export type Finding<C extends Code = Code> = {
-  [K in C]: Required<Sentences> & { code: K; subject: Subject; path: string | null; facts: Facts<K> }
+  [K in C]: Required<Sentences> & { code: K; subject: Subject; path: string | null; facts: Facts<K>; sample?: string }
 }[C]
 
 /** Makes a finding from its facts. Code that needs a fact reads `facts`, and never the sentences. */
 export function finding<C extends Code>(
   code: C,
   facts: Facts<C>,
-  { path, ...subject }: Subject & { path?: string } = {},
+  { path, sample, ...subject }: Subject & { path?: string; sample?: string } = {},
 ): Finding {
   const sentences = (SENTENCES[code] as (facts: Facts<C>) => Sentences)(facts)
   const { handling = null } = sentences
   const next = handling ? `Run "crdshift upgrade", which ${handling}` : ''
   const defaults = { severity: 'error', upgrade: 'proceeds', reportedAs: code, next, handling }
-  return { ...defaults, ...sentences, code, subject, path: path ?? null, facts } as Finding
+  return { ...defaults, ...sentences, code, subject, path: path ?? null, facts, ...(sample && { sample }) } as Finding
 }

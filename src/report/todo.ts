@@ -1,3 +1,4 @@
+import { groupBy } from '../object/groups.js'
 import { count, firstOf } from '../object/text.js'
 import { formatRef } from '../object/types.js'
 import { finding as newFinding } from './finding.js'
@@ -45,6 +46,21 @@ export function todoFor(crd: string, { finding, objects }: FindingGroup): string
   if (code === 'unchecked-successors') return [`${finding.message}.`]
   if (code === 'invalid') return [`Fix ${examples}, at ${path || 'the root'}: ${facts.reason}`]
   return code === 'remainder' ? [`${path} of ${examples} now lives only in the remainder annotation.`] : []
+}
+
+/** The same for the findings of several CRDs. One change of manifests, or of a client, is one item. */
+export function todoAcross(found: readonly (FindingGroup & { crd: string })[]): string[] {
+  const causeOf = ({ finding: { code, facts } }: FindingGroup, index: number): string =>
+    code === 'version-unserved' ? facts.to : code === 'old-writer' ? `${facts.to} ${facts.manager}` : `#${index}`
+  const causes = groupBy(found.entries(), ([index, group]) => causeOf(group, index))
+  const items = [...causes.values()].flatMap((entries) => {
+    const groups = entries.map(([, group]) => group)
+    const crds = [...new Set(groups.map(({ crd }) => crd))].join(', ')
+    return groups
+      .slice(0, 1)
+      .flatMap((first) => todoFor(crds, { ...first, objects: groups.flatMap(({ objects }) => objects) }))
+  })
+  return [...new Set(items)]
 }
 
 /** What a repair of references has left, with the reason. */

@@ -166,7 +166,26 @@ export function planUpgrade(checked: CheckedCrd[], settings: UpgradeSettings): P
     ),
   ]
   const resumes = all.filter(({ live, target }) => isResumedBy(live, target)).map(nameOf)
-  return { crds: all.map(({ live }) => live), steps, resumes }
+  return { crds: all.map(({ live }) => live), steps: staged(steps), resumes }
+}
+
+/** Names the few stages that people follow. A pause is one of its own, in its own words, since it stops clients. */
+function staged(steps: Step[]): Step[] {
+  const lastRewrite = steps.findLastIndex(
+    (step) =>
+      ['convert', 'resume', 'compare'].includes(step.action) || (step.action === 'migrate' && !step.unservedAreGuarded),
+  )
+  const [pause, audit] = ['pause', 'audit'].map((name) => steps.findIndex(({ action }) => action === name)) as [
+    number,
+    number,
+  ]
+  const stageOf = ({ isBeforeSwitch }: Step, index: number): string | undefined => {
+    if (index === pause || audit < 0) return undefined
+    if (isBeforeSwitch && (pause < 0 || index < pause)) return 'back up and prove'
+    if (index <= lastRewrite) return 'migrate the objects'
+    return index < audit ? 'apply the new CRDs' : 'audit and finish'
+  }
+  return steps.map((step, index) => ({ ...step, stage: stageOf(step, index) }))
 }
 
 /** What every write records. `before` is dropped, unless the write itself gives it. */

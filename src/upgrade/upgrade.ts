@@ -1,7 +1,7 @@
-import { resolve } from 'node:path'
 import { checkCrds, type CheckedCrd, type CheckOptions, type CheckProgress } from '../check/check.js'
 import { reportOf, type CheckReport } from '../check/report.js'
 import type { Client } from '../kube/client.js'
+import { recordedSource } from '../manifests/sources.js'
 import { storageVersion } from '../object/crd.js'
 import { shellWord } from '../object/text.js'
 import type { WithPackSet } from '../pack/pack-set.js'
@@ -13,7 +13,7 @@ import { checkRerun, isResumedBy, resumeCommand } from '../record/resume.js'
 import type { Consent } from '../report/consent.js'
 import { finding } from '../report/finding.js'
 import type { FindingGroup } from '../report/findings.js'
-import { todoFor } from '../report/todo.js'
+import { todoAcross, todoFor } from '../report/todo.js'
 import { planUpgrade } from './plan.js'
 
 export interface UpgradeOptions extends PlanOptions, Pick<CheckOptions, 'crds'> {
@@ -49,9 +49,7 @@ export async function* runUpgrade(
   const checked = yield* checkCrds(client, options)
   const accepted = await checkResumed(client, checked, given, options)
   const report = reportOf(checked)
-  const shown = report.crds.flatMap(({ name, findings }) =>
-    findings.filter(({ upgrade }) => upgrade === 'needs-allow-loss').map(({ path }) => `${name}:${path}`),
-  )
+  const shown = lossesIn(report)
   // These were lost to a rollback before this run, so they do not block it.
   const leftBehind = report.crds.flatMap(({ name, findings }) =>
     findings.filter(({ code }) => code === 'helm-loss').map(({ path }) => `${name}:${path}`),
@@ -61,7 +59,7 @@ export async function* runUpgrade(
   yield { type: 'checked', report, isBlocked }
 
   const paths = options.files ?? [options.crds].flat().filter((source) => typeof source === 'string')
-  const files = paths.map((path) => (path === '-' ? path : resolve(path)))
+  const files = paths.map(recordedSource)
   const settings = { settleMs: options.settleMs, keepOld: options.keepOld, files, isRestore: restores !== undefined }
   const plans = isBlocked ? [] : [planUpgrade(checked, settings)]
   // A run that was recorded in format 1 did not say where its backup is.
@@ -79,10 +77,13 @@ export async function* runUpgrade(
     // The upgrade moved every manager's entry to the new version, so none shows who wrote through it.
     const isRelevant = (group: FindingGroup): boolean =>
       !restores || !['old-writer', 'old-reader'].includes(group.finding.code)
-    const todo = checked.flatMap(({ name, findings }) =>
-      findings.list().flatMap((group) => (isRelevant(group) ? todoFor(name, group) : [])),
+    const found = checked.flatMap(({ name, findings }) =>
+      findings
+        .list()
+        .filter(isRelevant)
+        .map((group) => ({ crd: name, ...group })),
     )
-    result.todo.unshift(...new Set(todo))
+    result.todo.unshift(...todoAcross(found))
     if (options.keepOld)
       result.todo.push('When no manifest or client uses the old versions, run this again without --keep-old.')
   }
@@ -92,6 +93,13 @@ export async function* runUpgrade(
       for (const group of findings.list())
         if (group.finding.code === 'uncopied') result.todo.push(...todoFor(name, group))
   yield { type: 'finished', result: { ...result, ok: result.ok && !isBlocked, check: report } }
+}
+
+/** The losses that need consent, as `--give-up` takes them. */
+export function lossesIn({ crds }: CheckReport): string[] {
+  return crds.flatMap(({ name, findings }) =>
+    findings.filter(({ upgrade }) => upgrade === 'needs-allow-loss').map(({ path }) => `${name}:${path}`),
+  )
 }
 
 /** Holds this run to the record of an unfinished one. Returns the losses which that one had accepted. */

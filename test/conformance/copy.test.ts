@@ -5,6 +5,7 @@ import { killPoints, scratch } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
 import { findingsOf, killedAtWrite, ownedBy } from '../support/renamed.js'
 import type { Loose } from '../support/servers.js'
+import { expectPage } from './pages.js'
 import { upstream, upstreamPath } from './upstream.js'
 
 const cluster = useCluster()
@@ -42,6 +43,7 @@ test("Traefik's routes and middlewares reach traefik.io, wherever the copy is ki
   const checked = await cluster.cli(['check', '-f', release, '-o', 'json'])
   expect([checked.code, findingsOf(checked.json)]).toEqual([1, ['uncopied shop', 'uncopied limit strip']])
   const upgraded = await cluster.cli(['upgrade', '-f', release, '--yes', `--backup-dir=${scratch()}`])
+  await expectPage('traefik.upgrade', upgraded)
   expect(upgraded.stdout).not.toContain('Done')
   const commands = PLURALS.map((plural) => `crdshift copy ${plural}.${OLD} --to ${NEW}`)
   for (const command of commands) expect(upgraded.stdout).toContain(command)

@@ -1,14 +1,17 @@
 import { expect, test } from 'vitest'
+import { check } from '../../src/index.js'
 import { crdsOf } from '../../src/kube/resource.js'
+import { resultOf } from '../../src/library/result.js'
 import { freePort } from '../../src/sandbox/launch.js'
 import { REMAINDER_ANNOTATION } from '../../src/schema/loss.js'
 import { until } from '../support/cli.js'
 import { useCluster, type Cluster } from '../support/cluster.js'
-import { crdState, planFlags } from '../support/plans.js'
+import { bundleOf, crdState, planFlags } from '../support/plans.js'
 import { startServe } from '../support/serve.js'
 import type { Loose } from '../support/servers.js'
 import { contentInEtcd } from '../support/upgrades.js'
 import { applyRelease, CRD_NAMES, karpenter } from './karpenter.js'
+import { backupIn, expectPage, expectSameFromFiles } from './pages.js'
 import { upstream, upstreamPath } from './upstream.js'
 
 const [cluster, withWebhook] = [useCluster(), useCluster()]
@@ -122,16 +125,16 @@ test('all of Flux goes from its old release to its new in one command, and back'
   const objects = () => Promise.all(old.map(({ metadata }) => contentInEtcd(cluster, metadata.name)))
   const before = await objects()
 
-  const run = await cluster.cli([
-    'upgrade',
-    '-f',
-    upstreamPath('upgrades/flux/new'),
-    '--pack=flux',
-    '--pause-api',
-    ...planFlags(),
-  ])
+  const bundle = upstreamPath('upgrades/flux/new')
+  const manifests = bundleOf(...before.map(({ app }) => ({ ...app, status: undefined })))
+  const live = await resultOf(check(cluster.client, { crds: bundle }))
+  await expectSameFromFiles(live, 'upgrades/flux/old', 'upgrades/flux/new', manifests)
+
+  const run = await cluster.cli(['upgrade', '-f', bundle, '--pack=flux', '--pause-api', ...planFlags(), '-o', 'text'])
 
   expect(run).toMatchObject({ code: 0 })
+  await expectPage('flux.upgrade', run)
+  expect((run.stdout + run.stderr).trimEnd().split('\n').length).toBeLessThanOrEqual(60)
   for (const crd of next) {
     const { name } = crd.metadata
     expect(await crdState(cluster, name)).toMatchObject({ stored: [storageOf(crd)], traces: [] })
@@ -151,6 +154,6 @@ test('all of Flux goes from its old release to its new in one command, and back'
   expect((await apply(kustomizations, 'v1', rest)).spec).toEqual(rest)
 
   await apply(kustomizations, 'v1', spec)
-  expect(await cluster.cli(['restore', run.json.backup, ...planFlags()])).toMatchObject({ code: 0 })
+  expect(await cluster.cli(['restore', backupIn(run), ...planFlags()])).toMatchObject({ code: 0 })
   expect(await objects()).toEqual(before)
 })

@@ -13,6 +13,7 @@ import { gateway, type Loose } from '../support/servers.js'
 import { startServe } from '../support/serve.js'
 import { selfSigned } from '../support/tls.js'
 import { CRD_NAMES, karpenter, NODE_POOLS } from './karpenter.js'
+import { backupIn, expectPage, expectSameFromFiles, pageOf } from './pages.js'
 import { upstream, upstreamPath } from './upstream.js'
 
 const cluster = useCluster()
@@ -85,9 +86,12 @@ test('Gateway API goes from v0.7.1 to v1.2.0 and back, though GRPCRoute shares n
     ['spec.rules[*].backendRefs[*]', 'no-port'],
   ])
   expect(found(checked.json, 'owner-references')).toEqual([[null, 'owned']])
+  await expectSameFromFiles(checked.json, old, next, upstreamPath('upgrades/gateway-api/objects'))
+  await expectPage('gateway-api.check', await cluster.cli(['check', '-f', upstreamPath(next)]))
 
   const there = await upgrade(upstreamPath(next))
   expectDone(there)
+  await expectPage('gateway-api.upgrade', there)
   expect(there.stdout).not.toContain('Run "crdshift upgrade"')
   expect(there.stdout).toMatch(/Left for you[^]*no-port/)
   expect(await cluster.versionsInEtcd(ROUTES)).toEqual({ v1: 3 })
@@ -127,7 +131,8 @@ test('Flux loses values only with --allow-loss, and the backup brings them back'
 
   const checked = await cluster.cli(['check', '-f', upstreamPath(next)])
   expect(checked).toMatchObject({ code: 1, stdout: expect.stringContaining('needs --allow-loss') })
-  expect(checked.stdout.split('\n')).toEqual(expect.arrayContaining(blocks('README.md', 'text')[0].split('\n')))
+  await expectPage('flux-source-controller.check', checked)
+  expect(pageOf(checked).split('\n')).toEqual(expect.arrayContaining(blocks('README.md', 'text')[0].split('\n')))
   expect(checked.stdout).toContain('pass --pack flux')
   const named = await cluster.cli(['check', '-f', upstreamPath(next), '--pack', 'flux'])
   expect(named).toMatchObject({ code: 1, stdout: expect.not.stringContaining('pass --pack flux') })
@@ -138,15 +143,17 @@ test('Flux loses values only with --allow-loss, and the backup brings them back'
     ['spec.gitImplementation', 'removed-fields'],
   ])
   expect(found(blocked.json.check, 'invalid')).toEqual([['spec.verify.secretRef', 'verify-without-secret']])
+  await expectSameFromFiles(blocked.json.check, old, next, upstreamPath('upgrades/flux-source-controller/objects'))
   expect(await snapshot(NAME)).toEqual(before)
 
-  const done = await upgrade(upstreamPath(next), '--allow-loss', '-o', 'json')
+  const done = await upgrade(upstreamPath(next), '--allow-loss')
   expectDone(done)
+  await expectPage('flux-source-controller.upgrade', done)
   expect(await cluster.versionsInEtcd(NAME)).toEqual({ v1: 3 })
   expect(Object.keys((await stored(NAME, 'removed-fields')).spec)).toEqual(['interval', 'timeout', 'url'])
   await expectHandedBack(next)
   await apply(at('v1', objects[0]))
-  const { backup } = done.json
+  const backup = backupIn(done)
   const givenUp = join(backup, `${NAME}.v1beta2.given-up.yaml`)
   expect(readdirSync(backup).sort()).toEqual([
     'crds.yaml',
@@ -184,8 +191,13 @@ test('External Secrets sheds a dead webhook whose caBundle has another manager',
     expect.objectContaining({ code: 'leftover-conversion', severity: 'error' }),
   )
   expect(found(checked.json, 'invalid')).toEqual([['spec.target.template.engineVersion', 'old-template-engine']])
+  const old = 'upgrades/external-secrets/v0.15.1'
+  await expectSameFromFiles(checked.json, old, next, upstreamPath('upgrades/external-secrets/objects'))
+  await expectPage('external-secrets.check', await cluster.cli(['check', '-f', upstreamPath(next)]))
 
-  expectDone(await upgrade(upstreamPath(next)))
+  const done = await upgrade(upstreamPath(next))
+  expectDone(done)
+  await expectPage('external-secrets.upgrade', done)
   expect(await cluster.versionsInEtcd(NAME)).toEqual({ v1: 2 })
   expect(await cluster.storedVersions(NAME)).toEqual(['v1'])
   expect(await specs()).toEqual(before)

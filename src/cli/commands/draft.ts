@@ -2,7 +2,7 @@ import { Command, Option, type CommandUnknownOpts } from '@commander-js/extra-ty
 import { draft } from '../../library/draft.js'
 import { readCrds } from '../../manifests/read.js'
 import { CrdshiftError } from '../../object/errors.js'
-import { outputFlag, repeated, withClient, withClusterFlags } from '../flags.js'
+import { kustomizeFlag, outputFlag, repeated, sourcesOf, withClient, withClusterFlags } from '../flags.js'
 import { log, printJson, printVerbatim } from '../output.js'
 import { renderDraftSummary } from '../render/draft.js'
 
@@ -11,21 +11,26 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .description(
       'Propose a pack from the schemas of two versions, with a reason beside each step and a question for each doubt. Changes nothing.',
     )
-    .option('--crds <path>', 'a file or folder with the CRDs, of one release or of two (repeatable)', repeated)
+    .addOption(
+      new Option('--crds <path>', 'a file or folder with the CRDs, of one release or of two (repeatable)')
+        .argParser(repeated)
+        .conflicts('kustomize'),
+    )
     .addOption(
       new Option('-f, --filename <path>', "the new CRDs, to compare with the cluster's (repeatable)")
         .argParser(repeated)
         .conflicts('crds'),
     )
+    .addOption(kustomizeFlag)
     .option('--from <version>', 'the version to start from (default: the oldest)')
     .option('--to <version>', 'the version to end at (default: the newest)')
     .addOption(outputFlag)
 
   return withClusterFlags(command).action(async (flags) => {
-    const paths = flags.crds ?? flags.filename
+    const paths = flags.crds ?? ((flags.filename ?? flags.kustomize) && sourcesOf(flags))
     if (!paths)
       throw new CrdshiftError("give the CRDs with --crds, or the new ones with -f to compare with the cluster's")
-    const options = { crds: await readCrds(paths), from: flags.from, to: flags.to, signal }
+    const options = { crds: await readCrds(paths, signal), from: flags.from, to: flags.to, signal }
     const result = await (flags.crds ? draft(options) : withClient(flags, (client) => draft({ ...options, client })))
     if (flags.output === 'json') printJson({ crds: result.crds })
     else printVerbatim(...result.pack.trimEnd().split('\n'))

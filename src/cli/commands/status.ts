@@ -1,9 +1,13 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import type { Client } from '../../kube/client.js'
 import { loadPacks } from '../../library/load-packs.js'
-import { packStatus } from '../../status/packs.js'
-import { status } from '../../status/status.js'
-import { clusterOf, outputFlag, repeated, withClient, withClusterFlags } from '../flags.js'
+import { packStatus, type PackStatus } from '../../status/packs.js'
+import { status, type ClusterStatus } from '../../status/status.js'
+import { EXIT } from '../exit.js'
+import { clusterOf, contextsFlag, outputFlag, repeated, withClient, withClusterFlags } from '../flags.js'
+import { asDocument, contextsFor, visitAll } from '../fleet.js'
 import { print, printJson } from '../output.js'
+import { renderFleetStatus } from '../render/fleet.js'
 import { renderPackStatus, renderStatus } from '../render/status.js'
 
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
@@ -15,12 +19,28 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
     .option('--pack <name|file>', 'also report on what a pack describes, such as revisions (repeatable)', repeated)
     .addOption(outputFlag)
 
-  return withClusterFlags(command).action(async (crds, flags) => {
+  return withClusterFlags(command.addOption(contextsFlag)).action(async (crds, flags) => {
     const packs = await loadPacks(flags.pack ?? [])
+    const look = async (client: Client): Promise<ClusterStatus & PackStatus> => ({
+      ...(await status(client, { crds, packs, signal })),
+      ...(await packStatus(client, packs, signal)),
+    })
+    if (flags.contexts) {
+      const visits = await visitAll(await contextsFor(flags.contexts, flags), flags, signal, look)
+      const ofPacks = visits.flatMap((each) =>
+        'result' in each && packs.length > 0
+          ? ['', `Cluster: ${each.cluster.context}`, ...renderPackStatus(each.result)]
+          : [],
+      )
+      if (flags.output === 'json') printJson(asDocument(visits))
+      else print(...renderFleetStatus(visits), ...ofPacks)
+      process.exitCode = visits.some((each) => 'error' in each) ? EXIT.needsAttention : EXIT.done
+      return
+    }
     await withClient(flags, async (client) => {
-      const [report, ofPacks] = [await status(client, { crds, packs, signal }), await packStatus(client, packs, signal)]
-      if (flags.output === 'json') printJson({ cluster: clusterOf(client), ...report, ...ofPacks })
-      else print(...renderStatus(report, crds.length > 0), ...renderPackStatus(ofPacks))
+      const report = await look(client)
+      if (flags.output === 'json') printJson({ cluster: clusterOf(client), ...report })
+      else print(...renderStatus(report, crds.length > 0), ...renderPackStatus(report))
     })
   })
 }

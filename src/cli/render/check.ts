@@ -19,7 +19,7 @@ export function renderFindings({ crds }: CheckReport, isUpgrading: boolean = fal
 }
 
 export function renderVerdict(report: CheckReport): Line[] {
-  const [apply, upgrade] = [applyVerdict(report), upgradeVerdict(report)]
+  const [apply, upgrade] = verdictsOf(report)
   return [
     { text: `kubectl apply:    ${apply.text}.`, style: apply.style },
     { text: `crdshift upgrade: ${upgrade.text}.`, style: upgrade.style },
@@ -28,13 +28,17 @@ export function renderVerdict(report: CheckReport): Line[] {
 
 type Verdict = Exclude<Line, string>
 
-function applyVerdict({ safeToApply, acceptance, invalidObjects, crds }: CheckReport): Verdict {
+export function verdictsOf(report: CheckReport): [apply: Verdict, upgrade: Verdict] {
+  return [applyVerdict(report), upgradeVerdict(report)]
+}
+
+function applyVerdict({ safeToApply, acceptance, invalidObjects, crds, fromFiles }: CheckReport): Verdict {
   if (acceptance === 'refused') return { text: 'would fail', style: 'red' }
   if (!safeToApply) return { text: 'would do harm', style: 'red' }
   const invalid = invalidObjects > 0 ? `${count(invalidObjects, 'object')} would be invalid` : undefined
   if (acceptance === 'untried')
     return {
-      text: `was not tried, as that needs permission. ${invalid ?? 'Nothing was found against it'}`,
+      text: `was not tried, as that needs ${fromFiles ? 'a cluster' : 'permission'}. ${invalid ?? 'Nothing was found against it'}`,
       style: 'yellow',
     }
   const isUnsure = crds.some(({ findings }) => findings.some(({ code }) => UNSEEN.includes(code)))
@@ -42,8 +46,8 @@ function applyVerdict({ safeToApply, acceptance, invalidObjects, crds }: CheckRe
   return caveat ? { text: `would be accepted, but ${caveat}`, style: 'yellow' } : { text: 'is safe', style: 'green' }
 }
 
-function upgradeVerdict({ upgrade, invalidObjects, crds }: CheckReport): Verdict {
-  if (upgrade === 'blocked') return { text: 'is blocked until each "blocker" above is dealt with', style: 'red' }
+function upgradeVerdict({ upgrade, invalidObjects, crds, fromFiles }: CheckReport): Verdict {
+  if (upgrade === 'blocked') return { text: 'is blocked until each "blocker" is dealt with', style: 'red' }
   const findings = crds.flatMap((crd) => crd.findings)
   const invalid = invalidObjects > 0 && `${count(invalidObjects, 'object')} would be invalid`
   if (upgrade === 'needs-allow-loss')
@@ -51,8 +55,9 @@ function upgradeVerdict({ upgrade, invalidObjects, crds }: CheckReport): Verdict
   const caveats = [
     invalid,
     uncopied(crds),
+    fromFiles && 'only files were checked',
     findings.some(({ code, severity, handling }) => severity === 'error' && !handling && code !== 'uncopied') &&
-      'it does not handle every error above',
+      'it does not handle every error',
     findings.some(({ code, handling }) => (UNSEEN.includes(code) && !handling) || code === 'untried') &&
       'not all that it does can be seen from here',
   ].filter(Boolean)
@@ -87,9 +92,12 @@ function renderCrd(crd: CrdReport, isUpgrading: boolean): Line[] {
   ]
 }
 
-type Shown = Omit<UpgradeFinding, 'upgrade' | 'handling'> & Partial<UpgradeFinding>
+type Shown = Omit<UpgradeFinding, 'upgrade' | 'handling' | 'facts' | 'samples'> & Partial<UpgradeFinding>
 
-export function renderFinding({ severity, upgrade, path, message, objects, next }: Shown, withNext: boolean): Line[] {
+export function renderFinding(
+  { severity, upgrade, path, message, objects, next, samples = [] }: Shown,
+  withNext: boolean,
+): Line[] {
   const indent = ' '.repeat(11)
   return [
     {
@@ -97,6 +105,7 @@ export function renderFinding({ severity, upgrade, path, message, objects, next 
       style: STYLES[severity],
     },
     ...(objects.length > 0 ? [`${indent}${count(objects.length, 'object')}: ${examplesOf(objects)}`] : []),
+    ...(samples.length > 0 ? [`${indent}Such as ${samples.join(' or ')}`] : []),
     ...(withNext ? [`${indent}Next: ${next}`] : []),
   ]
 }

@@ -1,10 +1,12 @@
-import type { CheckReport } from '../../check/report.js'
+import type { CheckReport, CrdReport } from '../../check/report.js'
+import { groupBy } from '../../object/groups.js'
 import { count, firstOf } from '../../object/text.js'
 import { formatRef, type ObjectRef } from '../../object/types.js'
 import type { PlanResult, PlanStep } from '../../plan/types.js'
 import type { RescueResult } from '../../rescue/rescue.js'
 import type { Line } from '../output.js'
 import { renderDetails } from './migration.js'
+import { stagesOf } from './stages.js'
 
 /** Steps that are alike and follow each other are shown as one. */
 export function renderPlan(steps: readonly PlanStep[]): Line[] {
@@ -23,6 +25,57 @@ export function renderPlan(steps: readonly PlanStep[]): Line[] {
     ]),
     '',
   ]
+}
+
+/** The plan in a few lines: what changes in each CRD, and the stages. A plan whose steps have no stages is shown whole. */
+export function renderBriefPlan(steps: readonly PlanStep[], { crds }: CheckReport): Line[] {
+  if (!steps.some(({ stage }) => stage)) return renderPlan(steps)
+  const changing = crds.filter(({ name }) => steps.some((step) => step.crds.includes(name)))
+  const moving = changing.filter(({ storedVersions, storageVersion }) =>
+    storedVersions?.some((each) => each !== storageVersion),
+  )
+  const fresh = changing.filter(({ storedVersions }) => !storedVersions)
+  const others = changing.filter((crd) => !moving.includes(crd) && !fresh.includes(crd))
+  const some = (verb: string, group: CrdReport[]): string[] =>
+    group.length > 0
+      ? [
+          `  ${verb} ${firstOf(
+            group.map(({ name }) => name),
+            3,
+          )}`,
+        ]
+      : []
+  return [
+    { text: `Plan: ${stagesOf(steps).join('; ')}`, style: 'bold' },
+    ...moving.map(
+      ({ name, storedVersions, storageVersion, objects }) =>
+        `  ${name}: ${storedVersions?.join(', ')} -> ${storageVersion}${objects === null ? '' : `, ${count(objects, 'object')}`}`,
+    ),
+    ...some('update', others),
+    ...some('create', fresh),
+    ...(changing.length < crds.length
+      ? [`  Nothing changes in ${count(crds.length - changing.length, 'other CRD')}.`]
+      : []),
+  ]
+}
+
+/** One plan for several clusters. Those whose plans read the same share it. */
+export function renderFleetPlan(
+  clusters: (PlanResult & { context: string; check: CheckReport })[],
+  verbose?: boolean,
+): Line[] {
+  const withoutCounts = (check: CheckReport): CheckReport => ({
+    ...check,
+    crds: check.crds.map((crd) => ({ ...crd, objects: null })),
+  })
+  const plans = clusters.map(({ context, plan, check }) => ({
+    context,
+    lines: verbose ? renderPlan(plan) : renderBriefPlan(plan, withoutCounts(check)),
+  }))
+  return [...groupBy(plans, ({ lines }) => JSON.stringify(lines)).values()].flatMap((group) => [
+    `In ${group.map(({ context }) => context).join(', ')}, one cluster at a time:`,
+    ...(group[0]?.lines ?? []),
+  ])
 }
 
 export function renderProblems(crds: RescueResult['crds']): Line[] {
@@ -58,21 +111,30 @@ function ifUncopied(check: Ended['check']): Line | undefined {
   return isLeft ? { text, style: 'yellow' } : undefined
 }
 
-export function renderResult({ ok, stopped, migrations, todo, backup, check }: Ended, details: Line[] = []): Line[] {
+/** `undo` is the command that goes back, if there is one. */
+export function renderResult(result: Ended, details: Line[] = [], undo?: string): Line[] {
+  const { ok, stopped, migrations, todo, backup, check, plan } = result
+  const crds = count(new Set(plan.flatMap((step) => step.crds)).size, 'CRD')
+  const objects = count(
+    migrations.reduce((sum, each) => sum + each.objects.total, 0),
+    'object',
+  )
+  const done: Line = {
+    text: `Done. ${migrations.length > 0 ? `${objects} migrated, in ${crds}` : `${crds} up to date`}.`,
+    style: 'green',
+  }
+  const unfinished: Line = { text: 'Every step has run, but what is left above needs you.', style: 'red' }
   return [
-    ...migrations.flatMap((result) => renderDetails(result, false)),
+    ...migrations.flatMap((each) => renderDetails(each, false)),
     ...details,
-    ...(backup ? ['', `The backup is in ${backup}`] : []),
     ...(todo.length > 0
       ? ['', { text: 'Left for you', style: 'bold' } as const, ...todo.map((each) => `  - ${each}`)]
       : []),
     '',
     ...(stopped
       ? [{ text: `Stopped at "${stopped.step}": ${stopped.message}.`, style: 'red' } as const, ...stopped.next]
-      : [
-          ok
-            ? (ifUncopied(check) ?? ({ text: 'Done.', style: 'green' } as const))
-            : ({ text: 'Every step has run, but what is left above needs you.', style: 'red' } as const),
-        ]),
+      : [ok ? (ifUncopied(check) ?? done) : unfinished]),
+    ...(backup ? [`The backup is in ${backup}`] : []),
+    ...(undo && !stopped ? [`To undo it: ${undo}`] : []),
   ]
 }

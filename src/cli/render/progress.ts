@@ -9,7 +9,7 @@ import { formatDuration } from './table.js'
 
 type Progress = Extract<MigrationEvent, { type: 'progress' }>
 
-const REDRAW_MS = 100
+export const REDRAW_MS = 100
 const PLAIN_LINE_MS = 5000
 
 /** Shows a migration as it goes, and collects its results. */
@@ -23,11 +23,7 @@ export async function followMigration(events: AsyncIterable<MigrationEvent>): Pr
 export async function* withProgress<Event extends MigrationEvent | UpgradeEvent | RescueEvent | RestoreEvent>(
   events: AsyncIterable<Event>,
 ): AsyncGenerator<Event> {
-  const { stderr } = process
-  const redraw =
-    stderr.isTTY && stderr.rows > 0 && process.env.TERM !== 'dumb'
-      ? createLogUpdate(stderr, { showCursor: true })
-      : undefined
+  const redraw = canRedraw() ? createLogUpdate(process.stderr, { showCursor: true }) : undefined
   let view: (() => string) | undefined
   let pass = { key: '', startedAt: 0 }
   const timer = setInterval(() => view && (redraw ?? log)(printable(view())), redraw ? REDRAW_MS : PLAIN_LINE_MS)
@@ -71,6 +67,10 @@ export async function* withProgress<Event extends MigrationEvent | UpgradeEvent 
     clearInterval(timer)
     redraw?.clear()
   }
+}
+
+export function canRedraw(): boolean {
+  return process.stderr.isTTY && process.stderr.rows > 0 && process.env.TERM !== 'dumb'
 }
 
 export function progressLine(

@@ -5,6 +5,7 @@ import type { RestoredValues } from '../../restore/values.js'
 import type { Line } from '../output.js'
 import { renderFindings } from './check.js'
 import { listed } from './migration.js'
+import { renderBriefly } from './summary.js'
 
 export function renderBackups([first, ...later]: string[], notes: string[]): Line[] {
   return [
@@ -27,7 +28,7 @@ const EXPECTED = [
 ]
 
 /** What the check of the old CRDs found that a person should know. */
-export function renderWayBack(report: CheckReport, isBlocked: boolean): Line[] {
+export function renderWayBack(report: CheckReport, isBlocked: boolean, verbose?: boolean): Line[] {
   const crds = report.crds.map((crd) => ({
     ...crd,
     findings: crd.findings.filter(({ code, upgrade }) => upgrade !== 'proceeds' || !EXPECTED.includes(code)),
@@ -37,7 +38,7 @@ export function renderWayBack(report: CheckReport, isBlocked: boolean): Line[] {
       ? 'The restore is blocked until each "blocker" above is dealt with.'
       : 'The restore would lose values that were set since the upgrade, so it needs --allow-loss.'
   return [
-    ...renderFindings({ ...report, crds }, true),
+    ...(verbose ? renderFindings({ ...report, crds }, true) : renderBriefly({ ...report, crds }, !isBlocked)),
     ...(isBlocked ? [{ text: verdict, style: 'red' } as const] : []),
   ]
 }

@@ -1,31 +1,13 @@
 import { execFile } from 'node:child_process'
 import { constants, copyFile, mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
-import { basename, dirname, join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
-import which from 'which'
-import { CrdshiftError } from '../../object/errors.js'
 import { LIMITS } from '../../yaml/syntax.js'
+import { buildCommand } from './builder.js'
 import { withBases, type Overlay } from './tree.js'
 
 const TIMEOUT = 120_000
-
-/** The path of `kustomize` or `kubectl`. An empty `CRDSHIFT_KUSTOMIZE` asks for none. */
-export async function findBuilder(): Promise<string | undefined> {
-  const chosen = process.env.CRDSHIFT_KUSTOMIZE
-  for (const name of chosen === undefined ? ['kustomize', 'kubectl'] : [chosen].filter(Boolean)) {
-    const program = await which(name, { nothrow: true })
-    if (program) return program
-  }
-  if (chosen) throw new CrdshiftError(`CRDSHIFT_KUSTOMIZE names ${chosen}, which is not a program`)
-  return undefined
-}
-
-export function whyNoBuilder(): string {
-  return process.env.CRDSHIFT_KUSTOMIZE === ''
-    ? 'CRDSHIFT_KUSTOMIZE is empty'
-    : 'there is no kustomize or kubectl on the PATH'
-}
 
 /**
  * Builds an overlay as it would be with these contents, which are by real path. It is built from a private folder of links,
@@ -46,8 +28,7 @@ export async function build(
     const named = [...new Map(overlays.flatMap((each) => each.named.map(({ path, real }) => [path, real])))]
     for (const [path, real] of named) if (!folders.has(real)) await place(real, inRoot(path), contents.get(real))
     for (const [path, real] of named) if (folders.has(real) && path !== real) await place(inRoot(real), inRoot(path))
-    const command = basename(program).startsWith('kubectl') ? 'kustomize' : 'build'
-    const args = [command, '--load-restrictor=LoadRestrictionsNone', inRoot(overlay.folder)]
+    const args = [buildCommand(program), '--load-restrictor=LoadRestrictionsNone', inRoot(overlay.folder)]
     // With no PATH there is no git or helm to run, and with no kubeconfig no cluster to ask.
     const env = { PATH: '', HOME: root, KUBECONFIG: join(root, 'none') }
     const options = { env, cwd: root, signal, timeout: TIMEOUT, maxBuffer: LIMITS.size }

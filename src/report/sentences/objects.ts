@@ -1,4 +1,5 @@
 import { stringifyJson, type Json } from '../../object/json.js'
+import { sourceFlags } from '../../object/sources.js'
 import { firstOf, shellWord } from '../../object/text.js'
 import { BLOCKS, INFO, offer, UNPREDICTABLE, WARNING, type Offer, type Sentences, type Severity } from './sentences.js'
 
@@ -15,8 +16,7 @@ export interface LikelyMove {
 }
 
 function draftCommand({ from, files }: LikelyMove, to: string): string {
-  const sources = (files.length > 0 ? files : ['NEW_CRDS']).map((file) => `-f ${shellWord(file)}`)
-  return `crdshift draft ${sources.join(' ')} --from ${shellWord(from)} --to ${shellWord(to)}`
+  return `crdshift draft ${sourceFlags(files)} --from ${shellWord(from)} --to ${shellWord(to)}`
 }
 
 type Writer = { manager: string; to: string }
@@ -101,6 +101,28 @@ export const OBJECT_SENTENCES = {
     message: `${reason}, so server-side apply to the object would fail, and typed clients could not list the kind`,
     next: 'Remove the values first, or convert them to a new version with a pack.',
   }),
+  'could-be-lost': ({ version, reason }: Version & { reason: string }): Sentences => ({
+    upgrade: 'needs-allow-loss',
+    reportedAs: 'loss',
+    message: `any value here would be lost in ${version}: ${reason}`,
+    next: 'Keep the field, or ship a conversion that moves it. --objects shows which manifests set it.',
+  }),
+  'could-be-wrong-type': ({ version, reason }: Version & { reason: string }): Sentences => ({
+    ...BLOCKS,
+    reportedAs: 'invalid',
+    message: `any value here would have the wrong type in ${version}: ${reason}`,
+    next: 'Keep the type, or change it in a new version that has a conversion.',
+  }),
+  'could-be-refused': ({ version, reason }: Version & { reason: string }): Sentences => ({
+    ...WARNING,
+    reportedAs: 'invalid',
+    message: `an object could be invalid in ${version}: ${reason}`,
+    next: 'Say so in the release notes. --objects shows which manifests it concerns.',
+  }),
+  'manifest-unknown': ({ version }: Version): Sentences => ({
+    message: `the manifest is in ${version}, which neither release serves, so it was not judged`,
+    next: 'Correct its apiVersion, or give the release that it is for with --from.',
+  }),
   'unchecked-rule': ({ rule }: { rule: string }): Sentences => ({
     ...INFO,
     message: `only the server can evaluate ${rule}`,
@@ -127,6 +149,11 @@ export const OBJECT_SENTENCES = {
     message: `field manager "${facts.manager}" has written through ${facts.version}, which will no longer be served`,
     next: `${moveWriter(facts)}${facts.canMoveNow ? '' : ` after the upgrade. ${facts.to} is not served before it`}.`,
   }),
+  'old-writers': ({ managers, versions }: Record<'managers' | 'versions', string>): Sentences => ({
+    ...WARNING,
+    message: `these field managers have written through ${versions}, which will no longer be served: ${managers}`,
+    next: 'Move their manifests, charts and clients to the new version.',
+  }),
   'managed-fields': ({ version }: Version): Sentences => ({
     message: `managedFields name ${version}, so server-side apply would fail and any other write would erase them`,
     handling: 'moves them.',
@@ -140,6 +167,11 @@ export const OBJECT_SENTENCES = {
     ...INFO,
     message: `ownerReferences and other references were not checked in ${firstOf(resources, 3)}, which could not be listed`,
     next: 'Grant list on them, if they may name this kind.',
+  }),
+  'unparked-owners': ({ resources }: { resources: string[] }): Sentences => ({
+    reportedAs: 'unchecked-owners',
+    message: `${firstOf(resources, 3)} could not be listed, so a dependent there that has a second owner could be garbage collected`,
+    next: 'Grant list and patch on them before the pause, if they may have such owners.',
   }),
   'owner-not-repaired': (facts: {
     object: string

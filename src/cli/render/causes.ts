@@ -1,0 +1,132 @@
+import type { CheckReport, UpgradeFinding } from '../../check/report.js'
+import { groupBy } from '../../object/groups.js'
+import { count, firstOf } from '../../object/text.js'
+import { finding } from '../../report/finding.js'
+import { examplesOf } from '../../report/findings.js'
+
+/** A finding, with where it was found. */
+export interface Placed extends UpgradeFinding {
+  crd: string
+  /** In a fleet: the contexts that have it. */
+  clusters?: string[]
+}
+
+/** One cause, across objects, fields and CRDs, ready to show. */
+export interface Cause {
+  code: string
+  label: 'blocker' | 'loss' | 'error' | 'warning'
+  heading: string
+  details: string[]
+  next: string
+}
+
+/** A report's findings by what they ask of a person. */
+export interface Digest {
+  decisions: Cause[]
+  afterwards: Cause[]
+  /** What could not be looked at. */
+  unchecked: string[]
+  /** What `upgrade` deals with by itself. */
+  handled: string[]
+  /** How many notes are left out. */
+  notes: number
+}
+
+export function placedIn({ crds }: CheckReport): Placed[] {
+  return crds.flatMap(({ name, findings }) => findings.map((each) => ({ ...each, crd: name })))
+}
+
+const HANDLED: Record<string, string> = {
+  'stored-version-removed': 'objects stored in a version that goes',
+  'managed-fields': 'managedFields',
+  'owner-references': 'ownerReferences',
+  'last-applied': 'last-applied annotations',
+  'leftover-conversion': 'the old webhook',
+  loss: 'values that a plain apply would lose',
+}
+
+/** `namesCrds` is false where the reader knows that there is only one. */
+export function digest(findings: readonly Placed[], namesCrds: boolean): Digest {
+  const sections = groupBy(findings, sectionOf)
+  const causes = (section: string, keyOf: (finding: Placed) => string, most: number): Cause[] =>
+    [...groupBy(sections.get(section) ?? [], keyOf).values()].map((group) => causeOf(group, namesCrds, most))
+  const order = ['blocker', 'loss', 'error']
+  return {
+    // Consent is for what was shown, so every place of a decision is.
+    decisions: causes('decision', ({ message, next }) => `${message}\n${next}`, Infinity).sort(
+      (a, b) => order.indexOf(a.label) - order.indexOf(b.label),
+    ),
+    afterwards: causes('afterwards', ({ code, message }) => (ALIKE.includes(code) ? code : message), 3),
+    unchecked: [...new Set(sections.get('unchecked')?.map(({ message }) => message))],
+    handled: [...groupBy(sections.get('handled') ?? [], ({ code }) => code)].map(([code, group]) =>
+      code === 'helm-release'
+        ? `the records of Helm ${examplesOf(distinctObjects(group))}`
+        : (HANDLED[code] ?? code.replaceAll('-', ' ')),
+    ),
+    notes: sections.get('notes')?.length ?? 0,
+  }
+}
+
+function sectionOf({ code, severity, upgrade, handling }: Placed): string {
+  if (upgrade !== 'proceeds' || (severity === 'error' && !handling)) return 'decision'
+  if (code.startsWith('unchecked-') && code !== 'unchecked-rule') return 'unchecked'
+  if (severity === 'info') return 'notes'
+  return handling ? 'handled' : 'afterwards'
+}
+
+/** Findings of these codes are one cause, whatever their messages say. */
+const ALIKE = ['version-unserved', 'old-writer', 'old-reader', 'default-changed', 'new-default', 'shapes-differ']
+
+function causeOf(all: Placed[], namesCrds: boolean, most: number): Cause {
+  const group = joined(all)
+  const [first] = group as [Placed, ...Placed[]]
+  const { upgrade, severity, message, next } = first
+  const same = group.filter((each) => each.message === message)
+  const isOnePath = same.every(({ path }) => path === first.path)
+  const describe = ({ crd, path, objects, samples, clusters }: Placed): string => {
+    const where = [namesCrds && crd, !isOnePath && path].filter(Boolean).join(' ')
+    const who = objects.length > 0 && `${count(objects.length, 'object')}: ${examplesOf(objects)}`
+    const values = samples.length > 0 ? `, such as ${samples.join(' or ')}` : ''
+    const text = [where, who].filter(Boolean).join(': ') + values
+    return [text, clusters && `(in ${firstOf(clusters, 5)})`].filter(Boolean).join(' ')
+  }
+  const places = same.map(describe).filter(Boolean)
+  const isInline = most < Infinity && same.every(({ objects }) => objects.length === 0)
+  const hidden = group.length - same.length + (isInline ? 0 : Math.max(0, places.length - most))
+  const details = [
+    ...(isInline ? [firstOf(places, most)].filter(Boolean) : places.slice(0, most)),
+    ...(hidden > 0 ? [`and ${hidden} more like it`] : []),
+  ]
+  const label = upgrade === 'proceeds' ? (severity === 'error' ? 'error' : 'warning') : LABELS[upgrade]
+  return {
+    code: first.code,
+    label,
+    heading: `${isOnePath && first.path ? `${first.path}: ` : ''}${message}`,
+    details,
+    next,
+  }
+}
+
+const LABELS = { blocked: 'blocker', 'needs-allow-loss': 'loss' } as const
+
+/** Makes one sentence of those that differ only in a version or a manager, with one finding for each CRD. */
+function joined(group: Placed[]): Placed[] {
+  const all = (fact: string): string => firstOf([...new Set(group.map(({ facts }) => facts[fact] as string))], 5)
+  const code = group[0]?.code
+  const sentences =
+    code === 'version-unserved'
+      ? finding('version-unserved', { from: all('from'), to: all('to') })
+      : code === 'old-writer' && new Set(group.map(({ message, next }) => message + next)).size > 1
+        ? finding('old-writers', { managers: all('manager'), versions: all('version') })
+        : undefined
+  if (!sentences || sentences.severity !== group[0]?.severity) return group
+  return [...groupBy(group, ({ crd }) => crd).values()].flatMap((own) =>
+    own
+      .slice(0, 1)
+      .map((first) => ({ ...first, message: sentences.message, next: sentences.next, objects: distinctObjects(own) })),
+  )
+}
+
+function distinctObjects(group: Placed[]): UpgradeFinding['objects'] {
+  return [...new Map(group.flatMap(({ objects }) => objects).map((each) => [JSON.stringify(each), each])).values()]
+}

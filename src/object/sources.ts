@@ -1,0 +1,31 @@
+import { shellWord } from './text.js'
+
+// A source says where manifests are read from: a path, `-`, a URL, or a folder for kustomize to build.
+
+const KUSTOMIZE = 'kustomize:'
+
+export function isUrl(source: string): boolean {
+  return /^https?:\/\//i.test(source)
+}
+
+export function kustomizeSource(folder: string): string {
+  return KUSTOMIZE + folder
+}
+
+export function kustomizeFolderOf(source: string): string | undefined {
+  return source.startsWith(KUSTOMIZE) ? source.slice(KUSTOMIZE.length) : undefined
+}
+
+/** A URL's user and its query can be credentials, so neither is shown or recorded. */
+export function withoutCredentials(source: string): string {
+  return isUrl(source) ? source.replace(/^([^/]*\/\/)[^/]*@/, '$1').replace(/[?#].*/s, '') : source
+}
+
+/** The flags that name these sources in a command that is printed. */
+export function sourceFlags(sources: readonly string[]): string {
+  const flag = (source: string): string => {
+    const folder = kustomizeFolderOf(source)
+    return folder === undefined ? `-f ${shellWord(withoutCredentials(source))}` : `-k ${shellWord(folder)}`
+  }
+  return (sources.length > 0 ? sources : ['NEW_CRDS']).map(flag).join(' ')
+}

@@ -1,0 +1,130 @@
+import { once } from 'node:events'
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { dirname, join } from 'node:path'
+import { describe, expect, onTestFinished, test } from 'vitest'
+import { stringify } from 'yaml'
+import { cli, scratch } from './support/cli.js'
+import type { Loose } from './support/servers.js'
+import { findingsIn } from './support/upgrades.js'
+import { integer, object, text, widgets } from './support/widgets.js'
+
+const w = widgets(undefined as never)
+const OLD = object({ size: integer, note: text, token: text, ports: { type: 'array', items: object({ name: text }) } })
+const crd = (version: string, spec: Loose) => stringify(w.crd(version, { specs: { [version]: spec } }))
+
+function folder(files: Record<string, string | Buffer>) {
+  const cwd = scratch()
+  for (const [name, content] of Object.entries({ 'old.yaml': crd('v1', OLD), ...files })) {
+    mkdirSync(dirname(join(cwd, name)), { recursive: true })
+    writeFileSync(join(cwd, name), content)
+  }
+  return (...args: string[]) => cli(['check', '--from', 'old.yaml', ...args], { cwd })
+}
+
+const NARROW = object({ size: { ...integer, maximum: 5 }, ports: { type: 'array', items: object({}) } })
+const MANIFEST = `# mine
+apiVersion: ${w.group}/v1
+kind: Widget
+metadata: { name: a }
+spec:
+  size: 9
+  token: hunter2
+  note: "<img src=x> @all | [a](https://example.com)"
+  ports:
+    - {}
+    - name: web
+`
+
+describe('check with no cluster', () => {
+  test('points to file and line, shows a value but no credential, and reads files as people save them', async () => {
+    const saved = Buffer.from(`\ufeff${MANIFEST.replaceAll('\n', '\r\n')}`, 'utf16le')
+    const check = folder({ 'new.yaml': crd('v2', NARROW), 'apps/a.yaml': saved })
+    const { code, json, stdout } = await check('-f', 'new.yaml', '--objects', 'apps', '-o', 'json')
+    expect([code, json.cluster, json.fromFiles]).toEqual([1, null, true])
+    const places = (code: string) =>
+      findingsIn(json, code).map(({ path, objects: [{ file, line }], samples }: Loose) => [
+        path,
+        `${file}:${line}`,
+        ...samples,
+      ])
+    expect(places('loss')).toEqual([
+      ['spec.note', 'apps/a.yaml:8', expect.stringContaining('<img')],
+      ['spec.ports[*].name', 'apps/a.yaml:11', '"web"'],
+      ['spec.token', 'apps/a.yaml:7', '(not shown)'],
+    ])
+    expect(places('invalid')).toEqual([['spec.size', 'apps/a.yaml:6']])
+    expect(stdout).not.toContain('hunter2')
+
+    const markdown = (await check('-f', 'new.yaml', '--objects', 'apps', '-o', 'markdown')).stdout
+    expect(markdown).toContain('&lt;img src=x&gt; @&#8203;all \\| \\[a\\](https:&#8203;//example.com)')
+    expect(new Set(markdown.match(/<[^>]*>/g))).toEqual(
+      new Set(['<details>', '<summary>', '</summary>', '</details>', '<br>']),
+    )
+  })
+
+  test('with no objects, says what could break any', async () => {
+    const spec = object(
+      { size: text, note: { ...text, enum: ['a'] }, token: text, added: text },
+      { required: ['token'] },
+    )
+    const { json } = await folder({ 'new.yaml': crd('v1', spec) })('-f', 'new.yaml', '-o', 'json')
+    const found = json.crds[0].findings.map(({ path, upgrade }: Loose) => `${path} ${upgrade}`)
+    expect(found.sort()).toEqual([
+      'spec.note proceeds',
+      'spec.ports needs-allow-loss',
+      'spec.size blocked',
+      'spec.token proceeds',
+    ])
+  })
+
+  test('does not pass over a manifest in a version that neither release has', async () => {
+    const check = folder({ 'new.yaml': crd('v1', OLD), 'a.yaml': MANIFEST.replace('/v1', '/v0') })
+    expect(await check('-f', 'new.yaml', '--objects', 'a.yaml')).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('a.yaml:2'),
+    })
+  })
+
+  test('--fail-on lets a routine upgrade pass, and fails a loss', async () => {
+    const check = folder({ 'routine.yaml': crd('v2', OLD), 'lossy.yaml': crd('v2', NARROW), 'a.yaml': MANIFEST })
+    const exit = async (file: string, level: string) =>
+      (await check('-f', file, '--objects', 'a.yaml', '--fail-on', level)).code
+    expect([await exit('routine.yaml', 'loss'), await exit('routine.yaml', 'error')]).toEqual([0, 1])
+    expect([await exit('lossy.yaml', 'blocked'), await exit('lossy.yaml', 'loss')]).toEqual([0, 1])
+  })
+})
+
+describe('CRDs', () => {
+  test('come from a URL, within a limit, and its credentials are never printed', async () => {
+    const server = createServer(({ url = '' }, response) => {
+      if (url.startsWith('/moved')) response.writeHead(302, { location: '/crd' }).end()
+      else if (url === '/crd') response.end(crd('v2', OLD))
+      else if (url === '/huge') response.end(Buffer.alloc(33 * 2 ** 20, '#\n'))
+      else response.writeHead(404).end()
+    })
+    await once(server.listen(0, '127.0.0.1'), 'listening')
+    onTestFinished(() => void server.close())
+    const host = `127.0.0.1:${(server.address() as Loose).port}`
+    const check = (path: string) => folder({})('-f', `http://me:hunter2@${host}${path}`, '--fail-on=loss')
+    const runs = [await check('/moved?token=hunter2'), await check('/absent?token=hunter2'), await check('/huge')]
+    expect(runs).toMatchObject([
+      { code: 0, stdout: expect.stringContaining(`-f 'http://${host}/moved'`) },
+      { code: 2, stderr: expect.stringContaining('HTTP 404') },
+      { code: 2, stderr: expect.stringContaining('larger than 32 MiB') },
+    ])
+    expect(JSON.stringify(runs)).not.toContain('hunter2')
+  })
+
+  test("in a chart's folder give the command that renders them", async () => {
+    const check = folder({
+      'chart/Chart.yaml': 'name: shop',
+      'chart/values.yaml': 'crds: { enabled: false, keep: false }',
+      'chart/templates/crd.yaml': `{{- if .Values.crds.enabled }}\n${crd('v2', OLD)}{{- end }}`,
+    })
+    expect(await check('-f', 'chart')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('helm template chart --include-crds --set crds.enabled=true > crds.yaml'),
+    })
+  })
+})
