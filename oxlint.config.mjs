@@ -1,4 +1,4 @@
-// A folder of src/ imports only from the rows below its own. docs/architecture.md explains each.
+// A folder of src/ imports only from the rows below its own. docs/explanation/architecture.md explains each.
 const LAYERS = [
   ['cli'],
   ['index.js', 'testing.js', 'library'],

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { globSync } from 'tinyglobby'
 import { expect, test } from 'vitest'
 import { parse } from 'yaml'
 import { convertersOf } from '../src/conversion/converter.js'
@@ -69,7 +70,7 @@ async function installed(manifest: string) {
 
 test('every page that shows commands is followed here', () => {
   const source = readFileSync(import.meta.filename, 'utf8')
-  const pages = ['README.md', ...readdirSync('docs').map((file) => `docs/${file}`)]
+  const pages = ['README.md', ...globSync('docs/{guides,reference,explanation}/*.md')]
   expect(pages.filter((page) => commandsIn(page).length > 0 && !source.includes(`.follow('${page}'`))).toEqual([])
 })
 
@@ -92,14 +93,16 @@ test('a pull request and a fleet', async () => {
     cluster,
     Object.fromEntries(Object.entries(files).map(([name, each]) => [name, JSON.stringify(each)])),
   )
-  expect(await user.follow('docs/ci.md', (line) => line.replace('prod-*', 'stag*'))).toMatchObject(exits(1, 1, 0, 0, 0))
+  expect(await user.follow('docs/guides/ci.md', (line) => line.replace('prod-*', 'stag*'))).toMatchObject(
+    exits(1, 1, 0, 0, 0),
+  )
   expect(await w.inEtcd()).toEqual({ v2: 1 })
 })
 
 test('a change of shape with no webhook', async () => {
   const w = await reshaped(cluster, { a: { size: 1 } })
   const user = reader(cluster, { 'new-crds/widgets.json': readFileSync(w.file, 'utf8') })
-  expect(await user.follow('docs/pause.md', (line) => line.replace('karpenter', w.pack))).toMatchObject(exits(0))
+  expect(await user.follow('docs/guides/pause.md', (line) => line.replace('karpenter', w.pack))).toMatchObject(exits(0))
   expect(await w.specs()).toEqual([{ scale: { replicas: 1 } }])
 })
 
@@ -110,10 +113,10 @@ test('an upgrade that gives up a value, and the way back to it', async () => {
   const next = w.crd('v2', { specs: { v2: object({ size: integer }) } })
   const user = reader(cluster, { 'new-crds/widgets.json': JSON.stringify(next) })
   const allowingLoss = (line: string) => line.replace('crdshift upgrade', '$& --allow-loss')
-  expect(await user.follow('docs/upgrade.md', allowingLoss)).toMatchObject(exits(1, 0))
+  expect(await user.follow('docs/guides/upgrade.md', allowingLoss)).toMatchObject(exits(1, 0))
   expect((await w.stored('a'))?.spec).toEqual({ size: 1 })
 
-  expect(await user.follow('docs/going-back.md', withBackupIn(user.cwd))).toMatchObject(exits(0, 0))
+  expect(await user.follow('docs/guides/going-back.md', withBackupIn(user.cwd))).toMatchObject(exits(0, 0))
   expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v1`, spec: { size: 1, note: 'mine' } })
 })
 
@@ -122,7 +125,7 @@ test('a renamed group', async () => {
   await r.create('a', { host: 'a' })
   const user = reader(cluster, { 'new-crds/routes.json': JSON.stringify(r.newCrd) })
   const ours = (line: string) => line.replace('traefik.containo.us', r.from).replace('traefik.io', r.to)
-  expect(await user.follow('docs/copy.md', ours)).toMatchObject(exits(0, 0, 0))
+  expect(await user.follow('docs/guides/copy.md', ours)).toMatchObject(exits(0, 0, 0))
   expect((await r.stored()).a.spec).toEqual({ host: 'a' })
 })
 
@@ -130,7 +133,7 @@ test('a rescue', async () => {
   const w = await widgets(cluster).switched(1)
   await cluster.trimByHand(w.name, ['v2'])
   await w.removeOld()
-  const runs = await reader(cluster).follow('docs/rescue.md')
+  const runs = await reader(cluster).follow('docs/guides/rescue.md')
   expect(runs).toMatchObject(exits(0, 0, 0))
   expect(runs[0].stdout).toContain(`crdshift rescue ${w.name}`)
   expect(await w.inEtcd()).toEqual({ v2: 1 })
@@ -140,15 +143,15 @@ test('the role for migrate is enough, and so is the library', async () => {
   const [granted, other] = [await widgets(cluster).switched(1), await widgets(cluster).switched(1)]
   await cluster.grant(
     'migrator',
-    parse(blocks('docs/rbac.md', 'yaml')[0].replaceAll('example.com', granted.group)).rules,
+    parse(blocks('docs/reference/rbac.md', 'yaml')[0].replaceAll('example.com', granted.group)).rules,
   )
   expect(await granted.migrate('--as=migrator')).toMatchObject({ code: 0 })
 
   const user = reader(cluster)
   const named = (line: string) => `${line} ${granted.name}`
-  expect(await user.follow('docs/cluster-access.md', named)).toMatchObject(exits(0))
-  expect(await user.node(blocks('docs/cluster-access.md', 'ts')[0])).toMatchObject({ code: 0 })
-  const library = blocks('docs/output.md', 'ts')[0].replace('resources:', 'settleMs: 0, $&')
+  expect(await user.follow('docs/reference/cluster-access.md', named)).toMatchObject(exits(0))
+  expect(await user.node(blocks('docs/reference/cluster-access.md', 'ts')[0])).toMatchObject({ code: 0 })
+  const library = blocks('docs/reference/output.md', 'ts')[0].replace('resources:', 'settleMs: 0, $&')
   expect(await user.node(library)).toMatchObject({ code: 0, stdout: expect.stringContaining(`${other.name} true`) })
   expect(await other.inEtcd()).toEqual({ v2: 1 })
 })
@@ -157,8 +160,8 @@ test("converting manifests, and Karpenter's objects", async () => {
   const pool = `${NODE_POOL}  template: { spec: { nodeClassRef: { name: default } } }\n`
   const { files, name } = await installed(pool)
   const user = reader(cluster, { ...files, 'clusters/pool.yaml': NODE_POOL, 'manifests/pool.yaml': NODE_POOL })
-  expect(await user.follow('docs/convert.md')).toMatchObject(exits(0, 0, 0))
-  const runs = await user.follow('docs/karpenter.md', withBackupIn(user.cwd))
+  expect(await user.follow('docs/guides/convert.md')).toMatchObject(exits(0, 0, 0))
+  const runs = await user.follow('docs/guides/karpenter.md', withBackupIn(user.cwd))
   expect([runs, runs[0].stderr]).toMatchObject([exits(0, 0, 0, 0), expect.stringContaining('stop serving the kind')])
   expect(await cluster.sandbox.stored(name)).toMatchObject([parse(pool)])
   for (const folder of ['clusters', 'manifests'])
@@ -177,7 +180,7 @@ test("converting Flux's objects and manifests", async () => {
   ])
   const release = await installed(HELM_CHART)
   const user = reader(cluster, { ...release.files, ...Object.fromEntries(files) })
-  const runs = await user.follow('docs/flux.md', withBackupIn(user.cwd))
+  const runs = await user.follow('docs/guides/flux.md', withBackupIn(user.cwd))
   expect([runs, runs[0].stderr]).toMatchObject([exits(0, 0, 0), expect.stringContaining('stop serving the kind')])
   expect(await cluster.sandbox.stored(release.name)).toMatchObject([parse(HELM_CHART)])
   expect(files.map(([file]) => readYaml(join(user.cwd, file)).apiVersion.split('/')[1])).toEqual([
@@ -188,19 +191,19 @@ test("converting Flux's objects and manifests", async () => {
 })
 
 test('a pack with a group and CEL gives what its example says', async () => {
-  const user = reader(cluster, { 'pack.yaml': blocks('docs/packs.md', 'yaml')[1] })
+  const user = reader(cluster, { 'pack.yaml': blocks('docs/reference/packs.md', 'yaml')[1] })
   const [converter] = convertersOf(await loadPacks([join(user.cwd, 'pack.yaml')]))
   expect(checkExamples(converter, new Map(), () => true)).toEqual({ tried: 1, findings: [] })
 })
 
 test('a YAML pack, and the remainder that it leaves', async () => {
-  const user = reader(cluster, { 'pack.yaml': blocks('docs/packs.md', 'yaml')[0] })
+  const user = reader(cluster, { 'pack.yaml': blocks('docs/reference/packs.md', 'yaml')[0] })
   const [converter] = convertersOf(await loadPacks([join(user.cwd, 'pack.yaml')]))
   const spec = { scale: { replicas: 3 }, tier: 'gold' }
   const old = converter.convert({ apiVersion: 'example.com/v1', kind: 'Widget', metadata: {}, spec }, 'v1alpha1')
   expect(old.spec).toEqual({ size: 3 })
   expect(JSON.parse(old.metadata.annotations?.['crdshift.dev/remainder'] ?? '')).toEqual(
-    JSON.parse(blocks('docs/remainder.md', 'json')[0]),
+    JSON.parse(blocks('docs/explanation/remainder.md', 'json')[0]),
   )
 })
 
@@ -217,11 +220,11 @@ test('draft prints what its page shows, from files and from a cluster', async ()
     'old-crds/widgets.json': JSON.stringify(w.crd('v1alpha1', release('v1alpha1'))),
     'new-crds/widgets.json': JSON.stringify(w.crd('v1', release('v1'))),
   })
-  const runs = await user.follow('docs/draft.md')
+  const runs = await user.follow('docs/guides/draft.md')
   expect(runs).toMatchObject([{ code: 0 }, { code: 0 }, { code: 1, stdout: expect.stringContaining('spec.size') }])
   const pack = readFileSync(join(user.cwd, 'pack.yaml'), 'utf8')
   expect(runs[0].stdout).toBe(pack)
-  expect(pack.replaceAll(/^ {8}/gm, '')).toContain(blocks('docs/draft.md', 'yaml')[0])
+  expect(pack.replaceAll(/^ {8}/gm, '')).toContain(blocks('docs/guides/draft.md', 'yaml')[0])
 })
 
 test('verify prints what its page shows, and runs in a test', async () => {
@@ -239,7 +242,7 @@ test('verify prints what its page shows, and runs in a test', async () => {
       .replace('Namespaced', 'Cluster'),
     'widgets.yaml': JSON.stringify(pack),
   })
-  const [line, ...shown] = blocks('docs/verify.md', 'console')[0].split('\n')
+  const [line, ...shown] = blocks('docs/guides/verify.md', 'console')[0].split('\n')
   expect(await faulty.type(line.slice(2))).toMatchObject({ code: 1, stdout: shown.join('\n') })
 
   const sound = reader(cluster, {
@@ -249,21 +252,21 @@ test('verify prints what its page shows, and runs in a test', async () => {
   })
   const runner = `import { test } from 'node:test'\nimport { deepEqual } from 'node:assert'
     const expect = (actual) => ({ toEqual: (expected) => deepEqual(actual, expected) })\n`
-  expect(await sound.node(runner + blocks('docs/verify.md', 'ts')[0])).toMatchObject({ code: 0 })
+  expect(await sound.node(runner + blocks('docs/guides/verify.md', 'ts')[0])).toMatchObject({ code: 0 })
 })
 
 test("admission rules, our own and Kanister's", async () => {
   const user = reader(cluster, {
-    'pack.ts': blocks('docs/admission.md', 'ts')[0],
+    'pack.ts': blocks('docs/guides/admission.md', 'ts')[0],
     'manifests/shop.yaml': SHOP,
-    'zfs.ts': blocks('docs/kanister.md', 'ts')[0],
+    'zfs.ts': blocks('docs/guides/kanister.md', 'ts')[0],
     'blueprints/db.yaml': BLUEPRINT,
     'zfs.yaml': BLUEPRINT.replace(/func: .*/, 'func: SnapshotZfs, args: { pool: a, volume: b } }]'),
   })
-  const runs = await user.follow('docs/admission.md')
+  const runs = await user.follow('docs/guides/admission.md')
   expect(runs).toMatchObject(exits(1, 0, 0))
-  expect(runs[0].stdout).toBe(blocks('docs/admission.md', 'text')[0])
-  expect(await user.follow('docs/kanister.md')).toMatchObject(exits(0, 0))
+  expect(runs[0].stdout).toBe(blocks('docs/guides/admission.md', 'text')[0])
+  expect(await user.follow('docs/guides/kanister.md')).toMatchObject(exits(0, 0))
   expect(await user.type('crdshift validate --pack zfs.ts -f zfs.yaml')).toMatchObject({ code: 0 })
 })
 
@@ -271,11 +274,11 @@ test('serving, with packs of each kind', async () => {
   const pages = ['upgrade', 'revisions', 'successions']
   const user = reader(
     cluster,
-    Object.fromEntries(pages.map((page) => [`${page}.ts`, blocks(`docs/${page}.md`, 'ts')[0]])),
+    Object.fromEntries(pages.map((page) => [`${page}.ts`, blocks(`docs/guides/${page}.md`, 'ts')[0]])),
   )
-  expect(await user.follow('docs/serve.md')).toMatchObject(exits(0, 0))
-  expect(await user.follow('docs/kaito.md')).toMatchObject(exits(0, 0))
-  expect(await user.follow('docs/revisions.md')).toMatchObject(exits(0, 0, 0, 0))
+  expect(await user.follow('docs/guides/serve.md')).toMatchObject(exits(0, 0))
+  expect(await user.follow('docs/guides/kaito.md')).toMatchObject(exits(0, 0))
+  expect(await user.follow('docs/guides/revisions.md')).toMatchObject(exits(0, 0, 0, 0))
   const packs = pages.map((page) => `--pack ${page}.ts`).join(' ')
   expect(await user.type(`crdshift serve ${packs} --revisions label --feature-gates Runs=true`)).toMatchObject({
     code: 0,
@@ -286,7 +289,7 @@ test('the sandbox, as a command and in a test', async () => {
   const user = reader(cluster)
   // Another release would have to be fetched.
   const ours = (text: string) => text.replace(/1\.(29|34)/, process.env.CRDSHIFT_KUBERNETES_VERSION ?? '1.34')
-  expect(await user.follow('docs/sandbox.md', ours)).toMatchObject(exits(0, 0))
-  const source = `const runMyOperator = () => undefined\n${ours(blocks('docs/sandbox.md', 'ts')[0])}`
+  expect(await user.follow('docs/reference/sandbox.md', ours)).toMatchObject(exits(0, 0))
+  const source = `const runMyOperator = () => undefined\n${ours(blocks('docs/reference/sandbox.md', 'ts')[0])}`
   expect(await user.node(source)).toMatchObject({ code: 0, stdout: '[]\n' })
 })

@@ -1,4 +1,4 @@
-# Upgrades the CRDs of example.com before the release that needs them. docs/ci.md says how Helm, Argo CD and Flux run it.
+# Upgrades the CRDs of example.com before the release that needs them. docs/guides/ci.md says how Helm, Argo CD and Flux run it.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -22,7 +22,7 @@ rules:
     resources: [widgets, widgets/status]
     verbs: [get, list, watch, patch, update]
   # Add `list` and `patch` on every resource that a Widget owns, so that its ownerReferences can be repaired.
-  # docs/rbac.md has the other optional rules, among them those for Helm's release records.
+  # docs/reference/rbac.md has the other optional rules, among them those for Helm's release records.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,6 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import type { CommandUnknownOpts } from '@commander-js/extra-typings'
+import { globSync } from 'tinyglobby'
 import { expect, test } from 'vitest'
 import { COMMANDS, createProgram } from './program.js'
 
@@ -9,7 +10,7 @@ const leaves = (command: CommandUnknownOpts): CommandUnknownOpts[] =>
   command.commands.length > 0 ? command.commands.flatMap(leaves) : [command]
 const nameOf = (command: CommandUnknownOpts): string =>
   command.parent ? `${nameOf(command.parent)} ${command.name()}` : command.name()
-const PAGES = ['README.md', 'CONTRIBUTING.md', ...readdirSync('docs').map((file) => join('docs', file))]
+const PAGES = ['README.md', 'CONTRIBUTING.md', ...globSync('docs/**/*.md')]
 
 test("the command reference is the commands' own help", async () => {
   const sections = leaves(program).map(
@@ -18,7 +19,7 @@ test("the command reference is the commands' own help", async () => {
   )
   await expect(
     ['# Commands\n\nThis page is generated from `crdshift COMMAND --help`.\n', ...sections].join('\n'),
-  ).toMatchFileSnapshot('../../docs/commands.md')
+  ).toMatchFileSnapshot('../../docs/reference/commands.md')
 })
 
 test.each(PAGES.filter((page) => !page.endsWith('commands.md')))(

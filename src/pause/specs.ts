@@ -12,7 +12,7 @@ import { isPaused, isPrivateVersion, privateVersionName, UNCONVERTED } from '../
 import { recordOf, STORED_AS, workInProgress } from '../record/record.js'
 import { closed, opened } from './open-schema.js'
 
-// The specs that a CRD has in turn while its objects are converted with no webhook. docs/pause.md explains each.
+// The specs that a CRD has in turn while its objects are converted with no webhook. docs/guides/pause.md explains each.
 
 const NONE = { strategy: 'None' } as const
 

@@ -16,7 +16,7 @@ import { chooseVersions } from '../../write/versions.js'
 import type { Run } from '../run.js'
 import { moveOwners, repairOwners } from './repair-owners.js'
 
-// What a conversion with no webhook does to the CRD. docs/pause.md gives the reason for each step.
+// What a conversion with no webhook does to the CRD. docs/guides/pause.md gives the reason for each step.
 
 /** Records the run, and then moves `ownerReferences` to the private version. */
 export async function park(run: Run, records: Record<string, Partial<RunRecord>>): Promise<void> {
