@@ -3,38 +3,77 @@ import { copy } from '../object/edit.js'
 import { entries, isObject, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import { readPlain, type ScalarValue } from './scalars.js'
-import { faultAt, LIMITS, parseSyntax, TOO_DEEP, type Syntax } from './syntax.js'
+import { faultAt, LIMITS, syntaxOf, TOO_DEEP, treesBetween, treesOf, type Syntax, type Tree } from './syntax.js'
 
 export interface ParsedDocument {
   value: Json
   /** The line of the deepest part of the path that exists. */
   lineOf: (path: Path) => number
   /** @internal */
-  source: Source
+  readonly source: Source
 }
 
 /** What the editor needs to know about a document. */
 export interface Source {
-  syntax: Syntax
+  syntax: ParsedFile
   root: ParsedNode
   valueAt: (node: ParsedNode | null) => Json
+  offsetOf: (path: Path) => number
+}
+
+export interface ParsedFile extends Syntax {
+  documents: ParsedDocument[]
 }
 
 /** Reads YAML or JSON as kubectl does, and passes over empty documents. Throws `file:line: cause`. */
 export function parseDocuments(text: string, file: string): ParsedDocument[] {
-  return documentsOf(parseSyntax(text, file))
+  return parseFile(text, file).documents
 }
 
-export function documentsOf(syntax: Syntax): ParsedDocument[] {
+/** A document of more characters keeps its syntax tree, which would be slow to make again for each question. */
+const LARGE_DOCUMENT = 64 * 1024
+
+/** A syntax tree takes 50 times the room of its text, so only the latest is kept. Another is parsed again when needed. */
+export function parseFile(text: string, file: string): ParsedFile {
+  const syntax: ParsedFile = { ...syntaxOf(text, file), documents: [] }
   const budget = { left: LIMITS.expansion }
-  return syntax.roots.flatMap((root) => {
-    const reader = new Reader(syntax, budget)
-    const { value } = reader.read(root)
-    if (value === null) return []
-    const valueAt = (node: ParsedNode | null): Json => (node && reader.values.get(node)) ?? null
-    const lineOf = (path: Path): number => syntax.lineAt(reader.offsetOf(root, path))
-    return [{ value, lineOf, source: { syntax, root, valueAt } }]
-  })
+  let latest: { start: number; source: Source } | undefined
+
+  function documentAt(start: number, end: number, offset: number, value: Json, kept?: Source): ParsedDocument {
+    const sourceOf = (): Source => {
+      if (kept) return kept
+      if (latest?.start !== start) {
+        const [{ root }] = [...treesBetween({ ...syntax, comments: [] }, start, end)] as [Tree]
+        latest = { start, source: read(syntax, root, { left: Infinity }) }
+      }
+      return latest.source
+    }
+    return {
+      value,
+      lineOf: (path) => syntax.lineAt(path.length > 0 ? sourceOf().offsetOf(path) : offset),
+      get source() {
+        return sourceOf()
+      },
+    }
+  }
+
+  for (const { root, start, end } of treesOf(syntax)) {
+    const source = read(syntax, root, budget)
+    const value = source.valueAt(root)
+    if (value === null) continue
+    latest = { start, source }
+    syntax.documents.push(
+      documentAt(start, end, root.range[0], value, end - start > LARGE_DOCUMENT ? source : undefined),
+    )
+  }
+  return syntax
+}
+
+function read(syntax: ParsedFile, root: ParsedNode, budget: { left: number }): Source {
+  const reader = new Reader(syntax, budget)
+  reader.read(root)
+  const valueAt = (node: ParsedNode | null): Json => (node && reader.values.get(node)) ?? null
+  return { syntax, root, valueAt, offsetOf: (path) => reader.offsetOf(root, path) }
 }
 
 export function isMergeKey(node: unknown): boolean {

@@ -29,13 +29,20 @@ export interface Comment {
   text: string
 }
 
-/** One file's text and syntax trees. Every scalar in them is still a string. */
+/** One file's text. */
 export interface Syntax {
   file: string
   text: string
-  roots: ParsedNode[]
+  /** Complete once `treesOf` has ended. */
   comments: Comment[]
   lineAt(offset: number): number
+}
+
+/** One document's syntax tree, in which every scalar is still a string, and the part of the text that it came from. */
+export interface Tree {
+  root: ParsedNode
+  start: number
+  end: number
 }
 
 // The library's own messages quote the text.
@@ -49,27 +56,34 @@ const REASONS: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: 'a tab is used for indentation',
 }
 
-export function parseSyntax(text: string, file: string): Syntax {
+export function syntaxOf(text: string, file: string): Syntax {
   if (text.length > LIMITS.size) throw new ParseError(file, 1, TOO_LARGE)
   let breaks: number[] | undefined
   const lineAt = (offset: number): number => {
     breaks ??= Array.from(text.matchAll(/\n/g), ({ index }) => index)
     return countWhile(breaks, (index) => index < offset) + 1
   }
-  const syntax: Syntax = { file, text, roots: [], comments: [], lineAt }
   // The library reads a lone CR as text, and would take a whole file for one comment.
   const loneCr = text.search(/\r(?!\n)/)
   if (loneCr >= 0) throw new ParseError(file, lineAt(loneCr), 'a line ends in CR alone; save the file with LF or CRLF')
-  for (const [start, end] of streamsOf(text)) {
-    // The library looks for duplicate keys in quadratic time, and kubectl accepts them.
-    const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false })
-    for (const { errors, contents } of composer.compose(tokens(syntax, start, end), true, end)) {
-      const [error] = errors
-      if (error) throw faultAt(syntax, error.pos[0], `not valid YAML: ${REASONS[error.code] ?? 'unexpected text'}`)
-      if (contents) syntax.roots.push(contents)
-    }
+  return { file, text, comments: [], lineAt }
+}
+
+/** Parses a document at a time. */
+export function* treesOf(syntax: Syntax): Generator<Tree> {
+  for (const [start, end] of streamsOf(syntax.text)) yield* treesBetween(syntax, start, end)
+}
+
+export function* treesBetween(syntax: Syntax, from: number, to: number): Generator<Tree> {
+  // The library looks for duplicate keys in quadratic time, and kubectl accepts them.
+  const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false })
+  let start = from
+  for (const { errors, contents, range } of composer.compose(tokens(syntax, from, to), true, to)) {
+    const [error] = errors
+    if (error) throw faultAt(syntax, error.pos[0], `not valid YAML: ${REASONS[error.code] ?? 'unexpected text'}`)
+    if (contents) yield { root: contents, start, end: range[2] }
+    start = range[2]
   }
-  return syntax
 }
 
 export function faultAt(syntax: Syntax, offset: number, reason: string): ParseError {

@@ -1,8 +1,8 @@
 import { groupBy } from '../../object/groups.js'
 import { equal, type Json } from '../../object/json.js'
 import type { Path } from '../../object/path.js'
-import { documentsOf, type ParsedDocument } from '../../yaml/parse.js'
-import { ParseError, parseSyntax, type Syntax } from '../../yaml/syntax.js'
+import { parseFile, type ParsedDocument, type ParsedFile } from '../../yaml/parse.js'
+import { ParseError, type Syntax } from '../../yaml/syntax.js'
 import { blockCollection } from './block.js'
 import { flowCollection } from './flow.js'
 import { descendant, Matching, targetOf, type Target } from './match.js'
@@ -22,17 +22,22 @@ export interface Edit {
 
 type Draft = Target & { origin: Slot }
 
+/** The new text of one document, and what it should mean. */
+interface Replacement extends Pick<Slot, 'syntax' | 'from' | 'start' | 'to'> {
+  document: ParsedDocument
+  value: Json
+  text: string
+}
+
 /**
  * The new text of each file that the edits touch. Text is written anew only where its value has changed, and every
  * comment is kept. The result is read back, and a `ParseError` is thrown rather than return text that means anything else.
  */
 export function applyEdits(edits: Edit[]): Map<Syntax, string> {
-  const matching = new Matching()
-  const drafts = match(edits, matching)
   const results = new Map<Syntax, string>()
   const balance = new Map<string, number>()
-  for (const [syntax, inFile] of groupBy(drafts.values(), ({ origin }) => origin.syntax)) {
-    const text = splice(syntax, inFile, matching)
+  for (const [syntax, inFile] of groupBy(inBatches(edits).flatMap(replacementsFor), (each) => each.syntax)) {
+    const text = splice(syntax, inFile)
     const written = readBack(syntax, text, inFile)
     for (const { text: comment } of syntax.comments) balance.set(comment, (balance.get(comment) ?? 0) + 1)
     for (const { text: comment } of written.comments) balance.set(comment, (balance.get(comment) ?? 0) - 1)
@@ -43,6 +48,29 @@ export function applyEdits(edits: Edit[]): Map<Syntax, string> {
     if (lost) throw refusal(syntax, lost.offset, 'keep this comment')
   }
   return results
+}
+
+/** Documents are outlined one at a time, which saves memory. Only those that trade values must be seen together. */
+function inBatches(edits: Edit[]): Edit[][] {
+  const trading = new Set(
+    edits.flatMap(({ document, imports = [] }) => imports.flatMap((each) => [document, each.document])),
+  )
+  return [...groupBy(edits, ({ document }) => trading.has(document) || document).values()]
+}
+
+function replacementsFor(edits: Edit[]): Replacement[] {
+  const matching = new Matching()
+  return [...match(edits, matching)].map(([document, draft]) => {
+    const { syntax, from, start, to, style, indent } = draft.origin
+    const replacement = { syntax, document, value: draft.value, from, start, to }
+    if (matching.isIntact(draft)) return { ...replacement, text: syntax.text.slice(from, to) }
+    const text = (style === 'flow' ? flowCollection : blockCollection)(
+      draft,
+      indent,
+      new Printer(draft.origin, matching),
+    )
+    return { ...replacement, text: syntax.text[to - 1] === '\n' ? text : text.replace(/\r?\n$/, '') }
+  })
 }
 
 function match(edits: Edit[], matching: Matching): Map<ParsedDocument, Draft> {
@@ -87,30 +115,26 @@ function replaced(value: Json, changes: Edit[], depth = 0): Json {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, child(key, item)]))
 }
 
-function splice({ text }: Syntax, drafts: Draft[], matching: Matching): string {
+function splice({ text }: Syntax, replacements: Replacement[]): string {
   let [result, cursor] = ['', 0]
-  for (const draft of drafts.toSorted((a, b) => a.origin.from - b.origin.from)) {
-    const { from, to, style, indent } = draft.origin
-    if (matching.isIntact(draft)) continue
-    const printer = new Printer(draft.origin, matching)
-    const written = (style === 'flow' ? flowCollection : blockCollection)(draft, indent, printer)
-    result += text.slice(cursor, from) + (text[to - 1] === '\n' ? written : written.replace(/\r?\n$/, ''))
-    cursor = to
+  for (const each of replacements.toSorted((a, b) => a.from - b.from)) {
+    result += text.slice(cursor, each.from) + each.text
+    cursor = each.to
   }
   return result + text.slice(cursor)
 }
 
-function readBack(before: Syntax, text: string, drafts: Draft[]): Syntax {
-  const edited = new Map(drafts.map((draft) => [draft.origin.node, draft.value]))
-  const intended = documentsOf(before).map(({ value, source }) => edited.get(source.root) ?? value)
+function readBack(before: ParsedFile, text: string, replacements: Replacement[]): Syntax {
+  const edited = new Map(replacements.map(({ document, value }) => [document, value]))
+  const intended = before.documents.map((document) => edited.get(document) ?? document.value)
   try {
-    const after = parseSyntax(text, before.file)
-    const values = documentsOf(after).map(({ value }) => value)
+    const after = parseFile(text, before.file)
+    const values = after.documents.map(({ value }) => value)
     if (equal(values, intended)) return after
   } catch (error) {
     if (!(error instanceof ParseError)) throw error
   }
-  throw refusal(before, drafts[0]?.origin.start ?? 0, 'keep the meaning of this YAML')
+  throw refusal(before, replacements[0]?.start ?? 0, 'keep the meaning of this YAML')
 }
 
 function refusal(syntax: Syntax, offset: number, what: string): ParseError {

@@ -1,6 +1,6 @@
 import { isCollection, isMap, type ParsedNode } from 'yaml'
 import type { Json } from '../../object/json.js'
-import { isMergeKey, type Source } from '../../yaml/parse.js'
+import { isMergeKey, type ParsedFile, type Source } from '../../yaml/parse.js'
 import { countWhile, type Comment, type Syntax } from '../../yaml/syntax.js'
 
 /**
@@ -11,7 +11,7 @@ import { countWhile, type Comment, type Syntax } from '../../yaml/syntax.js'
  *                 ↑ mark   ↑ valueStart   ↑ to
  */
 export interface Slot {
-  syntax: Syntax
+  syntax: ParsedFile
   parent?: Slot
   children: Slot[]
   key: string | number
