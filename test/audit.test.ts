@@ -149,7 +149,7 @@ describe('a controller that writes status after the switch', () => {
     const w = await widgets(cluster, { specs: { v1: PLAIN, v2: NARROW }, status: true }).switched(noted(20))
     const controller = await interposing(
       cluster,
-      ({ url }) => url.includes('/v2/widgets?limit=500'),
+      ({ url }) => url.includes('/v2/widgets?limit=250'),
       () => writeStatus(w, allowLoss ? ids.slice(5) : ids),
     )
 

@@ -8,12 +8,16 @@ import { typeOf, type ListOptions, type Page, type Resource } from './resource.j
  * Pages through the metadata of a resource's objects, given that resource at one or more versions. One object that
  * cannot be converted fails its whole page, so a page that one version cannot list is asked of the next.
  */
-export async function* metadataPages(versions: readonly Resource[]): AsyncGenerator<Page<LiveObject>> {
-  let next: Promise<Page<LiveObject>> | undefined = firstToAnswer(versions, { metadataOnly: true })
+export function metadataPages(versions: readonly Resource[]): AsyncGenerator<Page<LiveObject>> {
+  return prefetched((cursor) => firstToAnswer(versions, { cursor, metadataOnly: true }))
+}
+
+/** The next page loads while this one is worked on. Its failure is met when it is awaited. */
+export async function* prefetched<T>(read: (cursor?: string) => Promise<Page<T>>): AsyncGenerator<Page<T>> {
+  let next: Promise<Page<T>> | undefined = read()
   while (next) {
-    const page: Page<LiveObject> = await next
-    // The next page loads while this one is worked on. Its failure is met when it is awaited.
-    next = page.cursor ? firstToAnswer(versions, { cursor: page.cursor, metadataOnly: true }) : undefined
+    const page: Page<T> = await next
+    next = page.cursor ? read(page.cursor) : undefined
     next?.catch(() => undefined)
     yield page
   }

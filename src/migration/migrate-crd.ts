@@ -7,6 +7,7 @@ import { storageVersion, storedVersions, type Crd } from '../object/crd.js'
 import { rescueNeedsPack, resumeCommand } from '../record/resume.js'
 import { finding, type Finding } from '../report/finding.js'
 import { kindOf } from '../write/kind.js'
+import { oldEntries } from '../write/managed-fields.js'
 import { rewrite } from '../write/rewrite.js'
 import { chooseVersions, type WriteVersions } from '../write/versions.js'
 import { auditMigration, consentOf, takeBaseline } from './audit-migration.js'
@@ -59,6 +60,7 @@ export async function* migrateCrd(
       return resultOf(current ?? crd, new Tally(false), finding(current ? 'crd-keeps-changing' : 'crd-deleted', {}))
     }
     yield { type: 'restarted', resource: crd.metadata.name }
+    options.plan?.rewritten.clear()
     prepared = await prepare(client, current, options)
   }
 }
@@ -82,12 +84,20 @@ async function* migrateGeneration(
   const kind = kindOf(client, versions, { packs, signal, pace: pacer })
   const consent = consentOf(resource, options)
   const onWritten = baseline.noteWrite.bind(baseline, resource)
+  const rewritten = options.plan?.rewritten
   const pass: Pass = {
     kind,
     pacer,
     tally: new Tally(confirm),
     onPage: dryRun ? undefined : oldWriterNoter(crds, crd),
-    rewrite: (object) => rewrite(kind, object, { dryRun, consent, onWritten }),
+    isDone: (object) =>
+      rewritten?.get(object.metadata.uid) === object.metadata.resourceVersion && oldEntries(object, crd).length === 0,
+    async rewrite(listed) {
+      const outcome = await rewrite(kind, listed, { dryRun, consent, onWritten })
+      const { uid, resourceVersion } = outcome.object.metadata
+      if (['written', 'unchanged'].includes(outcome.state) && !outcome.finding) rewritten?.set(uid, resourceVersion)
+      return outcome
+    },
   }
   try {
     // Nothing is written before the window ends. Until then a lagging server may answer us too, and through such a

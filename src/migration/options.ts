@@ -32,8 +32,11 @@ export interface MigrationSettings extends WithPackSet<MigrateOptions> {
   /** An earlier pass has just guarded the versions that are now unserved. */
   unservedAreGuarded?: boolean
   /** Present when the migration is a step of a plan, which has its own audit. `verify` throws if the CRD is not the planned one. */
-  plan?: { verify(crd: Crd): void; baseline: Baseline }
+  plan?: { verify(crd: Crd): void; baseline: Baseline; rewritten: Rewritten }
 }
+
+/** By uid: the resourceVersion with which a migration left an object in the storage version. */
+export type Rewritten = Map<string, string>
 
 export const DEFAULT_SETTLE_MS = 60_000
 export const DEFAULT_CONCURRENCY = 32

@@ -1,4 +1,7 @@
-import { metadataPages } from '../kube/list-across.js'
+import { metadataPages, prefetched } from '../kube/list-across.js'
+import type { Page } from '../kube/resource.js'
+import { usesWebhook, type CrdVersion } from '../object/crd.js'
+import { groupBy } from '../object/groups.js'
 import type { LiveObject } from '../object/types.js'
 import type { Kind } from '../write/kind.js'
 import type { Outcome } from '../write/outcome.js'
@@ -9,6 +12,8 @@ import type { Tally } from './tally.js'
 export interface Pass {
   kind: Kind
   rewrite: (object: LiveObject) => Promise<Outcome>
+  /** Whether the object is still as this run's own rewrite left it. */
+  isDone?: (object: LiveObject) => boolean
   /** Sees each page before any of its objects is rewritten. */
   onPage?: (objects: LiveObject[]) => Promise<void>
   pacer: Pacer
@@ -21,8 +26,13 @@ export async function* runPass(name: 'rewrite' | 'confirm', pass: Pass): AsyncGe
   const resource = kind.crd.metadata.name
   const progress = { done: 0, listed: 0, total: 0 }
 
+  const needsViews = name === 'rewrite' && kind.guarded.length > 0 && !usesWebhook(kind.crd)
+  const pages = needsViews
+    ? pagesWithViews(kind)
+    : metadataPages([kind.main, ...kind.others].map((each) => kind.at(each)))
+
   async function* unseen(): AsyncGenerator<LiveObject> {
-    for await (const { items, remaining } of metadataPages([kind.main, ...kind.others].map((each) => kind.at(each)))) {
+    for await (const { items, remaining } of pages) {
       const pending = items.filter((object) => !tally.hasSeen(object))
       progress.listed += items.length
       progress.done += items.length - pending.length
@@ -33,6 +43,7 @@ export async function* runPass(name: 'rewrite' | 'confirm', pass: Pass): AsyncGe
   }
 
   async function timed(object: LiveObject): Promise<Outcome> {
+    if (pass.isDone?.(object)) return { state: 'unchanged', object }
     const start = performance.now()
     const outcome = await pass.rewrite(object)
     // A refusal comes back sooner than a write, and would make every write look queued.
@@ -45,4 +56,19 @@ export async function* runPass(name: 'rewrite' | 'confirm', pass: Pass): AsyncGe
     progress.done += 1
     yield { type: 'progress', resource, pass: name, done: progress.done, total: progress.total }
   }
+}
+
+/** Whole objects, each with its views through the guarded versions. A page of those saves the guard a request for each. */
+function pagesWithViews(kind: Kind): AsyncGenerator<Page<LiveObject>> {
+  return prefetched(async (cursor) => {
+    const read = (version: CrdVersion): Promise<Page<LiveObject>> => kind.at(version).page({ cursor, limit: 250 })
+    const others = kind.guarded.filter((version) => version !== kind.main)
+    const [page, ...views] = await Promise.all([read(kind.main), ...others.map(read)])
+    const byUid = groupBy(
+      views.flatMap(({ items }) => items),
+      ({ metadata }) => metadata.uid,
+    )
+    for (const object of page.items) kind.views.set(object, byUid.get(object.metadata.uid) ?? [])
+    return page
+  })
 }

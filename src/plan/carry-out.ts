@@ -111,6 +111,7 @@ async function startRun(
     signal,
     writer: new CrdWriter(client, plan.crds, { signal }, recorder),
     baseline: new Baseline(),
+    rewritten: new Map(),
     records: new Map(resumed.map((crd) => [crd.metadata.name, recordOf(crd, job)])),
     migrations: new Map(),
     todo: new Set(),

@@ -3,6 +3,7 @@ import type { Client } from '../kube/client.js'
 import type { Baseline } from '../migration/baseline.js'
 import type { CrdWriter } from '../migration/crd-writer.js'
 import type { MigrationResult } from '../migration/events.js'
+import type { Rewritten } from '../migration/options.js'
 import type { PackSet } from '../pack/pack-set.js'
 import { emptyRecord, type Job, type RunRecord } from '../record/record.js'
 import type { Consent } from '../report/consent.js'
@@ -17,6 +18,8 @@ export interface Run {
   packs: PackSet
   backup: Backup
   baseline: Baseline
+  /** What the latest migration step has rewritten. */
+  rewritten: Rewritten
   consent: Consent
   /** Asks about losses that no plan could show. */
   confirmLoss: PlanOptions['confirmLoss']

@@ -33,9 +33,15 @@ export function lostDefaults(comparisons: Comparison[]): string[] {
 /** The object at one version, provided that it has not changed since it was given. */
 export async function viewAt(kind: Kind, version: CrdVersion, object: LiveObject): Promise<LiveObject> {
   // Under a webhook, a listed object may be a stale conversion from the watch cache.
-  if (!usesWebhook(kind.crd) && object.apiVersion === `${kind.crd.spec.group}/${version.name}`) return object
+  const listed = (usesWebhook(kind.crd) ? [] : [object, ...(kind.views.get(object) ?? [])]).find(
+    ({ apiVersion, metadata }) =>
+      apiVersion === `${kind.crd.spec.group}/${version.name}` &&
+      metadata.resourceVersion === object.metadata.resourceVersion,
+  )
+  if (listed) return listed
   const view = await kind.at(version).getOrList(object.metadata, { metadataOnly: isMetadataOnly(kind) })
   if (view.metadata.resourceVersion !== object.metadata.resourceVersion) throw new ChangedMeanwhile()
+  kind.views.set(object, [...(kind.views.get(object) ?? []), view])
   return view
 }
 
@@ -50,6 +56,15 @@ export async function lossInStorage(kind: Kind, version: CrdVersion, object: Liv
   })
   // An object can always be read whole in the version that it is stored in, so this one is stored in another.
   if (!view || isTooLargeView(view)) return []
+  const compare = (after: LiveObject): Comparison[] => [
+    { view, losses: findLosses(view, after, schemaOf(crd, version), kind.bookkeeping) },
+  ]
+  // Without a webhook, the storage version shows just what it would store. A loss still gets its dry run, which notices
+  // if the object has changed since it was listed.
+  if (!usesWebhook(crd) && kind.main === storage) {
+    const comparisons = compare({ ...(await viewAt(kind, storage, object)), apiVersion: view.apiVersion })
+    if (lostPaths(comparisons).length === 0) return comparisons
+  }
   const patch = { metadata: { resourceVersion: object.metadata.resourceVersion } }
   const dryRun = (subresource?: 'status'): Promise<LiveObject> =>
     kind.at(version).patch(object.metadata, patch, { dryRun: true, subresource })
@@ -59,7 +74,7 @@ export async function lossInStorage(kind: Kind, version: CrdVersion, object: Liv
     if (!usesWebhook(crd)) return prune(view, schemaOf(crd, storage))
     return (version.subresources?.status && (await dryRun('status').catch(ignoreRefusal))) ?? Promise.reject(error)
   })
-  return [{ view, losses: findLosses(view, after, schemaOf(crd, version), kind.bookkeeping) }]
+  return compare(after)
 }
 
 /**

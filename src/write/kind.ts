@@ -4,6 +4,7 @@ import { discoverResource, storageVersionHash, type DiscoveredResource } from '.
 import { hasStatus, ignoreGone } from '../kube/errors.js'
 import { CRDS, crdsOf, resourceName, typeOf, type Resource, type ResourceType } from '../kube/resource.js'
 import { storageVersion, type Crd, type CrdVersion } from '../object/crd.js'
+import type { LiveObject } from '../object/types.js'
 import type { PackSet } from '../pack/pack-set.js'
 import { finding, type Finding } from '../report/finding.js'
 import { chooseVersions, type WriteVersions } from './versions.js'
@@ -18,6 +19,8 @@ export interface Kind extends WriteVersions {
   /** `crd` is made up from discovery, because we may not read the real one. */
   isCrdForbidden?: boolean
   holdsSecrets?: boolean
+  /** What other versions have shown of an object, so that none is asked for twice. */
+  views: WeakMap<LiveObject, LiveObject[]>
 }
 
 export interface KindOptions extends RequestOptions {
@@ -31,6 +34,7 @@ export function kindOf(client: Client, versions: WriteVersions, options: KindOpt
   return {
     ...versions,
     holdsSecrets,
+    views: new WeakMap(),
     at: ({ name }) => client.resource(typeOf(crd, name), request),
     bookkeeping: packs?.bookkeepingOf(crd) ?? [],
     converter: packs?.converterOf(crd),

@@ -48,12 +48,12 @@ export async function interposing(cluster: Cluster, when: (request: Seen) => boo
 
 export const isCrdWrite = (request: Seen) => isWrite(request) && request.url.includes('/customresourcedefinitions/')
 
-/** The migration's first look at the objects' metadata, which comes after the switch and the settle window. */
+/** The migration's first look at the objects, which comes after the switch and the settle window. */
 export function firstListAfterSwitch() {
   let hasSwitched = false
   return (request: Seen) => {
     hasSwitched ||= isCrdWrite(request) && /"name":"v2","served":true,"storage":true/.test(request.body)
-    return hasSwitched && request.url.includes('/v2/widgets?limit=500')
+    return hasSwitched && /\/v2\/widgets\?limit=(250|500)/.test(request.url)
   }
 }
 

@@ -10,8 +10,10 @@ import type { Step } from '../step.js'
 import type { PlanEvent } from '../types.js'
 
 export async function* migrateAll(run: Run, step: Step & { action: 'migrate' }): AsyncGenerator<PlanEvent> {
-  const { client, writer, consent, baseline, signal, migrations } = run
+  const { client, writer, consent, baseline, rewritten, signal, migrations } = run
   const { crds: resources, settleMs, unservedAreGuarded } = step
+  // Only the step that verifies may rely on an earlier one. Before any other, the storage version may have switched.
+  if (!unservedAreGuarded) rewritten.clear()
   const events = runMigration(client, {
     resources,
     // A built-in pack describes its project's renames, whoever's webhook performs them.
@@ -20,7 +22,7 @@ export async function* migrateAll(run: Run, step: Step & { action: 'migrate' }):
       paths: consent.list(),
       backup: (resource, view) => saveGivenUp(run, resource, view),
     },
-    plan: { verify: (crd) => writer.verify(crd), baseline },
+    plan: { verify: (crd) => writer.verify(crd), baseline, rewritten },
     settleMs,
     unservedAreGuarded,
     signal,
