@@ -1,14 +1,15 @@
 import type { Client } from '../kube/client.js'
 import { describeRefusal, hasStatus, lacksPermission } from '../kube/errors.js'
 import { crdsOf } from '../kube/resource.js'
-import type { Crd, CrdManifest } from '../object/crd.js'
+import type { CrdManifest } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
-import { asGoJson, entries, isObject, own, parseJson, type Json, type JsonObject } from '../object/json.js'
+import { asGoJson, entries, equal, isObject, own, parseJson, type Json, type JsonObject } from '../object/json.js'
 import { LAST_APPLIED } from '../object/types.js'
 import { finding, type Code } from '../report/finding.js'
 import { crdFaults } from '../schema/crd-faults.js'
 import { MOST_ANNOTATION_BYTES } from '../schema/envelope.js'
 import type { CheckedCrd } from './check.js'
+import { isInstalled } from './dry-run.js'
 
 /** What the API server says to `kubectl apply`. `untried`: we may not ask, even as a dry run. */
 export type Acceptance = 'accepted' | 'refused' | 'untried'
@@ -26,6 +27,8 @@ export async function tryApply(
   const onWarning = (text: string): void => findings.add(finding('server-warning', { text }))
   const options = { dryRun: true, strict: true, metadataOnly: true, onWarning }
   const applied = withLastApplied(manifest)
+  // kubectl sends nothing for a CRD that is just as it applied it.
+  if (route && isInstalled(route) && equal(lastAppliedOf(route.live), lastAppliedOf(applied))) return 'accepted'
   const isTooLarge = hasTooManyAnnotations(applied)
   if (isTooLarge) findings.add(finding('too-large-to-apply', {}))
   // Without the annotation the server can still say what else is wrong.
@@ -78,7 +81,7 @@ function withLastApplied(manifest: CrdManifest): CrdManifest {
   return setIn(bare, ['metadata', 'annotations', LAST_APPLIED], `${asGoJson(bare)}\n`)
 }
 
-export function lastAppliedOf({ metadata }: Crd): Json {
+export function lastAppliedOf({ metadata }: CrdManifest): Json {
   try {
     return parseJson(metadata.annotations?.[LAST_APPLIED] ?? '{}')
   } catch {

@@ -1,11 +1,20 @@
 import type { Client, RequestOptions } from '../kube/client.js'
 import { describeRefusal, hasStatus, lacksPermission } from '../kube/errors.js'
 import { CrdWriter } from '../migration/crd-writer.js'
-import { hasVersion, KEEP_EVERYTHING, notEstablished, type Crd, type CrdManifest, type CrdSpec } from '../object/crd.js'
+import {
+  hasVersion,
+  KEEP_EVERYTHING,
+  notEstablished,
+  withDefaultNames,
+  type Crd,
+  type CrdManifest,
+  type CrdSpec,
+} from '../object/crd.js'
 import { equal, type Json } from '../object/json.js'
+import { workInProgress } from '../record/record.js'
 import { finding } from '../report/finding.js'
 import type { CheckedCrd } from './check.js'
-import type { ConversionRoute } from './conversion-route.js'
+import { needsMigration, type ConversionRoute } from './conversion-route.js'
 import { finalSpec, preparedSpec, specsOnTheWay } from './specs.js'
 
 /**
@@ -17,6 +26,8 @@ export async function tryUpgrade(
   { name, target, route, findings }: CheckedCrd,
   signal: AbortSignal | undefined,
 ): Promise<boolean> {
+  // `upgrade` will write nothing to such a CRD.
+  if (route && findings.list().length === 0 && isInstalled(route)) return true
   const onWarning = (text: string): void => findings.add(finding('server-warning', { text }))
   const writer = (options: RequestOptions = {}): CrdWriter =>
     new CrdWriter(client, route ? [route.live] : [], { ...options, signal })
@@ -41,6 +52,22 @@ export async function tryUpgrade(
     findings.add(finding('crd-refused', { reason: describeRefusal(error) }))
     return false
   }
+}
+
+/** Whether it is plain without a dry run that the live CRD is the target, and has no work left. */
+export function isInstalled(route: ConversionRoute): boolean {
+  const { live, target } = route
+  const { conversion = { strategy: 'None' } } = target.spec
+  const holds = (key: 'labels' | 'annotations'): boolean =>
+    equal({ ...live.metadata[key], ...target.metadata[key] }, { ...live.metadata[key] })
+  return (
+    equal({ ...target.spec, names: withDefaultNames(target.spec.names), conversion }, live.spec) &&
+    holds('labels') &&
+    holds('annotations') &&
+    !notEstablished(live) &&
+    !needsMigration(route) &&
+    !workInProgress(live)
+  )
 }
 
 /** A manifest that was exported from a cluster has metadata that a create refuses. */

@@ -7,6 +7,7 @@ import {
   storageVersion,
   usesWebhook,
   versionOf,
+  withDefaultNames,
   type Crd,
   type CrdManifest,
   type CrdVersion,
@@ -75,8 +76,7 @@ function isOfKind({ apiVersion, kind }: KubeObject, { spec }: CrdManifest): bool
 
 /** A CRD as a server would show it after a fresh install. */
 function asInstalled(crd: CrdManifest): Crd {
-  const { kind, singular = kind.toLowerCase(), listKind = `${kind}List` } = crd.spec.names
-  const names = { ...crd.spec.names, singular, listKind }
+  const names = withDefaultNames(crd.spec.names)
   const conditions = [{ type: 'Established', status: 'True' }]
   return {
     ...crd,

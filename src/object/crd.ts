@@ -197,3 +197,9 @@ export function notEstablished({ spec, status }: Crd): string | undefined {
 export function wasEstablished({ status }: Crd): boolean {
   return status?.conditions?.some((each) => each.type === 'Established' && each.status === 'True') ?? false
 }
+
+/** With the names that the API server fills in. */
+export function withDefaultNames(names: CrdNames): CrdNames {
+  const { kind, singular = kind.toLowerCase(), listKind = kind && `${kind}List` } = names
+  return { ...names, singular, listKind }
+}
