@@ -1,13 +1,20 @@
-import { benchBystander, benchDistance, benchMigration } from './migration.js'
+import { benchBystander, benchDistance, benchMigration, benchThroughWebhook } from './migration.js'
 import { benchPause } from './pause.js'
 import { benchReferences } from './references.js'
 import { benchRevisions } from './revisions.js'
 import { benchConvert, benchObjects, benchStatus } from './scale.js'
 import { benchStart } from './start.js'
+import { benchStream } from './stream.js'
+import { benchBundle, benchUpgrade, benchUpgradeScale } from './upgrade.js'
 import { benchWebhook } from './webhook.js'
 
 const benchmarks: Record<string, () => Promise<void>> = {
+  upgrade: benchUpgrade,
+  'upgrade-scale': benchUpgradeScale,
+  bundle: benchBundle,
+  stream: benchStream,
   migration: benchMigration,
+  'through-webhook': benchThroughWebhook,
   distance: benchDistance,
   bystander: benchBystander,
   objects: benchObjects,

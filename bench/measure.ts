@@ -45,11 +45,11 @@ export async function compare(title: string, rounds: number, contenders: Contend
   }
 }
 
-const rounded = (figure: number) => figure.toFixed(figure < 20 ? 1 : 0)
+const rounded = (figure: number) => figure.toFixed(figure < 5 ? 2 : figure < 20 ? 1 : 0)
 
-export async function withSandbox(work: (sandbox: Sandbox) => Promise<void>, options?: SandboxOptions) {
+export async function withSandbox<T>(work: (sandbox: Sandbox) => Promise<T>, options?: SandboxOptions) {
   const sandbox = await startSandbox(options)
-  await work(sandbox).finally(() => sandbox.stop())
+  return work(sandbox).finally(() => sandbox.stop())
 }
 
 /** The seconds that a shell pipeline takes. It finds its programs in `$NODE`, `$CRDSHIFT` and `$KUBECTL`. */
@@ -74,7 +74,7 @@ export async function timeShell(script: string, cluster?: Pick<Sandbox, 'kubecon
 }
 
 /** The time and the peak memory of a command. */
-export async function cost(command: string, args: string, sandbox?: Sandbox) {
+export async function cost(command: string, args: string, sandbox?: Pick<Sandbox, 'kubeconfig' | 'kubectl'>) {
   const folder = mkdtempSync(join(tmpdir(), 'crdshift-bench-'))
   try {
     // Exit status 1 only means that there was something to report.

@@ -1,10 +1,12 @@
 import { once } from 'node:events'
-import { readFileSync, writeFileSync } from 'node:fs'
-import net, { type AddressInfo } from 'node:net'
+import https from 'node:https'
+import type { AddressInfo } from 'node:net'
+import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Sandbox } from '../src/testing.js'
+import { selfSigned } from '../test/support/tls.js'
 import { MIGRATOR_FLAGS, timeBuiltInMigrator } from './built-in-migrator.js'
 import { compare, timeShell, withSandbox, type Contender } from './measure.js'
+import { delayedKubeconfig } from './relay.js'
 import { benchWidgets, type Widgets } from './widgets.js'
 
 const OBJECTS = 2000
@@ -18,7 +20,7 @@ const migrator = (widgets: Widgets, name: string, time: () => Promise<number>): 
     await widgets.reset()
     const seconds = await time()
     await widgets.expectInEtcd('v2')
-    return { 'objects/s': OBJECTS / seconds }
+    return { 'objects/s': widgets.objects / seconds }
   },
 })
 
@@ -47,24 +49,35 @@ export const benchDistance = () =>
     ])
   })
 
-/** A kubeconfig that leads through a relay, which holds all bytes back for a while, in each direction. */
-async function delayedKubeconfig(sandbox: Sandbox, milliseconds: number) {
-  const { port } = new URL(sandbox.client.server)
-  const pipe = (from: net.Socket, to: net.Socket) =>
-    from
-      .on('data', (chunk) => setTimeout(() => to.write(chunk), milliseconds))
-      .on('error', () => to.destroy())
-      .on('close', () => setTimeout(() => to.destroy(), 2 * milliseconds))
-  const relay = net.createServer({ noDelay: true }, (client) => {
-    const server = net.connect({ host: '127.0.0.1', port: Number(port), noDelay: true })
-    pipe(client, server)
-    pipe(server, client)
+export const benchThroughWebhook = () =>
+  withSandbox(
+    async (sandbox) => {
+      const widgets = benchWidgets(sandbox, GROUP, OBJECTS / 2, { conversion: await relabellingWebhook() })
+      await compare(`Migrating ${widgets.objects} objects through a webhook`, 3, [
+        migrator(widgets, 'built-in', () => timeBuiltInMigrator(sandbox, widgets, false)),
+        migrator(widgets, 'crdshift migrate', () => timeShell(MIGRATE, sandbox)),
+      ])
+    },
+    { apiServerArgs: MIGRATOR_FLAGS },
+  )
+
+/** The cheapest webhook that there can be. */
+async function relabellingWebhook() {
+  const identity = await selfSigned()
+  const server = https.createServer({ ...identity, keepAliveTimeout: 120_000 }, (request, response) => {
+    void text(request).then((body) => {
+      const { apiVersion, kind, request: review } = JSON.parse(body)
+      const convertedObjects = review.objects.map((each: object) => ({ ...each, apiVersion: review.desiredAPIVersion }))
+      const answer = { uid: review.uid, result: { status: 'Success' }, convertedObjects }
+      response.setHeader('content-type', 'application/json').end(JSON.stringify({ apiVersion, kind, response: answer }))
+    })
   })
-  await once(relay.listen(0, '127.0.0.1').unref(), 'listening')
-  const file = `${sandbox.kubeconfig}.far`
-  const relayPort = (relay.address() as AddressInfo).port
-  writeFileSync(file, readFileSync(sandbox.kubeconfig, 'utf8').replace(`:${port}`, `:${relayPort}`))
-  return file
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening')
+  const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}/`
+  return {
+    strategy: 'Webhook',
+    webhook: { conversionReviewVersions: ['v1'], clientConfig: { url, caBundle: btoa(identity.cert) } },
+  }
 }
 
 export const benchBystander = () =>

@@ -62,12 +62,9 @@ export function benchPause() {
   const contender = (size: number): Contender => ({
     name: `${size} objects`,
     async run() {
-      const figures = { bare: 0, seconds: 0, MB: 0 }
-      await withSandbox(async (sandbox) => void (figures.bare = await bareLoop(sandbox, 'bench.example.com', size)))
-      await withSandbox(
-        async (sandbox) => void Object.assign(figures, await pausedUpgrade(sandbox, 'bench.example.com', size)),
-      )
-      return { 'pause s': figures.seconds, 'times the bare loop': figures.seconds / figures.bare, MB: figures.MB }
+      const bare = await withSandbox((sandbox) => bareLoop(sandbox, 'bench.example.com', size))
+      const { seconds, MB } = await withSandbox((sandbox) => pausedUpgrade(sandbox, 'bench.example.com', size))
+      return { 'pause s': seconds, 'times the bare loop': seconds / bare, MB }
     },
   })
   return compare('The pause', 1, [contender(2000), contender(20_000)])

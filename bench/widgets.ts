@@ -2,27 +2,39 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import pMap from 'p-map'
 import { crdsOf, Resource } from '../src/kube/resource.js'
 import { findWindow } from '../src/migration/settle.js'
+import type { JsonObject } from '../src/object/json.js'
 import type { Sandbox } from '../src/testing.js'
 
-/** A two-version CRD with equal schemas, and objects of about 2 KB. */
-export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
+interface Shape {
+  /** Each version has a field that the other lacks, and that no object uses. */
+  versionsDiffer?: boolean
+  conversion?: JsonObject
+}
+
+/** A two-version CRD, by default with equal schemas and no webhook, and objects of about 2 KB. */
+export function benchWidgets(
+  sandbox: Sandbox,
+  group: string,
+  objects: number,
+  { versionsDiffer, conversion }: Shape = {},
+) {
   const { client } = sandbox
   const name = `widgets.${group}`
   const at = (version: string) => new Resource(client, { group, version, plural: 'widgets' })
 
   function crd(storage: string, names = ['v1', 'v2']) {
     const text = { type: 'string' }
-    const spec = {
-      type: 'object',
-      properties: { size: { type: 'integer' }, hosts: { type: 'array', items: text }, notes: text },
-    }
-    const schema = { openAPIV3Schema: { type: 'object', properties: { spec } } }
-    const versions = names.map((version) => ({ name: version, served: true, storage: version === storage, schema }))
+    const common = { size: { type: 'integer' }, hosts: { type: 'array', items: text }, notes: text }
+    const versions = names.map((version) => {
+      const spec = { type: 'object', properties: { ...common, ...(versionsDiffer && { [`${version}Only`]: text }) } }
+      const schema = { openAPIV3Schema: { type: 'object', properties: { spec } } }
+      return { name: version, served: true, storage: version === storage, schema }
+    })
     return {
       apiVersion: 'apiextensions.k8s.io/v1',
       kind: 'CustomResourceDefinition',
       metadata: { name },
-      spec: { group, scope: 'Namespaced', names: { plural: 'widgets', kind: 'Widget' }, versions },
+      spec: { group, scope: 'Namespaced', names: { plural: 'widgets', kind: 'Widget' }, versions, conversion },
     }
   }
 
@@ -60,6 +72,7 @@ export function benchWidgets(sandbox: Sandbox, group: string, objects: number) {
 
   return {
     fill,
+    objects,
     name,
     at,
     crd,

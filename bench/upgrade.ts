@@ -1,0 +1,92 @@
+import { execFile } from 'node:child_process'
+import { writeFileSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { promisify } from 'node:util'
+import pMap from 'p-map'
+import type { Sandbox } from '../src/testing.js'
+import { compare, cost, timeShell, withSandbox, type Contender } from './measure.js'
+import { delayedKubeconfig } from './relay.js'
+import { benchWidgets } from './widgets.js'
+
+const OBJECTS = 1000
+const GROUP = 'bench.example.com'
+const NAME = `widgets.${GROUP}`
+
+const BY_HAND = `set -e
+  "$KUBECTL" apply --server-side --force-conflicts -f "$KUBECONFIG.bridge.json"
+  "$KUBECTL" get widgets.v2.${GROUP} -A -o json | "$KUBECTL" replace -f -
+  "$KUBECTL" patch crd ${NAME} --subresource=status --type=merge -p '{"status":{"storedVersions":["v2"]}}'
+  "$KUBECTL" apply --server-side -f "$KUBECONFIG.next.json"`
+const FLAGS = '-f "$KUBECONFIG.next.json" --yes --settle=0s --backup-dir "$KUBECONFIG.backup"'
+
+type Cluster = Pick<Sandbox, 'kubeconfig' | 'kubectl'>
+
+/** Each run has a new control plane, whose objects are in v1. Each version has a field that the other lacks. */
+function upgrader(
+  name: string,
+  size: number,
+  delayMs: number,
+  work: (cluster: Cluster) => Promise<Record<string, number>>,
+): Contender {
+  return {
+    name,
+    run: () =>
+      withSandbox(async (sandbox) => {
+        const widgets = benchWidgets(sandbox, GROUP, size, { versionsDiffer: true })
+        await widgets.fill(['v1'])
+        const kubeconfig = delayMs > 0 ? await delayedKubeconfig(sandbox, delayMs) : sandbox.kubeconfig
+        writeFileSync(`${kubeconfig}.bridge.json`, JSON.stringify(widgets.crd('v2')))
+        writeFileSync(`${kubeconfig}.next.json`, JSON.stringify(widgets.crd('v2', ['v2'])))
+        const before = await requestsSoFar(sandbox)
+        const figures = await work({ kubeconfig, kubectl: sandbox.kubectl })
+        const requests = (await requestsSoFar(sandbox)) - before
+        await widgets.expectInEtcd('v2')
+        return { ...figures, 'requests an object': requests / size }
+      }),
+  }
+}
+
+/** By the API server's own count, which includes its few requests to itself. */
+async function requestsSoFar({ kubectl, kubeconfig }: Sandbox) {
+  const metrics = await promisify(execFile)(kubectl ?? '', ['--kubeconfig', kubeconfig, 'get', '--raw', '/metrics'], {
+    maxBuffer: Infinity,
+  })
+  return [...metrics.stdout.matchAll(/^apiserver_request_total\{.* (\S+)$/gm)].reduce(
+    (sum, [, count]) => sum + Number(count),
+    0,
+  )
+}
+
+const rateOf = (script: string) => async (cluster: Cluster) => ({
+  'objects/s': OBJECTS / (await timeShell(script, cluster)),
+})
+
+export async function benchUpgrade() {
+  for (const roundTripMs of [0, 20])
+    await compare(`A whole upgrade of ${OBJECTS} objects of 2 KB, with ${roundTripMs} ms added to each round trip`, 3, [
+      upgrader('by hand', OBJECTS, roundTripMs / 2, rateOf(BY_HAND)),
+      upgrader('crdshift upgrade', OBJECTS, roundTripMs / 2, rateOf(`"$NODE" "$CRDSHIFT" upgrade ${FLAGS}`)),
+    ])
+}
+
+export const benchUpgradeScale = () =>
+  compare(
+    'An upgrade of ten times the objects',
+    1,
+    [2000, 20_000].map((size) => upgrader(`${size} objects`, size, 0, (cluster) => cost('upgrade', FLAGS, cluster))),
+  )
+
+export const benchBundle = () =>
+  withSandbox(async (sandbox) => {
+    const kinds = Array.from({ length: 200 }, (_, index) => benchWidgets(sandbox, `g${index}.example.com`, 10))
+    await pMap(kinds, (widgets) => widgets.fill(['v1']), { concurrency: 50 })
+    // The server goes on building its OpenAPI documents for a while.
+    await sleep(15_000)
+    const crds = kinds.map((widgets, index) => (index < 5 ? widgets.crd('v2', ['v2']) : widgets.crd('v1', ['v1'])))
+    const bundleOf = (size: number): Contender => {
+      const file = `${sandbox.kubeconfig}.${size}.json`
+      writeFileSync(file, JSON.stringify({ kind: 'List', items: crds.slice(0, size) }))
+      return { name: `${size} CRDs`, run: () => cost('check', `-f ${file}`, sandbox) }
+    }
+    await compare('A bundle in which 5 CRDs change', 3, [bundleOf(5), bundleOf(200)])
+  })
