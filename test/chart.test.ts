@@ -1,8 +1,9 @@
-import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { stringify } from 'yaml'
 import { builtInPacks, loadPacks } from '../src/library/load-packs.js'
-import { until } from './support/cli.js'
+import { cli, scratch, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { CHART, helm, helmRelease, render, template } from './support/helm.js'
 import type { Loose } from './support/servers.js'
@@ -17,6 +18,25 @@ const everything = {
 }
 const ofKind = (objects: Loose[], ...kinds: string[]) => objects.filter(({ kind }) => kinds.includes(kind))
 const rulesIn = (objects: Loose[]) => ofKind(objects, 'Role', 'ClusterRole').flatMap(({ rules }) => rules)
+
+test("the line that check prints for another project's chart renders all its CRDs", async () => {
+  const [chart, kinds] = [scratch(), [widgets(undefined as never), widgets(undefined as never)]]
+  const [plain, templated] = kinds.map((each) => stringify(each.crd('v1')))
+  for (const [name, content] of Object.entries({
+    'Chart.yaml': 'apiVersion: v2\nname: shop\nversion: 1.0.0',
+    'values.yaml': 'installCRDs: false',
+    'crds/plain.yaml': plain,
+    'templates/crd.yaml': `{{- if .Values.installCRDs }}\n${templated}{{- end }}`,
+  })) {
+    mkdirSync(dirname(join(chart, name)), { recursive: true })
+    writeFileSync(join(chart, name), content)
+  }
+  const check = (source: string, input?: string) =>
+    cli(['check', '--from', join(chart, 'crds'), '-f', source, '-o', 'json'], { input })
+  const args = /helm (template .*) > /.exec((await check(chart)).stderr)?.[1].split(' ') ?? []
+  const { json } = await check('-', (await helm(args)).stdout)
+  expect(json.crds.map(({ name }: Loose) => name)).toEqual(kinds.map(({ name }) => name))
+})
 
 describe('the templates', () => {
   test('pass helm lint', async () => {

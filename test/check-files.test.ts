@@ -4,6 +4,7 @@ import { createServer } from 'node:http'
 import { dirname, join } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { stringify } from 'yaml'
+import { findPrograms } from '../src/sandbox/programs.js'
 import { cli, scratch } from './support/cli.js'
 import type { Loose } from './support/servers.js'
 import { findingsIn } from './support/upgrades.js'
@@ -13,13 +14,13 @@ const w = widgets(undefined as never)
 const OLD = object({ size: integer, note: text, token: text, ports: { type: 'array', items: object({ name: text }) } })
 const crd = (version: string, spec: Loose) => stringify(w.crd(version, { specs: { [version]: spec } }))
 
-function folder(files: Record<string, string | Buffer>) {
+function folder(files: Record<string, string | Buffer>, env = {}) {
   const cwd = scratch()
   for (const [name, content] of Object.entries({ 'old.yaml': crd('v1', OLD), ...files })) {
     mkdirSync(dirname(join(cwd, name)), { recursive: true })
     writeFileSync(join(cwd, name), content)
   }
-  return (...args: string[]) => cli(['check', '--from', 'old.yaml', ...args], { cwd })
+  return (...args: string[]) => cli(['check', '--from', 'old.yaml', ...args], { cwd, env })
 }
 
 const NARROW = object({ size: { ...integer, maximum: 5 }, ports: { type: 'array', items: object({}) } })
@@ -114,6 +115,25 @@ describe('CRDs', () => {
       { code: 2, stderr: expect.stringContaining('larger than 32 MiB') },
     ])
     expect(JSON.stringify(runs)).not.toContain('hunter2')
+  })
+
+  test('come from a kustomize build, and a build that fails is not quoted', async () => {
+    const remove = { op: 'remove', path: '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/note' }
+    const patches = [{ target: { name: w.name }, patch: JSON.stringify([remove]) }]
+    const check = folder(
+      {
+        'crds/base.yaml': crd('v2', OLD),
+        'crds/kustomization.yaml': stringify({ resources: ['base.yaml'], patches }),
+        'broken/kustomization.yaml': 'hunter2: true',
+        'a.yaml': MANIFEST,
+      },
+      { CRDSHIFT_KUSTOMIZE: (await findPrograms()).kubectl },
+    )
+    const { json } = await check('-k', 'crds', '--objects', 'a.yaml', '-o', 'json')
+    expect(findingsIn(json, 'loss').map(({ path }: Loose) => path)).toEqual(['spec.note'])
+    const broken = await check('-k', 'broken')
+    expect(broken).toMatchObject({ code: 2, stderr: expect.stringMatching(/cannot build broken.* kustomize broken/) })
+    expect(broken.stderr).not.toContain('hunter2')
   })
 
   test("in a chart's folder give the command that renders them", async () => {

@@ -5,7 +5,10 @@ import { upstreamPath } from './upstream.js'
 
 /** What a command printed, without what differs from one machine or run to the next. */
 export const pageOf = ({ stdout }: { stdout: string }) =>
-  stdout.replaceAll(upstreamPath('upgrades/'), '').replace(/\S+\/\d{8}T\d{6}Z-\w+/g, 'BACKUP')
+  stdout
+    .replaceAll(upstreamPath('upgrades/'), '')
+    .replaceAll(upstreamPath('karpenter/'), '')
+    .replace(/\S+\/\d{8}T\d{6}Z-\w+/g, 'BACKUP')
 
 export const expectPage = (name: string, run: { stdout: string }) =>
   expect(pageOf(run)).toMatchFileSnapshot(`pages/${name}.txt`)

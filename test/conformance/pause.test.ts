@@ -63,7 +63,10 @@ test('Karpenter goes from v0.34.13 to v1.1.10 with no webhook, to the objects th
   await until(async () => (await karpenter(withWebhook, 'v1').claims.page()).items.length > 0)
   expect(await withWebhook.cli([...args, ...planFlags()])).toMatchObject({ code: 0 })
 
-  expect(await cluster.cli([...args, '--pause-api', ...planFlags()])).toMatchObject({ code: 0 })
+  await expectPage('karpenter.check', await cluster.cli(['check', ...args.slice(1)]))
+  const run = await cluster.cli([...args, '--pause-api', ...planFlags(), '-o', 'text'])
+  expect(run).toMatchObject({ code: 0 })
+  await expectPage('karpenter.upgrade', run)
 
   const objects = await storedKarpenterObjects(cluster)
   expect(objects).toEqual(await storedKarpenterObjects(withWebhook))
