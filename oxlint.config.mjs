@@ -90,7 +90,7 @@ export default {
       },
     },
     {
-      files: ['**/*.test.ts', 'test/**', 'bench/**', '*.mjs'],
+      files: ['**/*.test.ts', 'test/**', 'bench/**', 'scripts/**', '*.mjs'],
       rules: {
         'no-restricted-imports': 'off',
         'no-restricted-properties': 'off',

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { basename } from 'node:path'
 import { CommanderError } from '@commander-js/extra-typings'
 import { EXIT } from './exit.js'
 import { createProgram } from './program.js'
@@ -15,11 +16,16 @@ for (const [name, status] of [
 // A reader that has left, such as `head`, is no reason to stop half way through a migration.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined)
 
-try {
-  const program = await createProgram(process.argv.slice(2), interruption.signal)
-  await program.parseAsync()
-} catch (error) {
-  process.exitCode = await report(error)
+run().catch(async (error: unknown) => (process.exitCode = await report(error)))
+
+async function run(): Promise<unknown> {
+  const [, path = '', ...args] = process.argv
+  const program = await createProgram(args, interruption.signal)
+  // kubectl completes a plugin's arguments through a program of this name.
+  const words = basename(path) === 'kubectl_complete-crdshift' ? args : args[0] === '__complete' && args.slice(1)
+  if (!words) return program.parseAsync()
+  const { complete } = await import('./completion/complete.js')
+  return process.stdout.write(`${(await complete(program, words)).join('\n')}\n`)
 }
 
 async function report(error: unknown): Promise<number> {

@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module'
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
+import { readPackageFile } from '../library/package-file.js'
 
 type Load = () => Promise<{ createCommand: (signal: AbortSignal) => CommandUnknownOpts }>
 
@@ -19,11 +19,12 @@ export const COMMANDS: Record<string, [summary: string, load: Load]> = {
   serve: ['run webhooks and controllers', () => import('./commands/serve.js')],
   demo: ['watch a whole migration on a throwaway control plane', () => import('./commands/demo.js')],
   sandbox: ['run a throwaway control plane to try things on', () => import('./commands/sandbox.js')],
+  completion: ['print the completion script for bash, zsh or fish', () => import('./commands/completion.js')],
 }
 
 /** Only the commands that the arguments mention are loaded. The others need only be listed, which keeps `--help` quick. */
 export async function createProgram(args: readonly string[], signal: AbortSignal): Promise<Command> {
-  const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
+  const { version } = JSON.parse(readPackageFile('package.json')) as { version: string }
   const program = new Command('crdshift')
     .description('Move Kubernetes APIs from one version to the next, with no downtime and no lost field.')
     .version(version)

@@ -1,7 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import { visit, type ParsedNode } from 'yaml'
 import { parseDocuments, type ParsedDocument } from '../yaml/parse.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
@@ -10,6 +9,7 @@ import { decodeText, nearest } from '../object/text.js'
 import { PACK_FILES, PackSet, type WithPackSet } from '../pack/pack-set.js'
 import { definePack, findFault, packDocument, type Pack } from '../pack/pack.js'
 import { BUILT_IN_PACKS, YAML_PACKS } from '../packs/catalog.js'
+import { readPackageFile } from './package-file.js'
 
 export function builtInPacks(): Promise<Pack[]> {
   return loadPacks([...BUILT_IN_PACKS.keys()])
@@ -45,7 +45,7 @@ async function loadOne(source: string): Promise<Pack[]> {
   const builtIn = BUILT_IN_PACKS.get(source)
   if (builtIn) return [(await builtIn()).default]
   const yaml = YAML_PACKS.get(source)
-  if (yaml) return loadYaml(fileURLToPath(yaml))
+  if (yaml) return parsePacks(readPackageFile(yaml), yaml)
   if (!existsSync(source)) {
     const names = [...BUILT_IN_PACKS.keys(), ...YAML_PACKS.keys()]
     const guess = nearest(source, names)
@@ -61,7 +61,12 @@ async function loadYaml(file: string): Promise<Pack[]> {
   const bytes = await readFile(file).catch((error: unknown) => {
     throw new CrdshiftError(`cannot read the pack ${file}: ${messageOf(error)}`, { cause: error })
   })
-  const documents = parseDocuments(decodeText(bytes), file)
+  return parsePacks(decodeText(bytes), file)
+}
+
+/** @internal */
+export function parsePacks(text: string, file: string): Pack[] {
+  const documents = parseDocuments(text, file)
   if (documents.length === 0) throw new CrdshiftError(`${file}:1: it holds no pack`)
   return documents.map((document) => {
     refuseRepeatedKeys(document)

@@ -11,4 +11,4 @@ export const BUILT_IN_PACKS = new Map<string, Load>([
 ])
 
 /** The built-in YAML packs. They are used only by name, so that a command without `--pack` leaves their kinds alone. */
-export const YAML_PACKS = new Map<string, URL>([['flux', new URL('../../packs/flux.yaml', import.meta.url)]])
+export const YAML_PACKS = new Map<string, 'packs/flux.yaml'>([['flux', 'packs/flux.yaml']])

@@ -4,17 +4,7 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises'
 import type { Socket } from 'node:net'
 import { basename, join } from 'node:path'
 import { CrdshiftError } from '../object/errors.js'
-
-// Reads "+pid" and "-pid" lines. Its input ends when we exit, for whatever reason, SIGKILL included.
-const JANITOR = `
-const pids = new Set()
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {})
-require('node:readline').createInterface({ input: process.stdin })
-  .on('line', (line) => pids[line[0] === '+' ? 'add' : 'delete'](Number(line.slice(1))))
-  .on('close', () => {
-    for (const pid of pids) try { process.kill(process.platform === 'win32' ? pid : -pid, 'SIGKILL') } catch {}
-    require('node:fs').rmSync(process.argv[1], { recursive: true, force: true, maxRetries: 10 })
-  })`
+import { startJanitor } from './janitor.js'
 
 /** A program running in a workspace. */
 export interface Running {
@@ -45,12 +35,7 @@ export class Workspace {
 
   private constructor(path: string) {
     this.path = path
-    this.#janitor = spawn(process.execPath, ['-e', JANITOR, path], {
-      detached: true,
-      stdio: ['pipe', 'ignore', 'ignore'],
-      env: { ...process.env, NODE_OPTIONS: '', NODE_EXTRA_CA_CERTS: '' },
-      windowsHide: true,
-    })
+    this.#janitor = startJanitor(path)
     this.#janitorGone = once(this.#janitor, 'exit').catch(() => undefined)
     // Without a janitor, dispose() still cleans up.
     this.#janitor.stdin?.on('error', () => undefined)

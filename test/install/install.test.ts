@@ -1,5 +1,6 @@
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, readFileSync, writeFileSync } from 'node:fs'
 import { delimiter, join, resolve } from 'node:path'
+import { globSync } from 'tinyglobby'
 import { expect, test } from 'vitest'
 import { scratch, start } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
@@ -15,8 +16,8 @@ async function succeed(cwd: string, program: string, ...args: string[]) {
 
 /** The TypeScript examples of the docs that stand on their own. */
 function examples() {
-  const blocks = readdirSync('docs').flatMap((page) => [
-    ...readFileSync(join('docs', page), 'utf8').matchAll(/```ts\n((?:\/\/.*\n)?import [^]*?)```/g),
+  const blocks = globSync('docs/**/*.md').flatMap((page) => [
+    ...readFileSync(page, 'utf8').matchAll(/```ts\n((?:\/\/.*\n)?import [^]*?)```/g),
   ])
   return blocks.map(([, source]) => source)
 }

@@ -18,7 +18,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
       log('Starting a throwaway etcd and kube-apiserver')
       const sandbox = await startSandbox({ kubernetesVersion, signal, onProgress: log })
       try {
-        const widgets = await Widgets.on(sandbox, signal)
+        const widgets = new Widgets(sandbox, signal)
         widgets.step(`On Kubernetes ${sandbox.version}, create ${WIDGETS} Widgets at v1alpha1`)
         await widgets.create(WIDGETS)
         await widgets.showEtcd()

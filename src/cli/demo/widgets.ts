@@ -1,40 +1,30 @@
 import pMap from 'p-map'
 import { crdsOf, type Resource } from '../../kube/resource.js'
-import { loadPacks } from '../../library/load-packs.js'
-import { readCrds } from '../../manifests/read.js'
+import { parsePacks } from '../../library/load-packs.js'
+import { readPackageFile } from '../../library/package-file.js'
 import { findWindow } from '../../migration/settle.js'
-import { storedVersions, type CrdSpec } from '../../object/crd.js'
+import { storedVersions, type CrdManifest } from '../../object/crd.js'
 import { CrdshiftError } from '../../object/errors.js'
 import { equal, stringifyJson, type Json } from '../../object/json.js'
 import type { KubeObject } from '../../object/types.js'
-import type { Pack } from '../../pack/pack.js'
 import type { Sandbox } from '../../sandbox/sandbox.js'
 import { print } from '../output.js'
-import { packageFile } from '../package-file.js'
+import { parseDocuments } from '../../yaml/parse.js'
 
 export const NAME = 'widgets.example.com'
 export const FIRST = { namespace: 'default', name: 'widget-0' }
-
-const example = (file: string): string => packageFile(`examples/widgets/${file}`)
 
 /** The example Widgets on a sandbox. All that it prints is read back from the cluster. */
 export class Widgets {
   readonly sandbox: Sandbox
   readonly signal: AbortSignal
-  readonly packs: Pack[]
-  readonly #shipped: CrdSpec | undefined
+  readonly packs = parsePacks(readPackageFile('examples/widgets/pack.yaml'), 'pack.yaml')
+  readonly #shipped = parseDocuments(readPackageFile('examples/widgets/crd.yaml'), 'crd.yaml')[0]?.value as CrdManifest
   #steps = 0
 
-  private constructor(sandbox: Sandbox, signal: AbortSignal, packs: Pack[], shipped: CrdSpec | undefined) {
+  constructor(sandbox: Sandbox, signal: AbortSignal) {
     this.sandbox = sandbox
     this.signal = signal
-    this.packs = packs
-    this.#shipped = shipped
-  }
-
-  static async on(sandbox: Sandbox, signal: AbortSignal): Promise<Widgets> {
-    const [packs, [shipped]] = await Promise.all([loadPacks([example('pack.yaml')]), readCrds([example('crd.yaml')])])
-    return new Widgets(sandbox, signal, packs, shipped?.spec)
   }
 
   at(version: string): Resource {
@@ -42,14 +32,14 @@ export class Widgets {
   }
 
   crd(names: string[], storage: string): KubeObject {
-    const versions = this.#shipped?.versions
+    const versions = this.#shipped.spec.versions
       .filter(({ name }) => names.includes(name))
       .map((each) => ({ ...each, storage: each.name === storage }))
     return {
       apiVersion: 'apiextensions.k8s.io/v1',
       kind: 'CustomResourceDefinition',
       metadata: { name: NAME },
-      spec: { ...this.#shipped, versions },
+      spec: { ...this.#shipped.spec, versions },
     }
   }
 
