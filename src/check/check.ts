@@ -139,10 +139,8 @@ export async function* checkCrds(
 }
 
 /** A built-in pack that converts the kind, if no named one does. */
-export function offeredPackFor(
-  route: ConversionRoute,
-  { packs, offered = [] }: WithPackSet<CheckOptions>,
-): string | undefined {
+export function offeredPackFor(route: ConversionRoute, options: WithPackSet<CheckOptions>): string | undefined {
+  const { packs, offered = [] } = options
   return packs.converterOf(route.target) ? undefined : offered.find((pack) => converts(pack, route))?.name
 }
 
