@@ -34,7 +34,7 @@ export interface CrdReport {
 
 /** One cause, with every object that it concerns. */
 export interface UpgradeFinding {
-  /** Such as `loss` or `stored-version-removed`. docs/guides/upgrade.md lists them. */
+  /** Such as `loss` or `stored-version-removed`. docs/reference/findings.md lists them. */
   code: string
   /** An error means that a plain `kubectl apply` would fail, lose data or break the project. */
   severity: Severity
