@@ -50,7 +50,10 @@ export function tutorial(page: string) {
 
   async function leaveRunning(script: string) {
     const { child, output, done } = shell(`set -e\n${script.replace(LASTING, (words) => `${save}\nexec ${words}`)}`)
-    onTestFinished(async () => void (child.kill('SIGINT') && (await done)))
+    onTestFinished(async () => {
+      child.kill('SIGINT')
+      await done
+    })
     await until(() => child.exitCode !== null || IS_UP.test(output.stdout))
     const printed = (label: string) => new RegExp(`^${label}(.*)`, 'm').exec(output.stdout)?.[1]
     const kubectl = printed('kubectl: ')
