@@ -50,7 +50,7 @@ export interface ConvertedFile {
   objects: { kind: string; namespace?: string; name?: string; line: number; from: string; to: string }[]
   /** The selectors, paths and references that changed with the objects. */
   references: { line: number }[]
-  /** docs/guides/convert.md lists the types. */
+  /** docs/reference/pack-commands.md lists the types. */
   findings: { type: string; line: number; object?: string; path?: string; message: string }[]
 }
 
