@@ -42,6 +42,7 @@ const HANDLED: Record<string, string> = {
   'owner-references': 'ownerReferences',
   'last-applied': 'last-applied annotations',
   'leftover-conversion': 'the old webhook',
+  unconverted: 'the conversion of stored objects',
   loss: 'values that a plain apply would lose',
 }
 

@@ -102,7 +102,7 @@ function* report(results: ConvertedFile[], { mode, to, allowLoss, groups }: View
     !allowLoss &&
     held.some(({ findings }) => findings.some(({ type }) => ['loss', 'decision', 'invalid'].includes(type)))
   )
-    yield 'Settle these in the files and run again, or accept one path with --give-up PATH, or all with --allow-loss.'
+    yield 'Fix these in the files and run again, or accept one path with --give-up PATH, or all with --allow-loss.'
 }
 
 function changesIn(files: ConvertedFile[]): string {
