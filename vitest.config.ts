@@ -7,6 +7,13 @@ const exclude = ['**/{chart,helm}.test.ts']
 const chartTests = ['test', ...(CRDSHIFT_UPSTREAM ? ['test/conformance'] : [])].map(
   (folder) => `${folder}/{chart,helm}.test.ts`,
 )
+const longTests = [
+  'test/{all-clear,audit,copy,dead-webhook,faults,fleet,pause,prove,races}.test.ts',
+  'test/{reach,record,references,released,restore,serve,upgrade-faults}.test.ts',
+]
+
+// Files of one worker share their modules, which saves loading the whole source for each.
+const project = (name: string, options: object) => ({ test: { name, isolate: false, ...options } })
 
 export default defineConfig({
   test: {
@@ -14,16 +21,18 @@ export default defineConfig({
     maxWorkers: 3,
     globalSetup: ['test/support/bundle.ts'],
     projects: [
-      { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: 180_000 } },
-      { test: { name: 'stories', include: ['test/*.test.ts'], exclude, ...slow } },
+      project('unit', { include: ['src/**/*.test.ts'], testTimeout: 180_000 }),
+      project('stories', { include: ['test/*.test.ts'], exclude: [...exclude, ...longTests], ...slow }),
+      // These stories take longer than all the others together.
+      ...(CI ? [project('long', { include: longTests, ...slow })] : []),
       // The conformance suite needs upstream projects' files, which a clone does not have.
       ...(CRDSHIFT_UPSTREAM
-        ? [{ test: { name: 'conformance', include: ['test/conformance/*.test.ts'], exclude, ...slow } }]
+        ? [project('conformance', { include: ['test/conformance/*.test.ts'], exclude, ...slow })]
         : []),
       // Installing needs a package registry, and tests what is committed.
-      ...(CI ? [{ test: { name: 'install', include: ['test/install/*.test.ts'], ...slow } }] : []),
+      ...(CI ? [project('install', { include: ['test/install/*.test.ts'], ...slow })] : []),
       // The tests of the chart and of release records need helm, whose path this variable gives.
-      ...(CRDSHIFT_HELM ? [{ test: { name: 'chart', include: chartTests, ...slow } }] : []),
+      ...(CRDSHIFT_HELM ? [project('chart', { include: chartTests, ...slow })] : []),
     ],
   },
 })

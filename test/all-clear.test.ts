@@ -256,7 +256,7 @@ describe('a bundle that kubectl would not leave working is not safe', () => {
     taker.metadata.name = `gadgets.${w.group}`
     taker.spec.names = { plural: 'gadgets', kind: 'Gadget', shortNames: ['z'] }
 
-    expect(await cluster.cli(['check', '-f', bundleOf(w.crd('v1'), taker)])).toMatchObject({
+    expect(await cluster.cli(['check', '-f', bundleOf(w.crd('v1'), taker), '--verbose'])).toMatchObject({
       code: 1,
       stdout: expect.stringContaining('would keep "z"'),
     })

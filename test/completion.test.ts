@@ -21,7 +21,7 @@ function installed() {
 test.each([
   ['res', 'restore rescue :4'],
   ['revisions d', 'dedupe :4'],
-  ['upgrade --yes --pa', '--pack --pause-api :4'],
+  ['upgrade --yes --pa', '--pause-api --pack :4'],
   ['upgrade --pack k', 'kaito kanister karpenter kubevirt :0'],
   ['check --fail-on=l', 'loss :4'],
   ['check -f ', ':0'],

@@ -205,9 +205,9 @@ test.each([
   }
 })
 
-test('a stream is read and converted a document at a time, so 2 MiB of it fits a heap of 128 MB', async () => {
-  const count = Math.ceil(2 ** 21 / OLD.length)
-  const options = { input: `---\n${OLD}`.repeat(count), env: { NODE_OPTIONS: '--max-old-space-size=128' } }
+test('a stream is read and converted a document at a time, so 1 MiB of it fits a heap of 80 MB', async () => {
+  const count = Math.ceil(2 ** 20 / OLD.length)
+  const options = { input: `---\n${OLD}`.repeat(count), env: { NODE_OPTIONS: '--max-old-space-size=80' } }
   const { code, stdout } = await cli(['convert', '--to=v1', '--pack=examples/widgets/pack.yaml', '-f-'], options)
   expect([code, stdout.match(/^apiVersion: example.com\/v1$/gm)?.length]).toEqual([0, count])
 })

@@ -12,7 +12,9 @@ import { gateway, type Loose } from './support/servers.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
-const SEEDS = Array.from({ length: Number(process.env.CRDSHIFT_FAULT_SEEDS ?? 4) }, (_, seed) => seed)
+const COUNT = Number(process.env.CRDSHIFT_FAULT_SEEDS ?? 0)
+// By default, upgrade and rescue are left to their own suite.
+const SEEDS = COUNT > 0 ? Array.from({ length: COUNT }, (_, seed) => seed) : [0, 3]
 const SPEC = object({ size: integer, note: text, revision: text })
 
 type Widgets = ReturnType<typeof widgets>
@@ -115,7 +117,8 @@ async function weather(seed: number, scenario: string, main = MAIN, kills = true
   await expectPromisesKept(true)
   expect(await crdState(cluster, w.name)).toMatchObject({
     stored: [scenario === 'revisions' ? 'v1' : 'v2'],
-    traces: [],
+    // The old version is still served after a migration, so the note of its writers stays.
+    traces: scenario === 'migrate' ? ['crdshift.dev/OldWriters'] : [],
   })
   await crdsOf(cluster.client).delete({ name: w.name })
 }

@@ -300,7 +300,7 @@ test('when another client applies the old CRD during the settle window, nothing 
     1,
     expect.stringContaining('something else has changed the versions'),
   ])
-  expect(run.stderr).not.toContain('] migrate the objects')
+  expect(await w.inEtcd()).toEqual({ v1: 1 })
   expect((await maps.get(w.ref(w.group))).metadata.ownerReferences).toEqual(ownerReferences)
   expect(await crdState(cluster, w.name)).toMatchObject({ stored: ['v1', 'v2'] })
 })

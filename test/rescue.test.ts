@@ -170,7 +170,11 @@ describe('a dead webhook', () => {
   test('between versions of one shape is removed', async () => {
     const w = await dead(object({ size: integer }), 'v1')
     expect(await rescue(w.name)).toMatchObject({ code: 0 })
-    expect(await crdState(cluster, w.name)).toEqual({ ...MENDED, versions: ['v1', 'v2'] })
+    expect(await crdState(cluster, w.name)).toEqual({
+      ...MENDED,
+      versions: ['v1', 'v2'],
+      traces: ['crdshift.dev/OldWriters'],
+    })
     expect(await w.inEtcd()).toEqual({ v2: 1 })
   })
 

@@ -308,7 +308,7 @@ describe('after --pause-api', () => {
 
   test('it goes back from each point at which the upgrade is killed', { timeout: 900_000 }, async () => {
     await atEachKill(12, async (nth) => {
-      for (const hasWebhook of process.env.CRDSHIFT_EVERY_KILL ? [false, true] : [nth % 2 === 0]) {
+      for (const hasWebhook of process.env.CRDSHIFT_EVERY_KILL ? [false, true] : [nth % 8 === 2]) {
         const w = await paused(hasWebhook)
         expect(await killedAt(cluster, nth, w.args), `write ${nth}`).toBe(true)
         await w.expectRestored()

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import pMap from 'p-map'
 import { describe, expect, test } from 'vitest'
-import { MAIN, scratch, start } from './support/cli.js'
+import { BRIEF_PROCESS, MAIN, scratch, start } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { useControllerManager } from './support/controller-manager.js'
 import { watchEtcd, type Change } from './support/etcd-history.js'
@@ -20,8 +20,6 @@ useControllerManager(cluster)
 const FIRST = Number(process.env.CRDSHIFT_FAULT_FIRST_SEED ?? 0)
 const COUNT = Number(process.env.CRDSHIFT_FAULT_SEEDS ?? 0)
 const [SEEDS_IN_A_TEST, SIDE_BY_SIDE, MOST_RUNS] = [30, 4, 14]
-/** Optimising costs a process that lives for seconds more than it saves. */
-const BRIEF_PROCESS = ['--no-opt', '--single-threaded']
 
 /** Runs each of a story's commands as a user would until it says "Done". Returns an account of it if a promise was broken. */
 async function weather(story: Story, main = MAIN) {

@@ -46,8 +46,8 @@ export interface CheckOptions {
   restores?: string
   /** @internal Where `crds` were read from, for the run's record and the commands that findings print. */
   files?: readonly string[]
-  /** @internal The built-in packs that apply only when they are named. */
-  offered?: readonly Pack[]
+  /** @internal The built-in packs for an API group that apply only when they are named. */
+  offered?: (group: string) => readonly Pack[]
 }
 
 /** Later releases may add types. */
@@ -140,8 +140,8 @@ export async function* checkCrds(
 
 /** A built-in pack that converts the kind, if no named one does. */
 export function offeredPackFor(route: ConversionRoute, options: WithPackSet<CheckOptions>): string | undefined {
-  const { packs, offered = [] } = options
-  return packs.converterOf(route.target) ? undefined : offered.find((pack) => converts(pack, route))?.name
+  if (options.packs.converterOf(route.target)) return undefined
+  return options.offered?.(route.target.spec.group).find((pack) => converts(pack, route))?.name
 }
 
 /** Whether a pack leads from the version that is stored now to the one that will be. */

@@ -70,7 +70,14 @@ function* conversionFindings(route: ConversionRoute, changes: Difference[], offe
   const from = storedVersions(live)
     .filter((version) => version !== to)
     .join(' and ')
-  if (via === 'missing') yield finding('no-converter', { from: from || 'its versions', to, webhookIsDead, offeredPack })
+  if (via === 'missing')
+    yield finding('no-converter', {
+      from: from || 'its versions',
+      to,
+      webhookIsDead,
+      offeredPack,
+      hasPack: converter !== undefined,
+    })
   if (from && via === 'paused') yield finding('will-pause', {})
   if (from && via === 'none' && webhookIsDead) yield finding('dead-webhook-dropped', { from, to })
   const losesWebhook = usesWebhook(live) && !usesWebhook(target)

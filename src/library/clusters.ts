@@ -12,8 +12,7 @@ import { runRescue, type RescueEvent, type RescueOptions } from '../rescue/rescu
 import { runRestore, type RestoreEvent, type RestoreOptions } from '../restore/restore.js'
 import { findRuns, folderOf, type SavedRun } from '../restore/runs.js'
 import { runUpgrade, type UpgradeEvent, type UpgradeOptions } from '../upgrade/upgrade.js'
-import { YAML_PACKS } from '../packs/catalog.js'
-import { loadPacks, withPackSet } from './load-packs.js'
+import { loadPacks, withPackSet, yamlPacksFor } from './load-packs.js'
 
 // Each call reports as it goes, and ends with a `finished` event that holds its result. What needs attention is in the
 // result. A call throws only when it cannot run.
@@ -27,7 +26,7 @@ import { loadPacks, withPackSet } from './load-packs.js'
  * }
  */
 export async function* check(client: Client, options: CheckOptions): AsyncGenerator<CheckEvent, void> {
-  const checked = yield* checkCrds(client, await withPackSet(await withOffers(options)))
+  const checked = yield* checkCrds(client, await withPackSet(withOffers(options)))
   yield { type: 'finished', result: reportOf(checked) }
 }
 
@@ -38,7 +37,7 @@ export async function* check(client: Client, options: CheckOptions): AsyncGenera
  * const { upgrade } = await checkFromFiles({ crds: 'new-crds/', from: 'old-crds/', objects: ['clusters/'] })
  */
 export async function checkFromFiles(options: FileCheckOptions): Promise<CheckReport> {
-  return { ...reportOf(await checkFiles(await withPackSet(await withOffers(options)))), fromFiles: true }
+  return { ...reportOf(await checkFiles(await withPackSet(withOffers(options)))), fromFiles: true }
 }
 
 /**
@@ -50,7 +49,7 @@ export async function checkFromFiles(options: FileCheckOptions): Promise<CheckRe
  * }
  */
 export async function* upgrade(client: Client, options: UpgradeOptions): AsyncGenerator<UpgradeEvent, void> {
-  yield* runUpgrade(client, await withPackSet(await withOffers(options)))
+  yield* runUpgrade(client, await withPackSet(withOffers(options)))
 }
 
 /**
@@ -66,7 +65,7 @@ export async function* restore(client: Client, options: RestoreOptions): AsyncGe
   const folder = folderOf(options.backup)
   const runs = await findRuns(folder)
   const packs = options.packs?.length ? options.packs : await packsOf(runs.find((run) => run.folder === folder))
-  yield* runRestore(client, runs, await withPackSet(await withOffers({ ...options, packs })))
+  yield* runRestore(client, runs, await withPackSet(withOffers({ ...options, packs })))
 }
 
 /** A pack can be code, so only the backup that the user named may name one. */
@@ -110,6 +109,6 @@ export async function* copyObjects(client: Client, options: CopyOptions): AsyncG
 }
 
 /** Adds the built-in packs that findings may suggest. */
-async function withOffers<Options extends Pick<CheckOptions, 'offered'>>(options: Options): Promise<Options> {
-  return { ...options, offered: await loadPacks([...YAML_PACKS.keys()]) }
+function withOffers<Options extends Pick<CheckOptions, 'offered'>>(options: Options): Options {
+  return { ...options, offered: yamlPacksFor }
 }

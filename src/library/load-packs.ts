@@ -15,6 +15,14 @@ export function builtInPacks(): Promise<Pack[]> {
   return loadPacks([...BUILT_IN_PACKS.keys()])
 }
 
+/** The built-in YAML packs that mention an API group. The others are not parsed, which would slow every command. */
+export function yamlPacksFor(group: string): Pack[] {
+  return [...YAML_PACKS.values()].flatMap((file) => {
+    const text = readPackageFile(file)
+    return text.includes(group) ? parsePacks(text, file) : []
+  })
+}
+
 /** Joins a call's packs with the built-in ones. */
 export async function withPackSet<Options extends { packs?: readonly Partial<Pack>[] }>(
   options: Options,

@@ -1,7 +1,7 @@
 import { pMapIterable } from 'p-map'
 import type { Client } from '../kube/client.js'
-import { discoverAll } from '../kube/discovery.js'
-import { ApiError, impatiently, isSilence } from '../kube/errors.js'
+import { discoverAll, discoverResource } from '../kube/discovery.js'
+import { ApiError, impatiently, isConversionFailure, isSilence } from '../kube/errors.js'
 import { resourceName, typeOf, type ResourceType } from '../kube/resource.js'
 import { groupOf, isServedBy, preferredVersion, versionOf, type CrdSpec } from '../object/crd.js'
 import { setIn } from '../object/edit.js'
@@ -35,7 +35,11 @@ export async function* searchDependents(
   signal: AbortSignal | undefined,
   silent: readonly string[] = [],
 ): AsyncGenerator<Dependent | { unlisted: string }> {
-  async function search(type: ResourceType, limit?: number): Promise<(Dependent | { unlisted: string })[]> {
+  async function search(
+    type: ResourceType,
+    limit?: number,
+    untried?: ResourceType[],
+  ): Promise<(Dependent | { unlisted: string })[]> {
     const [name, found] = [resourceName(type), [] as Dependent[]]
     if (silent.includes(name)) return [{ unlisted: name }]
     try {
@@ -50,9 +54,17 @@ export async function* searchDependents(
     } catch (error) {
       if (!(error instanceof ApiError)) throw error
       // A webhook that is merely slow gets through smaller pages.
-      return isSilence(error) && !limit ? search(type, 20) : [...found, { unlisted: name }]
+      if (isSilence(error)) return limit ? [...found, { unlisted: name }] : search(type, 20, [])
+      // Under a dead webhook, the version that the objects are stored in can still be listed.
+      const [next, ...rest] = isConversionFailure(error) ? (untried ?? (await otherVersionsOf(type))) : []
+      const again = next ? await search(next, limit, rest) : [{ unlisted: name }]
+      return again.some((each) => 'unlisted' in each) ? [...found, { unlisted: name }] : again
     }
   }
+  const otherVersionsOf = async (type: ResourceType): Promise<ResourceType[]> =>
+    (await discoverResource(client, type, signal)).filter(
+      ({ version }) => version !== type.version && !isPrivateVersion(version),
+    )
   // Events are many, and have no owners. The objects of a paused kind cannot be changed, and are seen when it resumes.
   const types = (await discoverAll(client, signal)).filter(
     ({ verbs, plural, version }) =>

@@ -26,28 +26,28 @@ test.each<[string, Partial<Diagnosis>, boolean, string[], string]>([
     { removedVersion: 'v1' },
     false,
     ['removed-version'],
-    're-add migrate repair-owners stop-serving repair-owners migrate take-out audit release',
+    're-add migrate repair-owners stop-serving repair-owners migrate take-out audit repair-references release',
   ],
   [
     'with a pack',
     { removedVersion: 'v1' },
     true,
     ['removed-version'],
-    'park re-add prove-conversion switch convert resume repair-owners retire take-out audit release',
+    'park re-add prove-conversion switch convert resume repair-owners retire take-out audit repair-references release',
   ],
   [
     'under a webhook, which converts in place of the pack',
     { crd: hooked, removedVersion: 'v0' },
     true,
     ['removed-version'],
-    're-add migrate compare repair-owners stop-serving repair-owners migrate take-out audit release',
+    're-add migrate compare repair-owners stop-serving repair-owners migrate take-out audit repair-references release',
   ],
   [
     'a record of format 1',
     { crd: unfinished },
     false,
     ['unfinished'],
-    're-add migrate repair-owners stop-serving repair-owners migrate take-out audit release',
+    're-add migrate repair-owners stop-serving repair-owners migrate take-out audit repair-references release',
   ],
   ['stale managedFields', { staleObjects: 2 }, false, ['stale-managed-fields'], 'migrate audit'],
   [
@@ -55,14 +55,14 @@ test.each<[string, Partial<Diagnosis>, boolean, string[], string]>([
     { crd: hooked, webhook: removable },
     false,
     ['dead-webhook'],
-    'back-up-crd write back-up migrate audit release',
+    'back-up-crd write back-up migrate audit repair-references release',
   ],
   [
     'one that may work',
     { crd: hooked, webhook: { ...removable, mayWork: true } },
     false,
     ['dead-webhook'],
-    'back-up migrate write migrate audit release',
+    'back-up migrate write migrate audit repair-references release',
   ],
   ['one that is needed', { crd: hooked, webhook: needed, listError: 'refused' }, false, ['webhook-needed'], ''],
   [
@@ -83,7 +83,7 @@ test.each<[string, Partial<Diagnosis>, boolean, string[], string]>([
   ['an unknown cause', { listError: 'etcd is down' }, false, ['unreadable'], ''],
 ])('%s', (_name, found, hasConverter, codes, actions) => {
   const { problems, steps } = planRescue(
-    { crd, staleObjects: 0, staleReferences: 0, terminating: [], settleMs: 0, ...found },
+    { crd, staleObjects: 0, staleReferences: 0, terminating: [], copies: [], settleMs: 0, ...found },
     { packs: [], hasConverter, allowLoss: false, consent: new Consent() },
   )
   expect([problems.map(({ code }) => code), steps.map(({ action }) => action).join(' ')]).toEqual([codes, actions])

@@ -93,6 +93,7 @@ test('releases that share no version meet at a bridge, and references move befor
     'migrate',
     'v2*',
     'audit',
+    'repair-references',
     'release',
   ])
 })

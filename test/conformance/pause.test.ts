@@ -38,7 +38,11 @@ async function createKarpenterObjects(each: Cluster) {
     const owner = { apiVersion: pool.apiVersion, kind: 'NodePool', name, uid: pool.metadata.uid }
     Object.assign(claim.metadata, { finalizers: ['karpenter.sh/termination'], ownerReferences: [owner] })
     await beta.claims.apply(claim, { manager: 'karpenter' })
-    await beta.claims.patch(claim.metadata, { status: { providerID: 'aws:///i-123' } }, { subresource: 'status' })
+    await beta.claims.patch(
+      claim.metadata,
+      { status: { providerID: 'aws:///i-123' } },
+      { subresource: 'status', manager: 'karpenter' },
+    )
   }
 }
 

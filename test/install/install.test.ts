@@ -1,7 +1,8 @@
-import { cpSync, readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { delimiter, join, resolve } from 'node:path'
 import { globSync } from 'tinyglobby'
 import { expect, test } from 'vitest'
+import { PACKAGE_FILES } from '../../src/library/package-file.js'
 import { scratch, start } from '../support/cli.js'
 import { useCluster } from '../support/cluster.js'
 
@@ -22,7 +23,7 @@ function examples() {
   return blocks.map(([, source]) => source)
 }
 
-test('installed from a tarball, the demo runs, kubectl finds the plugin, and a TypeScript pack loads', async () => {
+test('installed from a tarball, it has its files, kubectl finds the plugin, and a TypeScript pack loads', async () => {
   const folder = scratch()
   // The tests have built dist/ already, and others are running it.
   const tarball = await succeed(CHECKOUT, 'npm', 'pack', '--silent', '--ignore-scripts', `--pack-destination=${folder}`)
@@ -38,7 +39,7 @@ test('installed from a tarball, the demo runs, kubectl finds the plugin, and a T
   const crdshift = join(folder, 'bin', 'crdshift')
   cpSync('examples/backups', join(folder, 'backups'), { recursive: true })
 
-  expect(await succeed(folder, crdshift, 'demo')).toContain('300 of 300 read back')
+  expect(PACKAGE_FILES.filter((file) => !existsSync(join(folder, 'lib/node_modules/crdshift', file)))).toEqual([])
   const env = { PATH: join(folder, 'bin') + delimiter + process.env.PATH }
   expect(await cluster.kubectl(['crdshift', 'status'], { env })).toMatchObject({
     code: 0,

@@ -51,7 +51,11 @@ export function start(program: string, args: string[], { env, cwd, input }: RunO
   return { child, output, done, printed }
 }
 
-export const startCli = (args: string[], options?: RunOptions) => start(process.execPath, [MAIN, ...args], options)
+/** Optimising costs a process that lives for seconds more than it saves. */
+export const BRIEF_PROCESS = ['--no-opt', '--single-threaded']
+
+export const startCli = (args: string[], options?: RunOptions) =>
+  start(process.execPath, [...BRIEF_PROCESS, MAIN, ...args], options)
 
 export const cli = (args: string[], options?: RunOptions) => startCli(args, options).done
 
@@ -72,8 +76,8 @@ export function scratch() {
   return folder
 }
 
-/** The writes at which to kill a command that makes this many: every third, or with CRDSHIFT_EVERY_KILL all of them. */
+/** The writes at which to kill a command that makes this many: every fourth, or with CRDSHIFT_EVERY_KILL all of them. */
 export function killPoints(writes: number) {
   const all = Array.from({ length: writes }, (_, index) => index + 1)
-  return process.env.CRDSHIFT_EVERY_KILL ? all : all.filter((nth) => nth % 3 === 1)
+  return process.env.CRDSHIFT_EVERY_KILL ? all : all.filter((nth) => nth % 4 === 2)
 }

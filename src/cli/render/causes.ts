@@ -42,6 +42,10 @@ const HANDLED: Record<string, string> = {
   'owner-references': 'ownerReferences',
   'last-applied': 'last-applied annotations',
   'leftover-conversion': 'the old webhook',
+  'name-taken': 'a short name that another CRD would keep',
+  refused: 'a CRD that kubectl cannot apply',
+  'too-large-to-apply': 'a CRD that is too large for kubectl apply',
+  'placeholder-ca': 'a caBundle that is no certificate',
   unconverted: 'the conversion of stored objects',
   loss: 'values that a plain apply would lose',
 }

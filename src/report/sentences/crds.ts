@@ -45,10 +45,11 @@ export const CRD_SENTENCES = {
     to,
     webhookIsDead,
     offeredPack = 'PACK',
-  }: Hop & Offer & { webhookIsDead: boolean }): Sentences => ({
+    hasPack,
+  }: Hop & Offer & { webhookIsDead: boolean; hasPack?: boolean }): Sentences => ({
     ...BLOCKS,
     message: `${from} and ${to} need converting, and ${webhookIsDead ? 'the conversion webhook does not answer' : 'no conversion webhook is registered'}`,
-    next: `Run "crdshift upgrade" with --pack ${offeredPack} --pause-api, which converts the objects itself while the kind is not served. To keep it served, start the project's own webhook, or "crdshift serve --pack ${offeredPack} --take-over".`,
+    next: `Run "crdshift upgrade" with ${hasPack ? 'the same pack and' : `--pack ${offeredPack}`} --pause-api, which converts the objects itself while the kind is not served. To keep it served, start the project's own webhook, or "crdshift serve --pack ${offeredPack} --take-over".`,
   }),
   'unpredictable-webhook': ({ from, to, isReadable }: Hop & { isReadable: boolean }): Sentences => ({
     ...UNPREDICTABLE,
