@@ -1,8 +1,12 @@
 #!/usr/bin/env node
 import { basename } from 'node:path'
+import { setFlagsFromString } from 'node:v8'
 import { CommanderError } from '@commander-js/extra-typings'
 import { EXIT } from './exit.js'
 import { createProgram } from './program.js'
+
+// Where memory is plentiful, V8 lets the heap grow to four times what is in use. A long run makes that much garbage.
+setFlagsFromString('--heap-growing-percent=50')
 
 const interruption = new AbortController()
 for (const [name, status] of [

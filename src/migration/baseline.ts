@@ -27,10 +27,7 @@ export class Baseline {
 
   add(crd: string, object: LiveObject, source: Pick<Snapshot, 'schema' | 'quietUntil'> & { location?: string }): void {
     const { uid, resourceVersion, generation } = object.metadata
-    const json = stringifyJson(setIn(object, ['metadata', 'managedFields'], undefined))
-    // zlib's result is a slice of a larger buffer, which it would keep alive.
-    const bytes = Uint8Array.from(deflateRawSync(json, { level: 1 }))
-    const view = (): LiveObject => parseJson(inflateRawSync(bytes).toString()) as LiveObject
+    const view = compressed(setIn(object, ['metadata', 'managedFields'], undefined))
     const ofCrd = this.#snapshots.get(crd) ?? new Map<string, Snapshot[]>()
     this.#snapshots.set(crd, ofCrd)
     addTo(ofCrd, uid, {
@@ -62,6 +59,15 @@ export class Baseline {
       if (snapshot.generation === before.generation) snapshot.generation = after.generation
     }
   }
+}
+
+/** zlib's usual buffer is many times the size of most objects, and is freed late. */
+const SMALL = { chunkSize: 2048, level: 1 }
+
+/** A string costs much less to keep than a buffer of its own. */
+function compressed(object: LiveObject): () => LiveObject {
+  const bytes = deflateRawSync(stringifyJson(object), SMALL).toString('latin1')
+  return () => parseJson(inflateRawSync(Buffer.from(bytes, 'latin1'), SMALL).toString()) as LiveObject
 }
 
 /**

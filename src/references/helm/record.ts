@@ -10,10 +10,10 @@ const MOST_BYTES = 64 * 2 ** 20
 export const RELEASE = ['data', 'release']
 
 /**
- * The value for a record's `release` key once `convert` has had its manifest and those of its hooks, or undefined if that
- * changes none. It throws if the record cannot be read, with a message that may quote it.
+ * Has `convert` change a record's manifest and those of its hooks. The result makes the new value for its `release` key, and is
+ * undefined if none changed. It throws if the record cannot be read, with a message that may quote it.
  */
-export function withManifests(record: LiveObject, convert: (manifest: string) => string): string | undefined {
+export function withManifests(record: LiveObject, convert: (manifest: string) => string): (() => string) | undefined {
   const stored = getIn(record, RELEASE)
   if (typeof stored !== 'string') return undefined
   // A Secret's own base64 comes on top of Helm's.
@@ -30,5 +30,5 @@ export function withManifests(record: LiveObject, convert: (manifest: string) =>
     return after === before ? result : setIn(result, path, after)
   }, release)
   if (converted === release) return undefined
-  return Buffer.from(gzipSync(asGoJson(converted), { level: 9 }).toString('base64')).toString(encoding)
+  return () => Buffer.from(gzipSync(asGoJson(converted), { level: 9 }).toString('base64')).toString(encoding)
 }

@@ -85,7 +85,7 @@ async function examine(
 }
 
 /** Undefined if the record cannot be read. The reason is dropped, since it may quote the record. */
-function convertRecord(record: LiveObject, search: Search): { changes: Change[]; release?: string } | undefined {
+function convertRecord(record: LiveObject, search: Search): { changes: Change[]; release?: () => string } | undefined {
   const changes: Change[] = []
   try {
     const release = withManifests(record, (text) => convertManifest(text, search, (change) => changes.push(change)))
@@ -135,7 +135,7 @@ async function repair(storage: Resource, revision: Revision, search: Search): Pr
     const valuesFor = (current: LiveObject): Value[] => {
       const { changes = [], release } = convertRecord(current, search) ?? {}
       obstacle = obstaclesTo(changes, revision, pending, search).find(({ isAccepted }) => !isAccepted)?.finding
-      return obstacle || release === undefined ? [] : [[RELEASE, release]]
+      return obstacle || release === undefined ? [] : [[RELEASE, release()]]
     }
     const editor = new Editor(client, { signal, holdsSecrets: true })
     const outcome = record && (await editor.edit(storage.type, record, valuesFor))
