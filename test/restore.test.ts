@@ -293,6 +293,17 @@ describe('after --pause-api', () => {
     expect((await w.apply('v1', 'a', { size: 4, legacy: 'new' })).spec).toEqual({ size: 4, legacy: 'new' })
   })
 
+  test('a value that the pack merged into another field stays out once that field is edited', async () => {
+    const merges = `{ merge: { from: 'spec.legacy', to: 'spec.note', mode: 'fill' } }`
+    const spec = { legacy: 'old', size: 1 }
+    const w = await reshaped(cluster, { edited: spec, other: spec }, merges)
+    const { backup } = (await w.upgrade('--allow-loss')).json
+    await w.at('v2').patch(w.ref('edited'), { spec: { note: null } })
+    await w.at('v2').patch(w.ref('other'), { spec: { mode: 'Fast' } })
+    expect(await restoreFrom(backup)).toMatchObject({ code: 0 })
+    expect(await w.specs()).toEqual([{ size: 1 }, { ...spec, mode: 'Fast' }])
+  })
+
   test('what the pack derived goes with no consent, unless someone has changed it', async () => {
     const derives = `{ forward: (widget) => { widget.spec.note = 'of ' + widget.spec.mode }, backward: (widget) => { delete widget.spec.note } }`
     const w = await reshaped(cluster, { a: { mode: 'Fast' } }, derives)

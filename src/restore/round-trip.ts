@@ -84,6 +84,22 @@ export async function asUpgraded(crd: UpgradedCrd, saved: KubeObject, to: string
   return (await store(crd, saved, to, { schemas: upgradedSchemas(crd), find })).converted
 }
 
+/** What the upgrade's pack would make of a restored object with this content. Undefined if there is no pack, or it fails. */
+export function convertAgain(crd: UpgradedCrd, object: KubeObject, content: JsonObject): Stored | undefined {
+  const { converts, converter, upgraded } = crd
+  if (!converts || !converter || !upgraded) return undefined
+  const { apiVersion, kind, metadata } = object
+  const whole = { ...content, apiVersion, kind, metadata: { ...metadata, ...(content.metadata as JsonObject) } }
+  try {
+    return convertForStorage(converter, whole, storageVersion(upgraded).name, {
+      schemas: upgradedSchemas(crd),
+      lookedUp: null,
+    })
+  } catch {
+    return undefined
+  }
+}
+
 /** Those of the bridge: the old versions as they were, and the new storage version. */
 function upgradedSchemas({ old, upgraded = old }: UpgradedCrd): Schemas {
   const storage = storageVersion(upgraded)

@@ -10,6 +10,7 @@ import { byName, formatRef, type LiveObject, type ObjectRef } from '../object/ty
 import type { PackSet } from '../pack/pack-set.js'
 import type { Consent } from '../report/consent.js'
 import { Editor, type Value } from '../write/editor.js'
+import { sparingEdits } from './edits.js'
 import { mergeBack, withoutLost, type Merged, type RoundTrip } from './merge.js'
 import { originalOf, type Original, type SavedState } from './originals.js'
 import { entriesWithoutOurs, putBack, valuesBetween } from './put-back.js'
@@ -135,7 +136,9 @@ function compare(
   const now = contentOf(object)
   const trips = states.map((state) => roundTripOf(sources, state, object))
   const { merged, conflicts } = mergeBack(trips, now, restoredVersion(sources.crd).schema)
-  return { values: valuesBetween(now, merged), conflicts }
+  const [values, latest] = [valuesBetween(now, merged), states[0]?.roundTrip()]
+  const spared = latest ? sparingEdits(sources.crd, object, latest, values) : { values, conflicts: [] }
+  return { values: spared.values, conflicts: [...conflicts, ...spared.conflicts.map((path) => ({ path, state: 0 }))] }
 }
 
 /** Where a round trip could not be worked out, the object itself has to show what it lost. */

@@ -161,6 +161,11 @@ test('all of Flux goes from its old release to its new in one command, and back'
   expect((await apply(kustomizations, 'v1', rest)).spec).toEqual(rest)
 
   await apply(kustomizations, 'v1', spec)
+  // The old field must not come back beside the list that has replaced it.
+  const edit = { spec: { valuesFiles: ['edited.yaml'] } }
+  await cluster.resource('source.toolkit.fluxcd.io/v1', 'helmcharts').patch({ namespace: 'default', name: 'app' }, edit)
+  const chart = before.find(({ app }) => app.kind === 'HelmChart').app
+  chart.spec = { ...chart.spec, ...edit.spec, valuesFile: undefined }
   expect(await cluster.cli(['restore', backupIn(run), ...planFlags()])).toMatchObject({ code: 0 })
   expect(await objects()).toEqual(before)
 })
