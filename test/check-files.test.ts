@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { dirname, join } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { stringify } from 'yaml'
+import { parse, stringify } from 'yaml'
 import { findPrograms } from '../src/sandbox/programs.js'
 import { cli, scratch } from './support/cli.js'
 import type { Loose } from './support/servers.js'
@@ -81,10 +81,26 @@ describe('check with no cluster', () => {
 
   test('does not pass over a manifest in a version that neither release has', async () => {
     const check = folder({ 'new.yaml': crd('v1', OLD), 'a.yaml': MANIFEST.replace('/v1', '/v0') })
-    expect(await check('-f', 'new.yaml', '--objects', 'a.yaml')).toMatchObject({
+    expect(await check('-f', 'new.yaml', '--objects', 'a.yaml', '--fail-on=loss')).toMatchObject({
       code: 1,
       stdout: expect.stringContaining('a.yaml:2'),
     })
+  })
+
+  test.each([
+    ['only its apiVersion is new', MANIFEST.replace('/v1', '/v2')],
+    [
+      'it is in a typed list',
+      stringify({ apiVersion: `${w.group}/v1`, kind: 'WidgetList', items: [{ spec: { note: 'a' } }] }),
+    ],
+  ])('finds the loss in a manifest when %s', async (_, manifest) => {
+    const { kind, apiVersion, ...item } = parse(crd('v2', NARROW))
+    const check = folder({
+      'new.yaml': stringify({ apiVersion, kind: `${kind}List`, items: [item] }),
+      'a.yaml': manifest,
+    })
+    const { code, json } = await check('-f', 'new.yaml', '--objects', 'a.yaml', '--fail-on=loss', '-o', 'json')
+    expect([code, findingsIn(json, 'loss')[0].path]).toEqual([1, 'spec.note'])
   })
 
   test('--fail-on lets a routine upgrade pass, and fails a loss', async () => {

@@ -212,6 +212,15 @@ test('a stream is read and converted a document at a time, so 1 MiB of it fits a
   expect([code, stdout.match(/^apiVersion: example.com\/v1$/gm)?.length]).toEqual([0, count])
 })
 
+test('a typed list whose items do not say what they are is held back', async () => {
+  const input = 'apiVersion: example.com/v1alpha1\nkind: WidgetList\nitems: [{ spec: { size: 1 } }]\n'
+  expect(await cli(['convert', '--to=v1', '--pack=examples/widgets/pack.yaml', '-f-'], { input })).toMatchObject({
+    code: 1,
+    stdout: input,
+    stderr: expect.stringContaining('has no apiVersion and kind of its own'),
+  })
+})
+
 test('--diff prints a patch that shows no Secret', async () => {
   const between = (widget: string) => `${SECRET}---\n${widget}---\n${SECRET}`
   const widget = '{"apiVersion":"example.com/v1alpha1","kind":"Widget","metadata":{}}'

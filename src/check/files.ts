@@ -11,6 +11,7 @@ import {
   type Crd,
   type CrdManifest,
   type CrdVersion,
+  type Schema,
 } from '../object/crd.js'
 import { getIn } from '../object/edit.js'
 import { isObject, type Json } from '../object/json.js'
@@ -20,6 +21,7 @@ import type { WithPackSet } from '../pack/pack-set.js'
 import { finding, type Finding } from '../report/finding.js'
 import { Findings } from '../report/findings.js'
 import { applyDefaults } from '../schema/defaults.js'
+import { findLosses } from '../schema/loss.js'
 import { narrowings } from '../schema/narrowing.js'
 import { prune } from '../schema/prune.js'
 import { judgeLocally } from './apply.js'
@@ -94,6 +96,7 @@ function manifestJudge(
   return async function* (manifest) {
     const name = versionOf(manifest.apiVersion)
     const version = prediction?.route.live.spec.versions.find((each) => each.name === name && each.served)
+    yield* unknownFields(manifest, target, version && prediction && schemaOf(prediction.route.live, version))
     if (version && judgeOld) yield* judgeOld(manifest, version)
     else if (!isServedBy(target, name)) yield finding('manifest-unknown', { version: name })
     else {
@@ -104,6 +107,16 @@ function manifestJudge(
       yield* storedFindings(route, [], stored, { object: manifest as LiveObject, source: {}, serverMinor: undefined })
     }
   }
+}
+
+/** What neither release knows in the manifest's own version, as when only its `apiVersion` was changed. */
+function unknownFields(manifest: KubeObject, target: CrdManifest, old: Schema | undefined): Finding[] {
+  const version = versionOf(manifest.apiVersion)
+  const schema = isServedBy(target, version) ? schemasOf(target).get(version) : undefined
+  if (!schema) return []
+  return findLosses(manifest, prune(manifest, schema), schema)
+    .filter(({ path }) => !old || getIn(prune(manifest, old), path) === undefined)
+    .map(({ path }) => finding('loss', { version }, { path: anyItem(path) }))
 }
 
 /** Gives the live check's predictions the views that a server would give of a manifest once it is applied. */

@@ -108,7 +108,15 @@ function convertInsideDocument(root: Site, context: Context): Site[] {
   for (const object of objects) convertInside(object, context)
   const { type } = root
   const items = type?.kind.endsWith('List') && context.routes.of({ ...type, kind: type.kind.slice(0, -'List'.length) })
-  if (items) {
+  if (
+    items &&
+    root
+      .at('items')
+      .items()
+      .some((item) => !item.type)
+  )
+    root.refuse(`an item of this ${type?.kind} has no apiVersion and kind of its own. Add them`)
+  else if (items) {
     root.at('apiVersion').setReference(items.to.apiVersion)
     root.at('kind').setReference(`${items.to.kind}List`)
   } else if (objects.length === 0) convertValue(root, root, context)

@@ -23,7 +23,7 @@ export interface Rules {
 
 /** The objects of a document: itself, or the items of a `List`. */
 export function objectSites(root: Site): Site[] {
-  return objectsIn(root.document, '').map(({ at }) => root.at(...at))
+  return objectsIn(root.document, '').flatMap(({ at, written }) => (written.kind ? [root.at(...at)] : []))
 }
 
 /** With an empty `metadata` if the file gives it none. */

@@ -31,19 +31,25 @@ export async function readObjects(sources: readonly string[], signal?: AbortSign
 export interface Placed extends Manifest {
   /** Where it is in its document. */
   at: Path
-  /** As the file has it, whereas `object` is given an empty `metadata` if it has none. */
+  /** As the file has it, whereas `object` is given an empty `metadata` and its list's type if it has none. */
   written: JsonObject
 }
 
 export function objectsIn(document: ParsedDocument, file: string): Placed[] {
-  const visit = (value: Json, at: Path): Placed[] => {
-    if (!isObject(value) || typeof value.kind !== 'string') return []
-    if (value.kind.endsWith('List') && Array.isArray(value.items))
-      return value.items.flatMap((item, index) => visit(item, [...at, 'items', index]))
+  const visit = (written: Json, at: Path, inherited?: JsonObject): Placed[] => {
+    if (!isObject(written)) return []
+    // As in kubectl, an item of a typed list need not say what it is.
+    const value = inherited && !written.kind && !written.apiVersion ? { ...written, ...inherited } : written
+    if (typeof value.kind !== 'string') return []
+    if (value.kind.endsWith('List') && Array.isArray(value.items)) {
+      const kind = value.kind.slice(0, -'List'.length)
+      const type = kind ? { apiVersion: value.apiVersion, kind } : undefined
+      return value.items.flatMap((item, index) => visit(item, [...at, 'items', index], type))
+    }
     if (typeof value.apiVersion !== 'string' || !isObject(value.metadata ?? {})) return []
     const object = (value.metadata ? value : { ...value, metadata: {} }) as KubeObject
     const lineOf = (path: Path): number => document.lineOf([...at, ...path])
-    return [{ object, file, line: lineOf([]), lineOf, at, written: value }]
+    return [{ object, file, line: lineOf([]), lineOf, at, written }]
   }
   return visit(document.value, [])
 }

@@ -28,7 +28,9 @@ import { printJson } from '../output.js'
 /** Each level also fails for those before it. */
 const LEVELS = {
   blocked: ({ upgrade }: CheckReport): boolean => upgrade === 'blocked',
-  loss: ({ upgrade }: CheckReport): boolean => upgrade !== 'safe',
+  // A manifest that could not be judged may lose anything.
+  loss: ({ upgrade, crds }: CheckReport): boolean =>
+    upgrade !== 'safe' || crds.some(({ findings }) => findings.some(({ code }) => code === 'manifest-unknown')),
   error: ({ safeToApply }: CheckReport): boolean => !safeToApply,
   warning: ({ safeToApply, crds }: CheckReport): boolean =>
     !safeToApply || crds.some(({ findings }) => findings.some(({ severity }) => severity === 'warning')),
