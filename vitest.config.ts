@@ -13,7 +13,7 @@ const longTests = [
 ]
 
 // Files of one worker share their modules, which saves loading the whole source for each.
-const project = (name: string, options: object) => ({ test: { name, isolate: false, ...options } })
+const project = (name: string, options: object): { test: object } => ({ test: { name, isolate: false, ...options } })
 
 export default defineConfig({
   test: {

@@ -82,6 +82,7 @@ function asUpgradeFinding({ finding, objects, samples }: FindingGroup): UpgradeF
 
 /** The facts that programs may rely on. The others only choose the wording. */
 const FACTS = [
+  'offeredPack',
   'manager',
   'managers',
   'version',

@@ -38,7 +38,7 @@ export function showFleetCheck(visits: Visit<CheckReport>[], command: string, { 
   const next =
     reports.length < visits.length
       ? 'Next: check again when every cluster can be checked.'
-      : nextStep({ upgrade: upgrade ?? 'safe' }, command)
+      : nextStep({ upgrade: upgrade ?? 'safe', crds: reports.flatMap(({ crds }) => crds) }, command)
   const everything = reports.flatMap((report): Line[] => [
     { text: `Cluster: ${report.context}`, style: 'bold' },
     ...everythingIn(report),

@@ -4,6 +4,7 @@ import { table } from './table.js'
 import { wrap } from './wrap.js'
 
 test('a long sentence wraps under its first word, and a command or a row does not', () => {
+  expect(wrap('crdshift upgrade: would lose values, so it needs --allow-loss.', 40)).toContain('\n')
   expect(wrap('  error    the value would be lost, as v1 has no place', 40)).toBe(
     '  error    the value would be lost, as\n           v1 has no place',
   )

@@ -25,7 +25,8 @@ export async function* withStages<Event extends UpgradeEvent | RescueEvent | Res
   const stage = { name: '', number: 0, total: 0 }
   let detail: (() => string[]) | undefined
   let pass = { key: '', startedAt: 0 }
-  const heading = (): string => `[${stage.number}/${Math.max(stage.total, stage.number)}] ${stage.name}`
+  const heading = (): string =>
+    `[${stage.number}${stage.total > 0 ? `/${Math.max(stage.total, stage.number)}` : ''}] ${stage.name}`
   const draw = (lines: string[]): void => redraw?.([heading(), ...lines].map(printable).join('\n'))
   const show = (): void => detail && (redraw ? draw(detail()) : log(detail().join('')))
   const timer = setInterval(show, redraw ? REDRAW_MS : HEARTBEAT_MS)

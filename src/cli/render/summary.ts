@@ -70,7 +70,15 @@ export function renderBriefly(report: CheckReport, isAccepted: boolean): Line[] 
   ]
 }
 
-export function nextStep({ upgrade, fromFiles }: Pick<CheckReport, 'upgrade' | 'fromFiles'>, command: string): string {
+export function nextStep(
+  { upgrade, fromFiles, crds }: Pick<CheckReport, 'upgrade' | 'fromFiles' | 'crds'>,
+  command: string,
+): string {
+  const offered = crds
+    .flatMap(({ findings }) => findings)
+    .find((each) => each.upgrade !== 'proceeds' && each.facts.offeredPack)
+  if (offered)
+    return `Next, with the pack that converts these kinds: ${command} --pack ${offered.facts.offeredPack as string}${fromFiles ? '' : ' --pause-api'}`
   if (upgrade === 'blocked') return 'Next: deal with each blocker, and check again.'
   if (fromFiles) return `Next, on each cluster: ${command}`
   return upgrade === 'safe' ? `Next: ${command}` : `Next, if you accept the losses: ${command} --allow-loss`

@@ -5,7 +5,7 @@ export function wrap(line: string, columns: number): string {
     line.length <= columns ||
     columns < 40 ||
     text.includes('  ') ||
-    /(?:^|: )(?:kubectl|crdshift|export) /.test(text)
+    /(?:^|: )(?:kubectl|crdshift|export) (?!\w+: )/.test(text)
   )
     return line
   const rows: string[] = []

@@ -107,7 +107,7 @@ export const FILE_SENTENCES = {
   'unreadable-file': ({ reason }: Reason): Sentences => ({ reportedAs: 'unreadable', message: reason }),
   'unread-mention': ({ apiVersion, isTemplate }: { apiVersion: string; isTemplate: boolean }): Sentences => ({
     reportedAs: 'unreadable',
-    message: `${apiVersion} is not converted, because ${isTemplate ? 'this template may need more than another apiVersion line' : 'the file cannot be read'}`,
+    message: `${apiVersion} is not converted, because ${isTemplate ? 'this template may need more than another apiVersion line. Edit it by hand' : 'the file cannot be read'}`,
   }),
   unwritable: ({ file, reason }: Reason & { file: string }): Sentences => ({
     message: `cannot write ${file}: ${reason}`,
