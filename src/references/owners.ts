@@ -61,10 +61,13 @@ export async function* searchDependents(
       return again.some((each) => 'unlisted' in each) ? [...found, { unlisted: name }] : again
     }
   }
-  const otherVersionsOf = async (type: ResourceType): Promise<ResourceType[]> =>
-    (await discoverResource(client, type, signal)).filter(
-      ({ version }) => version !== type.version && !isPrivateVersion(version),
-    )
+  async function otherVersionsOf(type: ResourceType): Promise<ResourceType[]> {
+    const served = await discoverResource(client, type, signal).catch((error: unknown) => {
+      if (!(error instanceof ApiError)) throw error
+      return []
+    })
+    return served.filter(({ version }) => version !== type.version && !isPrivateVersion(version))
+  }
   // Events are many, and have no owners. The objects of a paused kind cannot be changed, and are seen when it resumes.
   const types = (await discoverAll(client, signal)).filter(
     ({ verbs, plural, version }) =>
