@@ -158,6 +158,8 @@ describe('serve', () => {
     )
     const spec = { size: 2, blob: 'x'.repeat(300_000) }
     await until(() => w.apply('v2', 'large', spec).catch(() => undefined))
+    // Just after the switch, a result in v1 could still be on its way to etcd, so it must not leave the value out.
+    await expect(w.at('v1').get(w.ref('large'), { attempts: 1 })).rejects.toThrow('too large for an annotation')
 
     expect(await upgradeTo(cluster, [w.target])).toMatchObject({ code: 0 })
 

@@ -2,6 +2,7 @@ import { Counter, Histogram } from 'prom-client'
 import { converterFor, converterOf, schemasOf, type Converter, type ConvertOptions } from '../conversion/converter.js'
 import { findPathFaults } from '../conversion/step-paths.js'
 import { Lookups } from '../kube/lookups.js'
+import { DEFAULT_SETTLE_MS } from '../migration/options.js'
 import { groupOf, storageVersion, versionOf, type Crd } from '../object/crd.js'
 import { CrdshiftError, messageOf } from '../object/errors.js'
 import { anyItem } from '../object/path.js'
@@ -39,11 +40,16 @@ export function serveConversions(
   })
 
   const live = new Map<Converter, ConvertOptions & { crd: Crd }>()
+  /** By version: until when an API server that lags behind a switch may still store objects in it. */
+  const storedUntil = new Map(converters.map((converter) => [converter, new Map<string, number>()]))
   crds.onChange((crd) => {
     const converter = crd && converterOf(converters, crd)
     if (!converter) return
     const schemas = schemasOf(crd)
     const isNews = live.get(converter)?.crd.metadata.generation !== crd.metadata.generation
+    const earlier = live.get(converter)?.storageVersion
+    if (earlier && earlier !== storageVersion(crd).name)
+      storedUntil.get(converter)?.set(earlier, performance.now() + DEFAULT_SETTLE_MS)
     live.set(converter, { crd, schemas, storageVersion: storageVersion(crd).name })
     if (!isNews) return
     // Only a warning, since one pack serves several releases, whose schemas differ.
@@ -73,7 +79,7 @@ export function serveConversions(
       const startedAt = performance.now()
       const converted = converter.convert(object, to, {
         schemas: crd?.schemas,
-        storageVersion: crd?.storageVersion,
+        storageVersion: startedAt < (storedUntil.get(converter)?.get(to) ?? 0) ? to : crd?.storageVersion,
         lookedUp,
         onStepError,
       })
