@@ -30,9 +30,9 @@ export function setIn<T extends Json | undefined>(root: T, path: Path, value: Js
   if (root !== undefined && !isObject(root)) return root
   // Every conversion runs through here, and a spread with a computed key is several times as slow.
   const fields = root as JsonObject
-  const result: JsonObject = {}
-  for (const key in fields) if (key !== step || next !== undefined) put(result, key, fields[key] as Json)
+  const result: JsonObject = next === undefined ? {} : { ...fields }
   if (next !== undefined) put(result, step, next)
+  else for (const key in fields) if (key !== step) put(result, key, fields[key] as Json)
   return result as T
 }
 

@@ -47,7 +47,10 @@ export function isObject(value: unknown): value is JsonObject {
 
 /** Reads a key that came from outside, so that `constructor` or `__proto__` is a key like any other. */
 export function own<T>(object: Record<string, T> | undefined, key: string): T | undefined {
-  return object !== undefined && Object.hasOwn(object, key) ? object[key] : undefined
+  const value = object?.[key]
+  // All else that a plain object inherits is a function. Asking about every key would slow each conversion.
+  const mayBeInherited = typeof value === 'function' || key === '__proto__'
+  return object && mayBeInherited && !Object.hasOwn(object, key) ? undefined : value
 }
 
 /** The entries that JSON would write. */

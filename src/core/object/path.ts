@@ -49,7 +49,8 @@ export function parsePath(text: string): string[] {
         : 'Write it like spec.size or metadata.labels["example.com/tier"]'
       throw new CrdshiftError(`${JSON.stringify(text)} is not a path. ${advice}`)
     }
-    keys.push(key)
+    // V8 finds a field by an object's own copy of a key much faster than by a slice of text, and steps run on every read.
+    keys.push(...Object.keys({ [key]: true }))
   }
   return keys
 }

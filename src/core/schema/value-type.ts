@@ -13,6 +13,7 @@ export function hasType(value: Json, schema: Schema): boolean {
 
 export function jsonType(value: Json): string {
   if (value === null) return 'null'
+  if (Number.isSafeInteger(value)) return 'integer'
   // The server reads a longer integer as a float.
   if (typeof value === 'bigint' || (typeof value === 'number' && Number.isInteger(value)))
     return value >= INT64.least && value <= INT64.most ? 'integer' : 'number'

@@ -97,6 +97,8 @@ function readBody(request: IncomingMessage, response: ServerResponse, use: (body
 function respond(response: ServerResponse, answer: Answer, close: boolean): void {
   const { status, body, contentType = 'text/plain; charset=utf-8' } = answer
   if (close) response.setHeader('connection', 'close')
+  // Nothing reads the date, and every header costs both ends time on each review.
+  response.sendDate = false
   response.writeHead(status, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }).end(body)
 }
 

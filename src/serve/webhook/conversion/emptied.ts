@@ -2,7 +2,7 @@ import type { Converter, Schemas } from '../../../core/conversion/converter.js'
 import { remainderText } from '../../../core/conversion/remainder/annotation.js'
 import { versionOf, type Schema } from '../../../core/object/crd.js'
 import { setIn } from '../../../core/object/edit.js'
-import type { Json } from '../../../core/object/json.js'
+import type { Json, JsonObject } from '../../../core/object/json.js'
 import { ownership } from '../../../core/object/ownership.js'
 import type { Path } from '../../../core/object/path.js'
 import type { KubeObject } from '../../../core/object/types.js'
@@ -33,7 +33,8 @@ type NullParent = { path: Path; isAllowed: boolean }
 function nullParents(value: Json, schema: Schema | undefined, at: Path[number][], found: NullParent[]): NullParent[] {
   if (value === null && schema?.type === 'object') found.push({ path: [...at], isAllowed: schema.nullable === true })
   if (!schema || typeof value !== 'object' || value === null) return found
-  for (const [key, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    const child = (value as JsonObject)[key]
     if (typeof child !== 'object') continue
     at.push(key)
     nullParents(child, typeof key === 'number' ? schema.items : fieldSchema(schema, key), at, found)
