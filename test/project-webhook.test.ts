@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { stringify } from 'yaml'
 import { parseJson, stringifyJson } from '../src/core/object/json.js'
 import { cli } from './support/cli.js'
@@ -14,7 +14,7 @@ import { CANARY, manifestOf, record } from './support/releases.js'
 import { conversionWebhook, gateway, reviewServer, type Loose } from './support/servers.js'
 import { selfSigned } from './support/tls.js'
 import { checkOf, findingsIn, upgradeTo, wholeCrd } from './support/upgrades.js'
-import { object, widgets } from './support/widgets.js'
+import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
 const conversionAt = (clientConfig: Loose) => ({
@@ -48,6 +48,21 @@ describe('check', () => {
     expect(findingsIn(json.check, 'loss')).toMatchObject([{ path: 'spec.vent', objects: [w.ref('a')] }])
     expect(findingsIn(json.check, 'unpredictable')).toEqual([])
     expect(json.check.crds[0].example).toMatchObject({ before: ['spec.vent: (4 characters)'] })
+  })
+
+  test('tries the objects from each version that they may be stored in', async () => {
+    const { conversion } = await openWebhook((kiln, to) => {
+      if (to === 'v3') delete kiln.spec?.damper
+    })
+    const specs = { v1: object({ heat: integer }), v2: object({ heat: integer, damper: text }) }
+    const w = widgets(cluster, { specs })
+    await w.store('v1')
+    await w.store('v2')
+    await w.apply('v2', 'a', { damper: 'open' })
+
+    const report = await checkOf(cluster, w.crd('v3', { specs: { ...specs, v3: specs.v2 }, conversion }))
+
+    expect(findingsIn(report, 'loss')).toMatchObject([{ path: 'spec.damper', objects: [w.ref('a')] }])
   })
 
   test('shows both spellings of a constant that changes, but no other text, and consent by path is enough', async () => {
@@ -154,7 +169,24 @@ test('migrate proves a page at once, and guards by itself what has changed since
   expect(await w.stored('lossy')).toMatchObject({ apiVersion: `${w.group}/v1`, spec: { vent: 'open' } })
   expect(await w.stored('edited')).toMatchObject({ apiVersion: `${w.group}/v2`, spec: { heat: 2 } })
   expect((await w.stored('plain'))?.metadata.managedFields).toMatchObject([{ apiVersion: `${w.group}/v2` }])
-  expect(seen.filter((each) => each.includes('/widgets/plain'))).toHaveLength(2)
+  expect(seen.filter((each) => each.includes('/widgets/plain'))).toHaveLength(1)
+})
+
+test('migrate does not store what the watch cache has kept from a webhook that was mended since', async () => {
+  let isMended = false
+  const { conversion } = await openWebhook((kiln, to) => {
+    convertKiln(kiln, to)
+    if (!isMended) delete kiln.spec?.damper
+  })
+  const w = widgets(cluster, { specs: withDefault('v2', 'fuel', 'coal'), conversion })
+  await w.switched({ a: { vent: 'open' } })
+  const cached = () => w.at('v2').get(w.ref('a'), { cached: true })
+  expect(await vi.waitFor(cached, { timeout: 30_000 })).not.toHaveProperty('spec.damper')
+  isMended = true
+
+  expect((await w.migrate()).code).toBe(0)
+
+  expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v2`, spec: { damper: 'open' } })
 })
 
 test("a value that equals the old version's default is lost like any other, for check and for migrate", async () => {

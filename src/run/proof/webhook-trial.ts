@@ -28,12 +28,20 @@ export interface Trial {
 /** Each costs several reviews, and a few show the cause. */
 const MOST_FAILURES = 20
 
-/** Has the webhook convert every object there and back, with the CRD as it is. Returns whether it has done so for any. */
+/**
+ * Has the webhook convert every object there and back, from each version that it may be stored in, with the CRD as it is.
+ * Returns whether it has done so for all of those versions.
+ */
 export async function tryWebhook(inspection: Inspection, trial: Trial): Promise<boolean> {
+  const sources = sourceVersions(inspection.route)
+  const served = servedVersions(inspection.route.live).filter(({ name }) => sources.includes(name))
+  for (const version of served) if (!(await tryFrom(inspection, trial, version))) return false
+  return served.length > 0 && served.length === sources.length
+}
+
+async function tryFrom(inspection: Inspection, trial: Trial, version: CrdVersion): Promise<boolean> {
   const { client, route, findings, signal } = inspection
   const { live, target, to } = route
-  const version = servedVersions(live).find(({ name }) => sourceVersions(route).includes(name))
-  if (!version) return false
   const both = { spec: { ...live.spec, versions: [version, storageVersion(target)] } }
   let tried = 0
   let failures = 0
@@ -84,8 +92,9 @@ function* tripFindings(
   const dropped = compareViews(...views, bookkeeping).lost
   for (const path of dropped)
     yield finding('loss/webhook', { version: to }, { path: anyItem(path), sample: sampleAt(object, path, source) })
+  const named = new Set(dropped.map(anyItem))
   for (const { path, isMissing, wasDefault } of losses) {
-    if (dropped.map(anyItem).includes(anyItem(path))) continue
+    if (named.has(anyItem(path))) continue
     const at = { path: anyItem(path), sample: sampleAt(object, path, source) }
     if (wasDefault) yield finding('dropped-default', {}, { path: at.path })
     else if (isMissing) yield finding('loss/way-back', { version: to, from: version.name }, at)
