@@ -2,7 +2,7 @@ import type { Call } from '../../core/conversion/webhook/call.js'
 import { tripsThrough } from '../../core/conversion/webhook/trip.js'
 import { schemaOf, type Crd, type CrdVersion } from '../../core/object/crd.js'
 import { stringifyJson } from '../../core/object/json.js'
-import type { LiveObject } from '../../core/object/types.js'
+import type { KubeObject, LiveObject } from '../../core/object/types.js'
 import { findLosses } from '../../core/schema/loss.js'
 import type { Client } from '../../kube/client.js'
 import { isOurs, registeredIn } from '../../kube/conversion-webhook.js'
@@ -29,41 +29,46 @@ export async function soleConverterOf(client: Client, crd: Crd, signal?: AbortSi
 /** The same pages, with those objects marked that a rewrite is shown to cost nothing. Any other is guarded by itself. */
 export async function* proving(kind: Kind, pages: AsyncIterable<Page<LiveObject>>): AsyncGenerator<Page<LiveObject>> {
   const { crd, call, guarded, main, storage } = kind
+  if (!call || main !== storage || guarded.length === 0) return yield* pages
   let cursor: string | undefined
   for await (const page of pages) {
-    let pending = page.items.filter(
+    const pending = page.items.filter(
       (each) => oldEntries(each, crd).length > 0 && removedEntries(each, crd).length === 0,
     )
-    if (!call || main !== storage || guarded.length === 0) pending = []
-    for (const version of guarded) {
-      const whole =
-        call && pending.length > 0
-          ? await survivors(kind, call, version, { cursor, limit: page.items.length })
-          : undefined
-      pending = pending.filter(({ metadata }) => whole?.get(metadata.uid) === metadata.resourceVersion)
+    const proofs: Map<string, KubeObject>[] = []
+    for (const version of pending.length > 0 ? guarded : [])
+      proofs.push(await survivors(kind, call, version, { cursor, limit: page.items.length }))
+    for (const object of pending) {
+      const shown = proofs.flatMap((proof) => proof.get(stateOf(object)) ?? [])
+      if (shown.length === guarded.length) kind.proved.set(object, shown)
     }
-    for (const object of pending) kind.proved.add(object)
     cursor = page.cursor
     yield page
   }
 }
 
-/** By uid: the resourceVersion at which an object of the page comes back whole from the storage version. */
+function stateOf({ metadata }: LiveObject): string {
+  return `${metadata.uid} ${metadata.resourceVersion}`
+}
+
+/** The objects of a page that come back whole from the storage version, as that version shows them, by `stateOf`. */
 async function survivors(
   kind: Kind,
   call: Call,
   version: CrdVersion,
   page: { cursor: string | undefined; limit: number },
-): Promise<Map<string, string>> {
+): Promise<Map<string, KubeObject>> {
   const { crd, storage, bookkeeping } = kind
   try {
     const { items } = await kind.at(version).page({ ...page, attempts: 1 })
     const small = items.filter((each) => stringifyJson(each).length < MOST_CHARACTERS)
-    const whole = (await tripsThrough(call, crd, small, storage.name)).filter(
-      (trip) =>
-        'returned' in trip && findLosses(trip.object, trip.returned, schemaOf(crd, version), bookkeeping).length === 0,
-    )
-    return new Map(whole.map(({ object: { metadata } }) => [metadata.uid, metadata.resourceVersion]))
+    const whole = new Map<string, KubeObject>()
+    for (const trip of await tripsThrough(call, crd, small, storage.name)) {
+      if ('failure' in trip) continue
+      const losses = findLosses(trip.object, trip.returned, schemaOf(crd, version), bookkeeping)
+      if (losses.length === 0) whole.set(stateOf(trip.object), trip.shown)
+    }
+    return whole
   } catch (error) {
     if (!(error instanceof ApiError || error instanceof Unreachable)) throw error
     return new Map()

@@ -1,7 +1,7 @@
 import type { CrdVersion } from '../../core/object/crd.js'
 import { getIn } from '../../core/object/edit.js'
 import { equal, isObject, own, type Json, type JsonObject } from '../../core/object/json.js'
-import type { ManagedFieldsEntry } from '../../core/object/types.js'
+import type { KubeObject, ManagedFieldsEntry } from '../../core/object/types.js'
 
 /** What a write is meant to do. With nothing in it, the server only stores the object again. */
 export interface Change {
@@ -23,6 +23,8 @@ export interface Edit {
 export interface Route extends Change {
   version: CrdVersion
   subresource?: 'status'
+  /** The server refuses the write unless the copy that it patches has the content of each of these. */
+  expected?: KubeObject[]
 }
 
 /** A value to set at a path of keys. */

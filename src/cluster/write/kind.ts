@@ -2,7 +2,7 @@ import type { Converter } from '../../core/conversion/converter.js'
 import { type Call } from '../../core/conversion/webhook/call.js'
 import { finding, type Finding } from '../../core/findings/finding.js'
 import { storageVersion, type Crd, type CrdVersion } from '../../core/object/crd.js'
-import type { LiveObject } from '../../core/object/types.js'
+import type { KubeObject, LiveObject } from '../../core/object/types.js'
 import type { Client, RequestOptions } from '../../kube/client.js'
 import { discoverResource, storageVersionHash, type DiscoveredResource } from '../../kube/discovery.js'
 import { hasStatus, ignoreGone } from '../../kube/errors.js'
@@ -25,8 +25,8 @@ export interface Kind extends WriteVersions {
   mayBeMutated?: boolean
   /** Its conversion webhook, if that can show what a write would store. */
   call?: Call
-  /** The listed objects that are known, in the state that they were listed in, to lose nothing by being stored again. */
-  proved: WeakSet<LiveObject>
+  /** The listed objects that lose nothing by being stored again, each with the conversions that showed it. */
+  proved: WeakMap<LiveObject, KubeObject[]>
   /** What other versions have shown of an object, so that none is asked for twice. */
   views: WeakMap<LiveObject, LiveObject[]>
 }
@@ -49,7 +49,7 @@ export function kindOf(client: Client, versions: WriteVersions, options: KindOpt
   return {
     ...versions,
     holdsSecrets,
-    proved: new WeakSet(),
+    proved: new WeakMap(),
     views: new WeakMap(),
     at: ({ name }) => client.resource(typeOf(crd, name), request),
     bookkeeping: packs?.bookkeepingOf(crd) ?? [],

@@ -3,10 +3,11 @@ import { schemaOf, usesWebhook, type CrdVersion } from '../../core/object/crd.js
 import { getIn, setIn } from '../../core/object/edit.js'
 import { equal, stringifyJson, type Json, type JsonObject } from '../../core/object/json.js'
 import { formatPaths, startsWith } from '../../core/object/path.js'
-import type { LiveObject, Metadata } from '../../core/object/types.js'
+import type { KubeObject, LiveObject, Metadata } from '../../core/object/types.js'
 import { findLosses } from '../../core/schema/loss.js'
+import { isEnvelope } from '../../core/schema/walk.js'
 import type { PatchOptions } from '../../kube/resource.js'
-import type { Change, Route } from './change.js'
+import type { Change, Route, Value } from './change.js'
 import { isCacheStale, lossThroughVersion, lostPaths, viewAt, type Comparison } from './guard.js'
 import { isMetadataOnly, type Kind } from './kind.js'
 import { isRefusal, refusal, wereErased } from './outcome.js'
@@ -23,7 +24,7 @@ const ETCD_LIMIT = 1.5 * 1024 * 1024
 /** Sends a patch that fails if the object has changed. Unlike an apply, it never recreates a deleted object. */
 export function send(kind: Kind, route: Route, { metadata }: LiveObject, options: PatchOptions): Promise<LiveObject> {
   const { version, subresource, manager } = route
-  const type = route.edits?.some(({ to }) => holdsNull(to)) ? 'json' : 'merge'
+  const type = route.expected || route.edits?.some(({ to }) => holdsNull(to)) ? 'json' : 'merge'
   const patch = (type === 'json' ? asJsonPatch : asMergePatch)(route, metadata)
   return kind
     .at(version)
@@ -37,7 +38,7 @@ function asMergePatch({ edits, managedFields }: Route, { resourceVersion }: Meta
 }
 
 /** For the same reason, it cannot set a null. */
-function asJsonPatch({ edits = [], managedFields }: Route, metadata: Metadata): Json {
+function asJsonPatch({ edits = [], managedFields, expected = [] }: Route, metadata: Metadata): Json {
   // It does not create a parent either, and these two are often absent.
   const maps = ['labels', 'annotations'].filter(
     (map) => !getIn(metadata, [map]) && edits.some(({ path }) => startsWith(path, ['metadata', map])),
@@ -45,11 +46,20 @@ function asJsonPatch({ edits = [], managedFields }: Route, metadata: Metadata): 
   const pointer = (path: string[]): string =>
     path.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
   return [
+    ...expected.flatMap(contentOf).map(([path, value]) => ({ op: 'test', path: pointer(path), value })),
     { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
     ...maps.map((map) => ({ op: 'add', path: `/metadata/${map}`, value: {} })),
     ...(managedFields ? [{ op: 'add', path: '/metadata/managedFields', value: managedFields }] : []),
     ...edits.map(({ path, to }) => ({ op: to === undefined ? 'remove' : 'add', path: pointer(path), value: to })),
   ]
+}
+
+/** All that a conversion may change. */
+function contentOf(object: KubeObject): Value[] {
+  const fields = Object.keys(object).flatMap((key) => (isEnvelope(key) ? [] : [[key]]))
+  return [...fields, ['metadata', 'labels'], ['metadata', 'annotations']]
+    .map((path): Value => [path, getIn(object, path)])
+    .filter(([, value]) => value !== undefined)
 }
 
 function holdsNull(value: Json | undefined): boolean {

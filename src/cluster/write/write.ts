@@ -63,9 +63,12 @@ async function attempt(kind: Kind, object: LiveObject, change: Change, options: 
     if (after) return written(object, after, dryRun)
   }
 
-  // Only a patch that changes nothing is sure to start from etcd, so the entries are moved afterwards.
-  if (!change.edits && kind.proved.has(object) && !dryRun) {
-    const after = await send(kind, { version: kind.main }, object, { metadataOnly: true }).catch(ignoreRefusal)
+  // A patch that moves the entries may start from a stale copy in the watch cache, so it tests that copy. One that changes
+  // nothing is sure to start from etcd, and leaves the entries for afterwards.
+  const expected = change.edits || dryRun ? undefined : kind.proved.get(object)
+  for (const route of expected ? [{ ...change, expected }, {}] : []) {
+    const sent = send(kind, { ...route, version: kind.main }, object, { metadataOnly: true })
+    const after = await sent.catch(ignoreRefusal)
     if (after) return written(object, after, false)
   }
 

@@ -8,7 +8,14 @@ import { answering, schemasOf } from '../converter.js'
 import type { Call } from './call.js'
 import { WebhookConverter } from './converter.js'
 
-export type Trip<T> = { object: T } & ({ converted: KubeObject; returned: KubeObject } | { failure: string })
+interface Completed {
+  /** As a read through the other version shows it, which is without that version's defaults. */
+  shown: KubeObject
+  converted: KubeObject
+  returned: KubeObject
+}
+
+export type Trip<T> = { object: T } & (Completed | { failure: string })
 
 /** What the API server would store of each object in this version, and then show of that in the object's own. */
 export function tripsThrough<T extends KubeObject>(
@@ -23,10 +30,10 @@ export function tripsThrough<T extends KubeObject>(
     prune(converter.convert(object, version), schemas.get(version) ?? {})
   function trip(object: T): Trip<T> {
     try {
-      const sent = setIn(object, ['metadata', 'managedFields'], undefined)
+      const shown = converted(setIn(object, ['metadata', 'managedFields'], undefined), to)
       // The server applies the defaults of the version that it stores, and never those of the version that it shows.
-      const stored = applyDefaults(converted(sent, to), schemas.get(to) ?? {})
-      return { object, converted: stored, returned: converted(stored, versionOf(object.apiVersion)) }
+      const stored = applyDefaults(shown, schemas.get(to) ?? {})
+      return { object, shown, converted: stored, returned: converted(stored, versionOf(object.apiVersion)) }
     } catch (error) {
       return { object, failure: messageOf(error) }
     }
