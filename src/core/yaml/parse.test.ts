@@ -24,6 +24,17 @@ test.each([
   ['${COUNT}', '${COUNT}'],
 ])('%s is read as kubectl reads it', (text, value) => expect(values(`on: ${text}`)).toEqual([{ true: value }]))
 
+test.each([
+  ['a:\n  b: [\nx, # c\n{y: 1,\nz: two\nwords}\n]\nc: 1', { a: { b: ['x', { true: 1, z: 'two words' }] }, c: 1 }],
+  ['a:\n  b: "x\ny"\n  c: \'x\n\n- y\'', { a: { b: 'x y', c: 'x\n- y' } }],
+  [
+    'a: [kubectl, apply, -f, -]\nb: [-, -]\nc: {d: -}',
+    { a: ['kubectl', 'apply', '-f', '-'], b: ['-', '-'], c: { d: '-' } },
+  ],
+  ['a: "x"#c\nb: [1]#c\nd: |#c\n e\n', { a: 'x', b: [1], d: 'e\n' }],
+  [String.raw`a: "it\'s \\'"`, { a: String.raw`it's \'` }],
+])('%j is not YAML, but kubectl reads it', (text, value) => expect(values(text)).toEqual([value]))
+
 test('empty documents are passed over, and JSON objects may simply follow each other', () => {
   expect(values('# a\n---\n---\na: 1\n---\n~\n')).toEqual([{ a: 1 }])
   expect(values('{"a": "}{"}\n{\n\t"b": 2\n}{}')).toEqual([{ a: '}{' }, { b: 2 }, {}])

@@ -1,4 +1,4 @@
-import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml'
+import { CST, isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml'
 import { copy } from '../object/edit.js'
 import { entries, isObject, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
@@ -34,42 +34,74 @@ export function parseDocuments(text: string, file: string): ParsedDocument[] {
 const LARGE_DOCUMENT = 64 * 1024
 
 /** A syntax tree takes 50 times the room of its text, so only the latest is kept. Another is parsed again when needed. */
-export function parseFile(text: string, file: string): ParsedFile {
-  const syntax: ParsedFile = { ...syntaxOf(text, file), documents: [] }
-  const budget = { left: LIMITS.expansion }
-  let latest: { start: number; source: Source } | undefined
+let latest: { document: ParsedDocument; source: Source } | undefined
 
-  function documentAt(start: number, end: number, offset: number, value: Json, kept?: Source): ParsedDocument {
-    const sourceOf = (): Source => {
-      if (kept) return kept
-      if (latest?.start !== start) {
-        const [{ root }] = [...treesBetween({ ...syntax, comments: [] }, start, end)] as [Tree]
-        latest = { start, source: read(syntax, root, { left: Infinity }) }
-      }
-      return latest.source
-    }
-    return {
-      value,
-      lineOf: (path) => syntax.lineAt(path.length > 0 ? sourceOf().offsetOf(path) : offset),
-      get source() {
-        return sourceOf()
-      },
-    }
-  }
+/** How much the aliases of a file may still add to it. */
+export interface Budget {
+  left: number
+}
 
-  for (const { root, start, end } of treesOf(syntax)) {
-    const source = read(syntax, root, budget)
-    const value = source.valueAt(root)
-    if (value === null) continue
-    latest = { start, source }
-    syntax.documents.push(
-      documentAt(start, end, root.range[0], value, end - start > LARGE_DOCUMENT ? source : undefined),
-    )
-  }
+/** The last two arguments are for a piece of a file. */
+export function parseFile(
+  text: string,
+  file: string,
+  firstLine: number = 1,
+  budget: Budget = { left: LIMITS.expansion },
+): ParsedFile {
+  const syntax: ParsedFile = { ...syntaxOf(text, file, firstLine), documents: [] }
+  withoutEnvironment(() => {
+    for (const tree of treesOf(syntax)) {
+      const source = read(syntax, tree.root, budget)
+      if (source.valueAt(tree.root) !== null) syntax.documents.push(new Document(source, tree))
+    }
+  })
   return syntax
 }
 
-function read(syntax: ParsedFile, root: ParsedNode, budget: { left: number }): Source {
+/** The library asks for `LOG_TOKENS` at each token. That doubles the time of a parse, and could make it print a Secret. */
+function withoutEnvironment<T>(parse: () => T): T {
+  const { env } = process
+  process.env = {}
+  try {
+    return parse()
+  } finally {
+    process.env = env
+  }
+}
+
+class Document implements ParsedDocument {
+  readonly value: Json
+  readonly #syntax: ParsedFile
+  readonly #start: number
+  readonly #end: number
+  readonly #offset: number
+  readonly #kept: Source | undefined
+
+  constructor(source: Source, { root, start, end }: Tree) {
+    this.value = source.valueAt(root)
+    this.#syntax = source.syntax
+    this.#start = start
+    this.#end = end
+    this.#offset = root.range[0]
+    this.#kept = end - start > LARGE_DOCUMENT ? source : undefined
+    latest = { document: this, source }
+  }
+
+  readonly lineOf = (path: Path): number =>
+    this.#syntax.lineAt(path.length > 0 ? this.source.offsetOf(path) : this.#offset)
+
+  get source(): Source {
+    if (this.#kept) return this.#kept
+    if (latest?.document !== this) {
+      const again = { ...this.#syntax, comments: [] }
+      const [{ root }] = withoutEnvironment(() => [...treesBetween(again, this.#start, this.#end)]) as [Tree]
+      latest = { document: this, source: read(this.#syntax, root, { left: Infinity }) }
+    }
+    return latest.source
+  }
+}
+
+function read(syntax: ParsedFile, root: ParsedNode, budget: Budget): Source {
   const reader = new Reader(syntax, budget)
   reader.read(root)
   const valueAt = (node: ParsedNode | null): Json => (node && reader.values.get(node)) ?? null
@@ -100,7 +132,7 @@ class Reader {
 
   constructor(
     private readonly syntax: Syntax,
-    private readonly budget: { left: number },
+    private readonly budget: Budget,
   ) {}
 
   read(node: ParsedNode | null): Measured {
@@ -177,9 +209,17 @@ class Reader {
   #scalar(node: Scalar.Parsed): ScalarValue {
     const type = node.tag?.replace('tag:yaml.org,2002:', '')
     if (type === 'binary') return Buffer.from(node.source, 'base64').toString()
+    if (node.type === 'QUOTE_DOUBLE' && node.source.includes("\\'")) return this.#withApostrophes(node)
     const isTyped = type === undefined ? node.type === 'PLAIN' : ['null', 'bool', 'int', 'float'].includes(type)
     const value = isTyped ? readPlain(node.source) : node.source
     return Number.isNaN(value) ? this.#fail(node, 'JSON has no infinity or NaN; put the value in quotes') : value
+  }
+
+  /** The library leaves the backslash of `\'` in the text. */
+  #withApostrophes({ range }: Scalar.Parsed): string {
+    const written = this.syntax.text.slice(range[0], range[1])
+    const source = written.replace(/\\./gs, (escape) => (escape === "\\'" ? "'" : escape))
+    return CST.resolveAsScalar({ type: 'double-quoted-scalar', source, offset: 0, indent: 0 }).value
   }
 
   #fail(node: ParsedNode, reason: string): never {

@@ -1,5 +1,6 @@
-import { Composer, CST, Lexer, Parser, type ErrorCode, type ParsedNode } from 'yaml'
+import { Composer, CST, Parser, type ErrorCode, type ParsedNode, type YAMLError } from 'yaml'
 import { CrdshiftError } from '../object/errors.js'
+import { LenientLexer } from './lexer.js'
 
 export const LIMITS = {
   /** Bytes in one file. */
@@ -29,7 +30,7 @@ export interface Comment {
   text: string
 }
 
-/** One file's text. */
+/** The text of a file, or of a piece of one. */
 export interface Syntax {
   file: string
   text: string
@@ -56,12 +57,12 @@ const REASONS: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: 'a tab is used for indentation',
 }
 
-export function syntaxOf(text: string, file: string): Syntax {
+export function syntaxOf(text: string, file: string, firstLine: number): Syntax {
   if (text.length > LIMITS.size) throw new ParseError(file, 1, TOO_LARGE)
   let breaks: number[] | undefined
   const lineAt = (offset: number): number => {
-    breaks ??= Array.from(text.matchAll(/\n/g), ({ index }) => index)
-    return countWhile(breaks, (index) => index < offset) + 1
+    breaks ??= breaksIn(text)
+    return countWhile(breaks, (index) => index < offset) + firstLine
   }
   // The library reads a lone CR as text, and would take a whole file for one comment.
   const loneCr = text.search(/\r(?!\n)/)
@@ -79,16 +80,23 @@ export function* treesBetween(syntax: Syntax, from: number, to: number): Generat
   const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false })
   let start = from
   for (const { errors, contents, range } of composer.compose(tokens(syntax, from, to), true, to)) {
-    const [error] = errors
+    const error = errors.find((each) => !isAcceptedByKubectl(each, syntax.text))
     if (error) throw faultAt(syntax, error.pos[0], `not valid YAML: ${REASONS[error.code] ?? 'unexpected text'}`)
     if (contents) yield { root: contents, start, end: range[2] }
     start = range[2]
   }
 }
 
+/** It needs no space before a comment, and lets a backslash stand before an apostrophe. */
+function isAcceptedByKubectl({ code, pos: [offset] }: YAMLError, text: string): boolean {
+  if (code === 'MISSING_CHAR') return text[offset] === '#'
+  return code === 'BAD_DQ_ESCAPE' && text.startsWith("\\'", offset)
+}
+
 export function faultAt(syntax: Syntax, offset: number, reason: string): ParseError {
   const line = syntax.lineAt(offset)
-  const near = syntax.text.split('\n', line + 1).slice(Math.max(0, line - 2))
+  const index = line - syntax.lineAt(0)
+  const near = syntax.text.split('\n', index + 2).slice(Math.max(0, index - 1))
   const hint = near.some((text) => text.includes('{{')) ? '. If this is a template, render it first' : ''
   return new ParseError(syntax.file, line, reason + hint)
 }
@@ -98,7 +106,7 @@ function* tokens(syntax: Syntax, start: number, end: number): Generator<CST.Toke
   const parser = new Parser()
   parser.offset = start
   let previous = ''
-  for (const lexeme of new Lexer().lex(syntax.text.slice(start, end))) {
+  for (const lexeme of new LenientLexer().lex(syntax.text.slice(start, end))) {
     if (lexeme.startsWith('#') && previous !== CST.SCALAR)
       syntax.comments.push({ offset: parser.offset, text: lexeme.replace(/\r$/, '') })
     previous = previous === CST.SCALAR ? '' : lexeme
@@ -109,7 +117,7 @@ function* tokens(syntax: Syntax, start: number, end: number): Generator<CST.Toke
 }
 
 /** kubectl reads JSON objects that simply follow each other, as `jq` prints them. To YAML each is a stream of its own. */
-function streamsOf(text: string): [number, number][] {
+export function streamsOf(text: string): [number, number][] {
   if (!/^\s*\{\s*"/.test(text) || /^---/m.test(text)) return [[0, text.length]]
   const starts = [0]
   let depth = 0
@@ -123,6 +131,12 @@ function streamsOf(text: string): [number, number][] {
   }
   starts.splice(1, 1)
   return starts.map((start, index) => [start, starts[index + 1] ?? text.length])
+}
+
+function breaksIn(text: string): number[] {
+  const breaks: number[] = []
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) breaks.push(at)
+  return breaks
 }
 
 /** Counts line breaks without allocating. For many lookups in one parsed file, use `Syntax.lineAt`. */

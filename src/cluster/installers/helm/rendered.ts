@@ -2,7 +2,6 @@ import { getIn } from '../../../core/object/edit.js'
 import { CrdshiftError } from '../../../core/object/errors.js'
 import { type Json } from '../../../core/object/json.js'
 import type { KubeObject } from '../../../core/object/types.js'
-import { indentContinuations } from '../../../core/yaml/continuations.js'
 import { parseDocuments, type ParsedDocument } from '../../../core/yaml/parse.js'
 import { ParseError } from '../../../core/yaml/syntax.js'
 import { objectsIn } from '../../../files/read.js'
@@ -46,7 +45,7 @@ export function readRendered(manifest: string): Rendered[] {
 
 function documentsOf(text: string, source: string): ParsedDocument[] {
   try {
-    return parseDocuments(indentContinuations(text.replace(/^\ufeff/, '')), source)
+    return parseDocuments(text.replace(/^\ufeff/, ''), source)
   } catch (error) {
     if (!(error instanceof ParseError)) throw error
     // The reason can quote a value.

@@ -5,7 +5,6 @@ import { asGoJson, isObject, parseJson, type Json } from '../../../core/object/j
 import type { Path } from '../../../core/object/path.js'
 import { printableJson } from '../../../core/object/text.js'
 import type { KubeObject } from '../../../core/object/types.js'
-import { indentContinuations } from '../../../core/yaml/continuations.js'
 import { parseDocuments, type ParsedDocument } from '../../../core/yaml/parse.js'
 import { toYaml } from '../../../core/yaml/print.js'
 import { ParseError } from '../../../core/yaml/syntax.js'
@@ -76,9 +75,7 @@ function convertDocument(text: string, search: Conversions, note: (change: Chang
   // The latest comes first.
   let originals = Array.from(text.matchAll(ORIGINALS), ([, json = '']) => parseJson(json) as KubeObject)
   const bare = text.replace(ORIGINALS, '')
-  const documents =
-    orUndefined(() => parseDocuments(bare, 'manifest')) ??
-    orUndefined(() => parseDocuments(indentContinuations(bare), 'manifest'))
+  const documents = orUndefined(() => parseDocuments(bare, 'manifest'))
   if (!documents) {
     const kind = /^kind: *["']?(\w+)/m.exec(bare)?.[1] ?? 'List'
     for (const stale of mentionsIn(bare, moves))
