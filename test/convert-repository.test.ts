@@ -1,11 +1,8 @@
-import { chmodSync, existsSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { beforeEach, describe, expect, test, vi } from 'vitest'
-import { Routes } from '../src/core/conversion/routes.js'
 import { convert, type ConvertOptions } from '../src/api/convert.js'
 import { loadPacks } from '../src/api/load-packs.js'
 import { resultOf } from '../src/api/result.js'
-import { convertText } from '../src/files/text.js'
 import type { Schema } from '../src/core/object/crd.js'
 import type { Pack } from '../src/core/pack/pack.js'
 import { cli } from './support/cli.js'
@@ -282,28 +279,6 @@ spec: { ${spec}, patches: [{ target: { version: ${version}, kind: Widget }, patc
   })
 })
 
-test.each([
-  'resources: [web.yaml, github.com/a/b]',
-  'resources: [web.yaml]\nComponents: [git@git.example:a/b]',
-  'resources: [web.yaml]\nconfigMapGenerator: [{ name: a, files: [a=https://git.example/a] }]',
-  'resources: [web.yaml]\ntransformers:\n- |\n  apiVersion: builtin\n  path: https://git.example/a',
-])('kustomize is not run on %j', async (kustomization) => {
-  const tool = treeOf({ kustomize: '#!/bin/sh\n: > "$0.ran"\n' })
-  chmodSync(join(tool.root, 'kustomize'), 0o755)
-  vi.stubEnv('CRDSHIFT_KUSTOMIZE', join(tool.root, 'kustomize'))
-  const { files } = await run({
-    'kustomization.yaml': kustomization,
-    'web.yaml': widget('{}'),
-    'github.com/a/b/kustomization.yaml': '{}',
-  })
-  expect(files.flatMap(({ findings }) => findings)).toMatchObject([
-    { type: 'unbuilt', message: expect.stringContaining('remote') },
-  ])
-  expect(existsSync(join(tool.root, 'kustomize.ran'))).toBe(false)
-  await run(base())
-  expect(existsSync(join(tool.root, 'kustomize.ran'))).toBe(true)
-})
-
 describe('a Helm template', () => {
   const template = (spec: string) => ({
     'templates/web.yaml': `{{- if .Values.on }}
@@ -558,14 +533,4 @@ patches:
   const { stdout } = await cli(['convert', '-f.', '--to=v1', '--pack=pack.yaml', '--diff'], { cwd: treeOf(files).root })
   expect(stdout).toMatch(/b\/prod\/kustomization.yaml[^]*b\/templates\/a.yaml/)
   expect(stdout).not.toContain('hunter2')
-})
-
-test('the objects in a text are converted, and nothing else', () => {
-  const [{ a: before = '' }, { a: after }] = beforeAndAfter({
-    a: `# Source: a\n${SIZED['base/web.yaml']}---\nb:   example.com/v1alpha1`,
-  })
-  expect(convertText(before, { routes: new Routes({ packs: [WIDGETS], to: 'v1' }) })).toMatchObject({
-    status: 'converted',
-    text: after,
-  })
 })

@@ -110,7 +110,7 @@ test('--in-place keeps encodings, line ends, modes and links', async () => {
   symlinkSync('../elsewhere.yaml', path('link.yaml'))
   chmodSync(path('bom.yaml'), 0o440)
 
-  expect(await convert('--in-place')).toMatchObject({ code: 0 })
+  expect(await convert('--in-place', '-f../elsewhere.yaml')).toMatchObject({ code: 0 })
   for (const [name, as] of Object.entries(forms)) expect([name, readFileSync(path(name))]).toEqual([name, as(NEW)])
   expect(statSync(path('bom.yaml')).mode & 0o777).toBe(0o440)
   expect(lstatSync(path('link.yaml')).isSymbolicLink()).toBe(true)

@@ -4,9 +4,11 @@ import { WebhookConverter } from '../core/conversion/webhook/converter.js'
 import { consentFor } from '../core/findings/consent.js'
 import { judge } from '../core/findings/verdict.js'
 import { convertFiles, type FileResult } from '../files/convert.js'
-import { readCrds } from '../files/read.js'
+import { readDefinitions } from '../files/read.js'
+import { readRepository } from '../files/repository.js'
 import { writeInPlace } from '../files/write.js'
 import { CrdshiftError } from '../core/object/errors.js'
+import { isLocal, withoutCredentials } from '../core/object/sources.js'
 import { formatRef, type KubeObject } from '../core/object/types.js'
 import type { Pack } from '../core/pack/pack.js'
 import { finding, type Finding } from '../core/findings/finding.js'
@@ -15,7 +17,8 @@ import { type TextFile } from '../files/files.js'
 import { type Client } from '../kube/client.js'
 import { allCrds } from '../kube/resolve.js'
 import { callerOf, explaining } from '../kube/webhook-caller.js'
-import { builtInPacks } from './load-packs.js'
+import { YAML_PACKS } from '../packs/catalog.js'
+import { builtInPacks, loadPacks } from './load-packs.js'
 
 export interface ConvertOptions {
   /** Files, folders, or `-` for standard input. */
@@ -39,6 +42,8 @@ export interface ConvertOptions {
   /** Rewrite the files. Otherwise their new text is only in the result. */
   inPlace?: boolean
   signal?: AbortSignal
+  /** @internal The result's `sources` hold each converted object. */
+  keepsManifests?: boolean
 }
 
 /** Later releases may add types. */
@@ -50,6 +55,8 @@ export interface ConvertResult {
   /** No file was held back, and no object or mention was left in an old version. */
   ok: boolean
   files: ConvertedFile[]
+  /** The versions that objects left or entered, and that no CRD gave a schema for. Nothing was checked against those. */
+  withoutSchema: string[]
   /** @internal With the bytes and encodings that printing needs. */
   sources: FileResult[]
 }
@@ -62,8 +69,8 @@ export interface ConvertedFile {
   objects: { kind: string; namespace?: string; name?: string; line: number; from: string; to: string }[]
   /** The selectors, paths and references that changed with the objects. */
   references: { line: number }[]
-  /** docs/reference/pack-commands.md lists the types. */
-  findings: { type: string; line: number; object?: string; path?: string; message: string }[]
+  /** docs/reference/findings.md lists the types. `waitsFor` is the file that a `linked` one waits for. */
+  findings: { type: string; line: number; object?: string; path?: string; message: string; waitsFor?: string }[]
 }
 
 /**
@@ -76,20 +83,29 @@ export interface ConvertedFile {
  */
 export async function* convert(options: ConvertOptions): AsyncGenerator<ConvertEvent, void> {
   const { paths, to, from, client, inPlace, allowLoss, signal } = options
+  const remote = paths.find((path) => !isLocal(path))
+  if (remote) throw new CrdshiftError(`${withoutCredentials(remote)} is no file or folder`)
   if (inPlace && paths.includes('-')) throw new CrdshiftError('--in-place cannot rewrite standard input')
   if (paths.includes('-') && [options.crds].flat().includes('-'))
     throw new CrdshiftError('-f and --crds cannot both read standard input')
   if (client && options.crds) throw new CrdshiftError('give either CRDs or a cluster, and not both')
   const consent = consentFor(options)
   const packs = options.packs ?? (client ? [] : await builtInPacks())
-  const given = options.crds === undefined ? undefined : await readCrds(options.crds)
+  const given = options.crds === undefined ? undefined : await readDefinitions(options.crds)
   const { crds, webhooks } = client ? await liveConversions(client, signal) : { crds: given, webhooks: [] }
-  const routes = new Routes({ packs, crds, webhooks, to, from })
+  // A forgotten --pack must not pass for a finished conversion.
+  const offered = (options.packs ?? crds) ? [] : await loadPacks([...YAML_PACKS.keys()])
+  const routes = new Routes({ packs, crds, webhooks, to, from, offered })
+  routes.demandAny()
+  const rules = { routes, allowLoss, consent, keepsManifests: options.keepsManifests }
   const texts = new Map<string, TextFile>()
-  const sources = await answering(webhooks, () => convertFiles({ paths, routes, allowLoss, consent, texts, signal }))
+  const sources = await answering(webhooks, async () =>
+    convertFiles(await readRepository(paths, signal, texts), rules, signal),
+  )
   yield { type: 'planned', files: sources.map(({ source }) => source.file) }
   if (inPlace) await writeInPlace(sources, signal)
-  const result = { ok: judge(sources.flatMap(leftIn), consent).ok, files: sources.map(asConvertedFile) }
+  const { ok } = judge(sources.flatMap(leftIn), consent)
+  const result = { ok, files: sources.map(asConvertedFile), withoutSchema: withoutSchema(sources, routes) }
   yield { type: 'finished', result: Object.defineProperty(result, 'sources', { value: sources }) as ConvertResult }
 }
 
@@ -105,24 +121,32 @@ async function liveConversions(client: Client, signal?: AbortSignal): Promise<{ 
   return { crds, webhooks }
 }
 
+function withoutSchema(results: FileResult[], { crds }: Routes): string[] {
+  const versions = new Set<string>()
+  for (const { from, to } of results.flatMap(({ objects }) => objects)) versions.add(from).add(to)
+  const known = crds.flatMap(({ spec }) => spec.versions.map(({ name }) => `${spec.group}/${name}`))
+  return [...versions].filter((each) => !known.includes(each)).sort()
+}
+
 /** What keeps a file from being done: that it was held back, or what stays in an old version although it was not. */
 function leftIn({ status, findings }: FileResult): Finding[] {
   if (status === 'held-back') return [finding('incomplete', { reason: 'it was held back' })]
   return findings.filter(({ code }) => code === 'unconverted' || code === 'mention')
 }
 
-export function asConvertedFile({ source, status, text, objects, references, findings }: FileResult): ConvertedFile {
+function asConvertedFile({ source, status, text, objects, references, findings }: FileResult): ConvertedFile {
   return {
     file: source.file,
     status,
     text,
-    objects: objects.map(({ line, from, after: { kind, apiVersion, metadata } }) => {
-      return { kind, namespace: metadata.namespace, name: metadata.name, line, from, to: apiVersion }
-    }),
+    objects,
     references: references.map((line) => ({ line })),
-    findings: findings.map(({ code, subject: { kind, namespace, name, line = 1 }, path, message }) => {
+    findings: findings.map((found) => {
+      const { code, subject, path, message } = found
+      const { kind, namespace, name, line = 1 } = subject
+      const waitsFor = found.code === 'linked' ? found.facts.file : undefined
       const object = name === undefined ? kind : `${kind} ${formatRef({ namespace, name })}`
-      return { type: code, line, object, path: path ?? undefined, message }
+      return { type: code, line, object, path: path ?? undefined, message, waitsFor }
     }),
   }
 }

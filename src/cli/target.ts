@@ -4,9 +4,11 @@ import { crdshift, type Command as Printed } from '../core/findings/command.js'
 import { CrdshiftError } from '../core/object/errors.js'
 import { sourceWords } from '../core/object/sources.js'
 import { chartCommand } from '../core/record/chart.js'
-import { readCrds } from '../files/read.js'
+import type { KubeObject } from '../core/object/types.js'
+import { readCrds, readDefinitions } from '../files/read.js'
 import type { CheckOptions } from '../jobs/check/check.js'
 import { filenameFlag, kustomizeFlag, nonEmpty, repeated, sourcesOf } from './flags.js'
+import { log } from './output.js'
 
 type TargetFlags = {
   filename?: string[]
@@ -17,6 +19,7 @@ type TargetFlags = {
   chartVersion?: string
   values?: string[]
   set?: string[]
+  from?: string[]
 }
 
 export type Target = Pick<CheckOptions, 'crds' | 'chart'> & { files?: readonly string[] }
@@ -46,11 +49,17 @@ export async function targetOf(flags: TargetFlags, signal: AbortSignal): Promise
   const { release, chart, releaseNamespace: namespace, chartVersion: version, values, set } = flags
   if (!(release ?? chart ?? namespace ?? version ?? values ?? set)) {
     const files = sourcesOf(flags)
-    return { crds: await readCrds(files, signal), files }
+    return { crds: await (flags.from ? readDefinitions(files, signal) : readCrds(files, signal, passOver)), files }
   }
   if (!release || !chart) throw new CrdshiftError('to render a chart, give both --release and --chart')
   const options: ChartOptions = { release, chart, namespace, version, values, set }
   return { chart: { ...options, overrides: await readOverrides(options, signal) } }
+}
+
+function passOver({ kind, metadata }: KubeObject): void {
+  log(
+    `The ${kind} ${metadata.name} is not judged, since Crossplane writes its CRDs. "crdshift check --from" judges it.`,
+  )
 }
 
 /** The command for the same target. `version` is that of the chart which was checked. */

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../core/object/types.js'
+import type { KubeObject, TypeMeta } from '../core/object/types.js'
 import type { Mentions } from './mentions.js'
 import type { Rules } from './objects.js'
 import type { FileResult } from './result.js'
@@ -6,7 +6,9 @@ import type { Site } from './site.js'
 
 /** An object as its file had it before the run. */
 export interface Located {
-  object: KubeObject
+  /** What a selector goes by. The rest is not kept, to save memory. */
+  object: TypeMeta & { metadata: Pick<KubeObject['metadata'], 'name' | 'namespace' | 'labels'> }
+  whole: () => KubeObject
   file: FileResult
 }
 

@@ -3,7 +3,7 @@ import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from 'diff'
 import { isPair, visit, type ParsedNode } from 'yaml'
 import { getIn } from '../core/object/edit.js'
 import type { Json } from '../core/object/json.js'
-import type { FileResult } from './convert.js'
+import { documentsOf, type FileResult } from './result.js'
 
 /**
  * A converted file's changes, for `git apply`. Its context shrinks until it shows no line of a Secret; where even a
@@ -26,17 +26,18 @@ export function diffOf(result: FileResult): string | undefined {
   return undefined
 }
 
-function secretLines({ source: { text }, documents, fault }: FileResult): Set<number> {
+function secretLines(result: FileResult): Set<number> {
+  const { text } = result.source
   const secret = new Set<number>()
   if (!/secret/i.test(text)) return secret
   const lines = text.split('\n')
   const isComment = (line: number): boolean => /^\s*(?:#|$)/.test(lines[line - 1] ?? 'the end')
-  if (fault) {
+  if (result.fault) {
     // A template cannot be parsed, so only its changed lines are known to hold no Secret.
     for (const [index, line] of lines.entries()) if (!/^(apiVersion|kind):/.test(line)) secret.add(index + 1)
     return /^kind:\W*Secret\b/m.test(text) ? secret : new Set()
   }
-  for (const { source } of documents) {
+  for (const { source } of documentsOf(result)) {
     visit(source.root, {
       Node(_key, visited, parents) {
         const node = visited as ParsedNode

@@ -9,6 +9,8 @@ export function leftBehind({ apiVersion, kind }: TypeMeta, routes: Routes, subje
   const { converters, from, to } = routes
   const group = groupOf(apiVersion)
   const version = versionOf(apiVersion)
+  const pack = routes.offerFor({ apiVersion, kind })
+  if (pack) return finding('unconverted/other-pack', { apiVersion, pack }, subject)
   if (from) {
     // Where only a kind is renamed, its group lives on.
     const keepsGroup = routes.types.some((type) => groupOf(routes.of(type)?.to.apiVersion ?? '') === from)

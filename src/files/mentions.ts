@@ -1,6 +1,7 @@
 import type { Routes } from '../core/conversion/routes.js'
 import { groupOf, versionOf } from '../core/object/crd.js'
 import { groupBy } from '../core/object/groups.js'
+import { escapeRegExp } from '../core/object/text.js'
 import { countBreaks } from '../core/yaml/syntax.js'
 
 const VERSION = /(?<![\w/.])v\d+(?:(?:alpha|beta)\d+)?(?![\w-])|(?<=\.)v\d+(?:(?:alpha|beta)\d+)?(?=\.)/g
@@ -30,12 +31,13 @@ export class Mentions {
     )
     const groups = new Set(targets.flatMap((route) => (route ? [groupOf(route.to.apiVersion)] : [])))
     this.newGroups = from && !groups.has(from) ? [...groups] : []
-    const names = [...this.#kinds.keys()].map((group) => group.replace(/\W/g, '\\$&')).join('|')
+    const names = [...this.#kinds.keys()].map(escapeRegExp).join('|')
     this.#pattern = new RegExp(`(?<![\\w-])(?:${names})(?:/v\\d+(?:(?:alpha|beta)\\d+)?)?(?![\\w-])`, 'g')
   }
 
   /** The first mention on each line. `context` is searched for the names of kinds, and of the new group. */
   in(text: string, context: string = text): Mention[] {
+    if (!this.#routes.from && !/v\d/.test(text)) return []
     const all = groupBy([...this.#withGroup(text, context), ...this.#apartFromGroup(text)], ({ line }) => line)
     return [...all.values()].flatMap((each) => each.slice(0, 1)).sort((a, b) => a.line - b.line)
   }

@@ -2,40 +2,52 @@ import { planObject } from '../core/conversion/files.js'
 import { keepsAnyValue } from '../core/conversion/path-moves.js'
 import { isRename, type Route } from '../core/conversion/routes.js'
 import { groupOf, versionOf } from '../core/object/crd.js'
-import { entries, isObject, stringifyJson, type JsonObject } from '../core/object/json.js'
+import { entries, isObject, stringifyJson, type Json, type JsonObject } from '../core/object/json.js'
+import type { TypeMeta } from '../core/object/types.js'
 import { finding } from '../core/findings/finding.js'
 import type { Context } from './context.js'
 import { movesPointer } from './kustomize/pointers.js'
-import { carryOut, objectAt, reportIfLeftBehind } from './objects.js'
+import { carryOut, judgeStaying, objectAt, reportIfLeftBehind } from './objects.js'
 import { link, waitFor } from './result.js'
 import { reportRule } from './rules.js'
 import type { Site } from './site.js'
 
-const PATCH_LISTS = ['patches', 'patchesJson6902', 'patchesStrategicMerge']
+export const PATCH_LISTS = ['patches', 'patchesJson6902', 'patchesStrategicMerge']
 const REFERENCE_FIELDS = ['apiVersion', 'kind', 'name', 'namespace', 'uid', 'resourceVersion']
 /** What a server or kubectl wrote into an object that was saved from a cluster. */
-const RECORDS = ['managedFields', 'kubectl.kubernetes.io/last-applied-configuration']
+export const RECORDS = ['managedFields', 'kubectl.kubernetes.io/last-applied-configuration']
 
 /** Converts the objects, references and patches inside an object, and reports every other mention of an old version. */
 export function convertInside(owner: Site, context: Context, handled: readonly string[] = []): void {
-  const { type } = owner
-  // These two describe the old versions, and do not use them.
-  if (type?.kind === 'CustomResourceDefinition' || type?.apiVersion === 'crdshift.dev/v1') return
-  const skipped = [...handled, ...(type ? ['apiVersion', 'status'] : [])]
+  if (isOpaque(owner.value)) return
+  const skipped = [...handled, ...(owner.type ? ['apiVersion', 'status'] : [])]
   for (const child of owner.children())
     if (!skipped.includes(String(child.path.at(-1)))) convertValue(child, owner, context)
 }
 
-/** The same for any value. `owner` is the nearest object around it. */
+/** A CRD and a pack describe the old versions, and do not use them. */
+export function isOpaque(value: Json | undefined): boolean {
+  return isObject(value) && (value.kind === 'CustomResourceDefinition' || value.apiVersion === 'crdshift.dev/v1')
+}
+
+/** Whether a value inside an object is an object itself, and no mere reference to one. */
+export function isManifest(value: Json | undefined): value is JsonObject & TypeMeta {
+  if (!isObject(value) || typeof value.apiVersion !== 'string' || typeof value.kind !== 'string') return false
+  return isObject(value.metadata) || isObject(value.spec)
+}
+
+/** The same as `convertInside` for any value. `owner` is the nearest object around it. */
 export function convertValue(site: Site, owner: Site, context: Context): void {
-  const { value, type, path } = site
+  const { value, path } = site
   const key = String(path.at(-1))
   if (RECORDS.includes(key)) return
   for (const { name } of context.mentions.in(key))
     site.file.findings.push(finding('mention', { name }, { line: site.line }))
   if (isPatchEntry(site)) return context.convertPatch(site, owner)
   if (typeof value === 'string') return reportText(site, owner, context)
-  if (type && isObject(value) && (isObject(value.metadata) || isObject(value.spec))) return convertNested(site, context)
+  if (typeof value !== 'object') return
+  if (isManifest(value)) return convertNested(site, context)
+  const { type } = site
   if (isObject(value)) reportPointers(site, context)
   // Beside a group of its own, `apiVersion` is only the version.
   const hasGroup = site.at('apiGroup').text ?? site.at('group').text
@@ -59,7 +71,7 @@ function convertNested(site: Site, context: Context): void {
   convertInside(site, context)
   const route = context.routes.of(objectAt(site))
   if (route) carryOut(site, planObject(objectAt(site), route), context)
-  else reportIfLeftBehind(site, context.routes)
+  else judgeStaying(site, context)
 }
 
 /** Converts `{ apiVersion, kind, name }`. Returns the fields that need no further look. */
@@ -106,6 +118,7 @@ function convertGroupAndKind(site: Site, context: Context): string[] {
 
 /** `{ kind, name }` may be a reference to an object of these files whose kind is renamed. */
 function reportRenamedKind(site: Site, { objectsNamed, routes }: Context): string[] {
+  if (!routes.from) return []
   const [kind = '', name = ''] = ['kind', 'name'].map((key) => site.at(key).text)
   if (objectsNamed(kind, name).some(({ object }) => (routes.of(object)?.to.kind ?? kind) !== kind))
     site.file.findings.push(finding('mention', { name: `the kind ${kind}` }, { line: site.at('kind').line }))

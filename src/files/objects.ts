@@ -1,15 +1,17 @@
 import { planFiles, type FilePlan } from '../core/conversion/files.js'
-import { isRename, type Routes } from '../core/conversion/routes.js'
+import { unplacedIn } from '../core/conversion/partial.js'
+import { schemasOf } from '../core/conversion/path-moves.js'
+import { sampleAt } from '../core/findings/samples.js'
+import { isRename, type Route, type Routes } from '../core/conversion/routes.js'
 import { judge } from '../core/findings/verdict.js'
 import { resourceName, typeOf } from '../kube/resource.js'
-import { groupOf, versionOf } from '../core/object/crd.js'
-import { isObject } from '../core/object/json.js'
+import { groupOf, versionOf, type Schema } from '../core/object/crd.js'
+import { isObject, type JsonObject } from '../core/object/json.js'
 import { formatPath, type Path } from '../core/object/path.js'
-import type { KubeObject } from '../core/object/types.js'
+import type { KubeObject, TypeMeta } from '../core/object/types.js'
 import type { Consent } from '../core/findings/consent.js'
 import { finding, type Finding, type Subject } from '../core/findings/finding.js'
-import { ParseError } from '../core/yaml/syntax.js'
-import { applyEdits, type Edit } from './edit/edit.js'
+import type { Edit } from './edit/edit.js'
 import { leftBehind } from './left-behind.js'
 import { objectsIn } from './read.js'
 import { holdBack, link } from './result.js'
@@ -20,6 +22,8 @@ export interface Rules {
   routes: Routes
   allowLoss?: boolean
   consent?: Consent
+  /** Each converted object is kept in the result, which takes memory. */
+  keepsManifests?: boolean
 }
 
 /** The objects of a document: itself, or the items of a `List`. */
@@ -40,7 +44,7 @@ export function convertObjects(sites: Site[], rules: Rules): void {
   for (const [index, site] of sites.entries()) {
     const plan = plans[index]
     if (!plan) {
-      reportIfLeftBehind(site, rules.routes)
+      judgeStaying(site, rules)
       continue
     }
     const imports = plan.imports.map(({ object, from, to }) => {
@@ -57,31 +61,52 @@ export function reportIfLeftBehind(site: Site, routes: Routes): void {
   if (left) site.file.findings.push(left)
 }
 
-/** Puts a plan's result in the object's place, and holds the file back for each finding that is not accepted. */
-export function carryOut(site: Site, plan: FilePlan, rules: Rules, imports?: Edit['imports']): void {
-  const { file } = site
-  const { after, route } = plan
-  const [crd] = rules.routes.crdsOf(groupOf(route.from.apiVersion), route.from.kind)
-  const findings = findingsOf(site, plan)
+/** An object that is not converted may be left behind, or have values that its own version has no place for. */
+export function judgeStaying(site: Site, rules: Rules): void {
+  reportIfLeftBehind(site, rules.routes)
+  if (site.type) reportUnplaced(site, site.value as JsonObject, site.type, rules)
+}
+
+/** Reports the values of an object, or of a part of one, that the server would prune in the version that they stay in. */
+export function reportUnplaced(site: Site, part: JsonObject, type: TypeMeta, rules: Rules): void {
+  const schema = rules.routes.schemaIfStaying(type)
+  const lost = (schema ? unplacedIn(part, schema) : []).map((path) => ({ path, cause: 'no-place' as const }))
+  if (lost.length > 0) weigh(site, lossFindings(site, part, lost, { from: type, to: type }, schema), type, rules)
+}
+
+/** Reports findings, and holds the file back for each that is not accepted. */
+export function weigh({ file }: Site, findings: Finding[], { apiVersion, kind }: TypeMeta, rules: Rules): void {
+  if (findings.length === 0) return
   for (const each of findings) file.findings.push(each)
+  const [crd] = rules.routes.crdsOf(groupOf(apiVersion), kind)
   const name = crd && resourceName(typeOf(crd, ''))
   // Every loss in a file is shown. And whoever gives a path up has settled what else was found there.
   const isSettled = ({ effect, path }: Finding): boolean =>
     (effect === 'needs-allow-loss' && rules.allowLoss === true) ||
     (path !== null && rules.consent?.covers(name, path) === true)
-  if (
-    !judge(
-      findings.filter((each) => !isSettled(each)),
-      rules.consent,
-    ).ok
-  )
-    holdBack(file)
+  const open = findings.filter((each) => !isSettled(each))
+  if (!judge(open, rules.consent).ok) holdBack(file)
+}
+
+/** Puts a plan's result in the object's place. */
+export function carryOut(site: Site, plan: FilePlan, rules: Rules, imports?: Edit['imports']): void {
+  const { after, route } = plan
+  weigh(site, findingsOf(site, plan), route.from, rules)
 
   const { metadata } = site.value as KubeObject
   // A patch that has a target need not say what it is.
-  const [from, to] = site.type ? [site.type, after] : [route.from, route.to]
-  const record = { ...after, apiVersion: to.apiVersion, kind: to.kind, metadata: after.metadata ?? {} }
-  file.objects.push({ line: site.line, from: from.apiVersion, after: record })
+  const to = site.type ? after : route.to
+  site.file.objects.push({
+    kind: to.kind,
+    namespace: after.metadata?.namespace,
+    name: after.metadata?.name,
+    line: site.line,
+    from: route.from.apiVersion,
+    to: to.apiVersion,
+    manifest: rules.keepsManifests
+      ? { ...after, apiVersion: to.apiVersion, kind: to.kind, metadata: after.metadata ?? {} }
+      : undefined,
+  })
   // An empty `metadata` must not appear in a file that had none.
   const isInvented = !metadata && Object.keys(after.metadata ?? {}).length === 0
   site.set(isInvented ? { ...after, metadata } : after, { trace: plan.trace, imports })
@@ -93,9 +118,9 @@ function subjectOf(site: Site): Subject {
 }
 
 function findingsOf(site: Site, plan: FilePlan): Finding[] {
-  const object = subjectOf(site)
-  const { apiVersion } = plan.route.to
-  const version = isRename(plan.route) ? apiVersion : versionOf(apiVersion)
+  const { route } = plan
+  const object = { ...subjectOf(site), type: route.from }
+  const version = versionIn(route)
   if (plan.error !== undefined) return [finding('error', { reason: plan.error }, { ...object, line: site.line })]
   const at = (path: Path): Subject & { path: string } => ({
     ...object,
@@ -103,24 +128,38 @@ function findingsOf(site: Site, plan: FilePlan): Finding[] {
     path: formatPath(path),
   })
   return [
-    ...plan.lost.map(({ path, cause }) => finding(`loss/${cause}`, { version }, at(path))),
+    ...lossFindings(site, site.value as JsonObject, plan.lost, route, schemasOf(route)[0]),
     ...plan.refusals.map(({ path, message }) => finding('invalid/manifest', { version, reason: message }, at(path))),
     ...plan.decisions.map(({ path, message }) => finding('decision', { question: message }, at(path))),
+    ...plan.keptDefaults.map((path) => finding('kept-default', { version }, at(path))),
   ].sort((a, b) => Number(a.subject.line) - Number(b.subject.line))
 }
 
-/** Works out the new text of these documents' files. They are edited together, since a comment may move between them. */
-export function editFiles(roots: Site[]): void {
-  const byName = new Map(roots.map(({ file }) => [file.source.file, file]))
-  if ([...byName.values()].some(({ status }) => status === 'held-back')) return
-  try {
-    for (const [{ file }, text] of applyEdits(roots.flatMap((root) => root.edits()))) {
-      const result = byName.get(file)
-      if (result && text !== result.text) Object.assign(result, { text, status: 'converted' })
-    }
-  } catch (error) {
-    const cause = error instanceof ParseError && byName.get(error.file)
-    if (!cause) throw error
-    holdBack(cause, finding('error', { reason: error.reason }, { line: error.line }))
-  }
+type Ends = Pick<Route, 'from' | 'to'>
+
+/** `part` is the site's value, or what that says of an object, as an operation of a JSON patch does. */
+export function lossFindings(
+  site: Site,
+  part: JsonObject,
+  lost: FilePlan['lost'],
+  ends: Ends,
+  schema?: Schema,
+): Finding[] {
+  const subject = { ...subjectOf(site), type: ends.from }
+  return lost.map(({ path, cause }) =>
+    finding(
+      'loss/in-file',
+      { version: versionIn(ends), cause },
+      {
+        ...subject,
+        line: site.at(...path).line,
+        path: formatPath(path),
+        sample: sampleAt(part as KubeObject, path, schema),
+      },
+    ),
+  )
+}
+
+function versionIn(ends: Ends): string {
+  return isRename(ends) ? ends.to.apiVersion : versionOf(ends.to.apiVersion)
 }

@@ -7,6 +7,7 @@ import type { KubeObject } from '../core/object/types.js'
 import { withoutCredentials } from '../core/object/sources.js'
 import { ParseError } from '../core/yaml/syntax.js'
 import { templateCommand } from './chart.js'
+import { crdsOfComposite, isCompositeDefinition } from './composite.js'
 import { readSources } from './sources.js'
 import { parseDocuments, type ParsedDocument } from '../core/yaml/parse.js'
 
@@ -54,10 +55,32 @@ export function objectsIn(document: ParsedDocument, file: string): Placed[] {
   return visit(document.value, [])
 }
 
-/** The CRDs among objects, and among those in files, folders and `-`. It is an error if there is none. */
+type CrdSources = string | readonly (string | KubeObject)[]
+
+/**
+ * The CRDs among objects, and among those in files, folders and `-`, for a cluster. It is an error if there is none. Only
+ * Crossplane may write the CRDs of a CompositeResourceDefinition, so `onComposite` is told of each instead.
+ */
 export async function readCrds(
-  sources: string | readonly (string | KubeObject)[],
+  sources: CrdSources,
   signal?: AbortSignal,
+  onComposite?: (definition: KubeObject) => void,
+): Promise<CrdManifest[]> {
+  return crdsIn(sources, signal, (definition) => {
+    onComposite?.(definition)
+    return []
+  })
+}
+
+/** The same for judging files, where a CompositeResourceDefinition counts as the CRDs that it stands for. */
+export function readDefinitions(sources: CrdSources, signal?: AbortSignal): Promise<CrdManifest[]> {
+  return crdsIn(sources, signal, crdsOfComposite)
+}
+
+async function crdsIn(
+  sources: CrdSources,
+  signal: AbortSignal | undefined,
+  expand: (definition: KubeObject) => KubeObject[],
 ): Promise<CrdManifest[]> {
   const paths = [sources].flat().filter((source) => typeof source === 'string')
   const given = [sources].flat().filter((source) => typeof source !== 'string')
@@ -66,7 +89,10 @@ export async function readCrds(
     if (error instanceof ParseError) await refuseCharts(paths)
     throw error
   })
-  const crds = [...read, ...placed].filter(({ object }) => isMeantAsCrd(object))
+  const crds = [...read, ...placed].flatMap((each) => {
+    if (isCompositeDefinition(each.object)) return expand(each.object).map((object) => ({ ...each, object }))
+    return isMeantAsCrd(each.object) ? [each] : []
+  })
   if (crds.length > 0) return crds.map(checkCrd)
   await refuseCharts(paths)
   throw new CrdshiftError(`found no CustomResourceDefinition in ${paths.map(withoutCredentials).join(', ') || 'crds'}`)

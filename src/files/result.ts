@@ -1,8 +1,9 @@
 import type { KubeObject } from '../core/object/types.js'
 import { finding, type Finding } from '../core/findings/finding.js'
-import { parseDocuments, type ParsedDocument } from '../core/yaml/parse.js'
+import type { ParsedDocument } from '../core/yaml/parse.js'
 import { ParseError } from '../core/yaml/syntax.js'
 import type { TextFile } from './files.js'
+import { parsePieces, type ParsedPiece } from './pieces.js'
 
 export interface FileResult {
   source: TextFile
@@ -10,7 +11,9 @@ export interface FileResult {
   status: 'unchanged' | 'converted' | 'held-back' | 'skipped'
   /** The new text of a converted file, and otherwise the old. */
   text: string
-  objects: { line: number; from: string; after: KubeObject }[]
+  /** The new text of the parts that change, until `text` is made of them. */
+  rewrites: { start: number; end: number; text: string }[]
+  objects: ConvertedObject[]
   /** The lines that select or name a converted object, and change with it. */
   references: number[]
   findings: Finding[]
@@ -22,40 +25,59 @@ export interface FileResult {
   isOutside: boolean
   /** It was only searched for mentions, and has no place in a stream of manifests. */
   isScript?: boolean
-  documents: ParsedDocument[]
-  /** Why it has no documents, if it cannot be parsed. */
+  /** Why it cannot be parsed. That is known only once it has been read to its end. */
   fault?: ParseError
 }
 
 type Tie = 'value' | 'reference'
 
-export function resultFor(source: TextFile, isOutside = false): FileResult {
-  const result = unparsedResultFor(source, isOutside)
-  try {
-    if (!result.fault) result.documents = parseDocuments(source.text, source.file)
-  } catch (error) {
-    if (!(error instanceof ParseError)) throw error
-    result.fault = error
-  }
-  return result
+export interface ConvertedObject {
+  kind: string
+  namespace?: string
+  name?: string
+  line: number
+  from: string
+  to: string
+  /** Only with `keepsManifests`. */
+  manifest?: KubeObject
 }
 
-export function unparsedResultFor(source: TextFile, isOutside = false): FileResult {
+/** Nothing is parsed until it is asked for. */
+export function resultFor(source: TextFile, isOutside = false): FileResult {
   const result: FileResult = {
     source,
     status: isOutside ? 'held-back' : 'unchanged',
     text: source.text,
+    rewrites: [],
     objects: [],
     references: [],
     findings: [],
     group: [],
     dependents: new Map(),
     isOutside,
-    documents: [],
     fault: source.fault,
   }
   result.group.push(result)
   return result
+}
+
+/** A file's pieces, up to the first that cannot be parsed. That one becomes its `fault`. */
+export function* piecesOf(file: FileResult, isWanted?: (text: string) => boolean): Generator<ParsedPiece> {
+  try {
+    if (!file.fault) yield* parsePieces(file.source, isWanted)
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error
+    file.fault = error
+  }
+}
+
+const DOCUMENTS = new WeakMap<FileResult, ParsedDocument[]>()
+
+/** All documents of a file that is small, such as a kustomization. There are none if it has a fault. */
+export function documentsOf(file: FileResult): ParsedDocument[] {
+  const documents = DOCUMENTS.get(file) ?? [...piecesOf(file)].flatMap(({ syntax }) => syntax.documents)
+  DOCUMENTS.set(file, documents)
+  return file.fault ? [] : documents
 }
 
 /** Has two files converted together. A receiver is written before its giver, so that a run that is killed loses no value. */

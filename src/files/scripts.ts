@@ -5,7 +5,7 @@ import { finding } from '../core/findings/finding.js'
 import { readTextFile, SEARCH } from './files.js'
 import { realPathOf, type Tree } from './kustomize/tree.js'
 import type { Mentions } from './mentions.js'
-import { unparsedResultFor, type FileResult } from './result.js'
+import { resultFor, type FileResult } from './result.js'
 
 /** Files that are not manifests, but commonly make or apply them. */
 const SCRIPTS = [
@@ -32,7 +32,7 @@ export async function scriptsWithMentions(
       const source = await readTextFile(join(cwd, name), signal)
       const code = source.text.replace(/^[ \t]*(#|\/\/).*/gm, '')
       const findings = [...mentions.in(code)].map(({ line, ...facts }) => finding('mention', facts, { line }))
-      if (findings.length > 0) results.push({ ...unparsedResultFor(source), findings, isScript: true })
+      if (findings.length > 0) results.push({ ...resultFor(source), findings, isScript: true })
     }
   }
   return results

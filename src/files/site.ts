@@ -90,9 +90,9 @@ export class Site {
     return true
   }
 
-  /** Holds the file back. No flag overrides this. */
-  refuse(reason: string): void {
-    holdBack(this.file, finding('error', { reason }, { line: this.line }))
+  /** Holds the file back. No flag overrides this. `type` is what the place is about, if that is known. */
+  refuse(reason: string, type?: TypeMeta): void {
+    holdBack(this.file, finding('error', { reason }, { line: this.line, type }))
   }
 
   /** The line of the file that holds this line of the text, which is known only for a literal block. */

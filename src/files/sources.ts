@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import { promisify } from 'node:util'
 import { openUrl } from '../kube/download.js'
 import { codeOf, CrdshiftError, messageOf } from '../core/object/errors.js'
-import { isUrl, kustomizeFolderOf, kustomizeSource, withoutCredentials } from '../core/object/sources.js'
+import { isLocal, isUrl, kustomizeFolderOf, kustomizeSource, withoutCredentials } from '../core/object/sources.js'
 import { shellWord } from '../core/object/text.js'
 import { LIMITS } from '../core/yaml/syntax.js'
 import { decodeFile, findFiles, readBounded, readTextFile, STDIN, type TextFile } from './files.js'
@@ -13,7 +13,6 @@ const TIMEOUT_MS = 60_000
 
 /** The text of each file, URL and kustomize build that the sources name, one at a time. */
 export async function* readSources(sources: readonly string[], signal?: AbortSignal): AsyncGenerator<TextFile> {
-  const isLocal = (source: string): boolean => !isUrl(source) && kustomizeFolderOf(source) === undefined
   for (const file of await findFiles(sources.filter(isLocal))) yield readTextFile(file, signal)
   for (const source of new Set(sources.filter((each) => !isLocal(each)))) {
     const folder = kustomizeFolderOf(source)

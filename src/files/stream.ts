@@ -9,10 +9,11 @@ export function streamOf(results: FileResult[]): Buffer {
   const [only] = whole
   if (only && whole.length === 1)
     return only.status === 'converted' ? encode({ ...only.source, text: only.text }) : only.source.bytes
-  const parts = whole.map(({ text }, index) => {
+  const parts = whole.flatMap(({ text, source }, index) => {
     // kubectl takes a stream that starts with a brace for JSON throughout.
     const needsMarker = index === 0 ? /^\s*\{/.test(text) : !/^---\s/.test(text)
-    return `${needsMarker ? '---\n' : ''}${text}${text.endsWith('\n') ? '' : '\n'}`
+    // The text of a file in an unknown encoding has lost some of its bytes.
+    return [needsMarker ? '---\n' : '', source.fault ? source.bytes : text, text.endsWith('\n') ? '' : '\n']
   })
-  return Buffer.from(parts.join(''))
+  return Buffer.concat(parts.map((part) => Buffer.from(part)))
 }

@@ -1,6 +1,7 @@
 import { finding } from '../core/findings/finding.js'
+import type { TypeMeta } from '../core/object/types.js'
 import { countBreaks, LIMITS, ParseError } from '../core/yaml/syntax.js'
-import type { Context, Located } from './context.js'
+import type { Context } from './context.js'
 import { leftBehind } from './left-behind.js'
 import { holdBack, type FileResult } from './result.js'
 import { needsNoOtherChange } from './template-outline.js'
@@ -11,42 +12,34 @@ const KIND = literal('kind')
 
 /**
  * Handles a file that cannot be parsed. In a Helm template, the literal `apiVersion` of an object that needs no other
- * change is converted. Any other mention of an old version holds the file back. Returns the objects that it saw.
+ * change is converted. Any other mention of an old version holds the file back.
  */
 export function convertUnparsed(
   result: FileResult,
   fault: ParseError,
   context: Pick<Context, 'routes' | 'mentions'>,
-): Located[] {
+): void {
   const { text, bytes } = result.source
+  // What its first documents gave is of no use without the rest.
+  Object.assign(result, { status: 'unchanged', rewrites: [], objects: [], references: [], findings: [] })
   const unreadable = finding('unreadable/file', { reason: fault.reason }, { line: fault.line })
-  if (bytes.length > LIMITS.size) return (holdBack(result, unreadable), [])
-  const isTemplate = !result.source.fault && text.includes('{{')
+  if (bytes.length > LIMITS.size) return holdBack(result, unreadable)
+  const isTemplate = mayBeTemplate(result)
   // UTF-16 without a byte order mark reads as ASCII with a NUL between the letters.
   const lines = text.replaceAll('\0', '').split('\n')
-  const objects: Located[] = []
   const judged = new Set<number>()
 
-  for (const { start, end } of isTemplate ? documentsIn(lines) : []) {
-    const find = (pattern: RegExp): number[] =>
-      lines.slice(start, end).flatMap((line, index) => (pattern.test(line) ? [start + index] : []))
-    const versionLines = find(API_VERSION)
-    const [kindLine = -1, otherKind] = find(/^kind:/)
-    const kind = KIND.exec(lines[kindLine] ?? '')?.[2]
-    // A template that chooses between versions would get the same one twice.
-    const [at] = find(/^apiVersion:/).length === 1 ? versionLines : []
-    const apiVersion = at === undefined ? undefined : API_VERSION.exec(lines[at] ?? '')?.[2]
-    if (at === undefined || !apiVersion || !kind || otherKind !== undefined) continue
-    objects.push({ object: { apiVersion, kind, metadata: {} }, file: result })
-    const route = context.routes.of({ apiVersion, kind })
-    const left = route ? undefined : leftBehind({ apiVersion, kind }, context.routes, { kind, line: at + 1 })
+  for (const { type, versionLine, kindLine, template } of templatesIn(result)) {
+    const line = versionLine + 1
+    const route = context.routes.of(type)
+    const left = route ? undefined : leftBehind(type, context.routes, { kind: type.kind, line })
     if (left) result.findings.push(left)
-    if (route && !needsNoOtherChange(lines.slice(start, end).join('\n'), route)) continue
-    judged.add(at + 1)
+    if (route && !needsNoOtherChange(template, route)) continue
+    judged.add(line)
     if (!route) continue
-    lines[at] = lines[at]?.replace(API_VERSION, `$1${route.to.apiVersion}$3`) ?? ''
+    lines[versionLine] = lines[versionLine]?.replace(API_VERSION, `$1${route.to.apiVersion}$3`) ?? ''
     lines[kindLine] = lines[kindLine]?.replace(KIND, `$1${route.to.kind}$3`) ?? ''
-    result.objects.push({ line: at + 1, from: apiVersion, after: { ...route.to, metadata: {} } })
+    result.objects.push({ kind: route.to.kind, line, from: type.apiVersion, to: route.to.apiVersion })
   }
 
   const isComment = (line: number): boolean => isTemplate && /^\s*#/.test(lines[line - 1] ?? '')
@@ -59,7 +52,35 @@ export function convertUnparsed(
     holdBack(result)
   } else if (result.objects.length > 0) Object.assign(result, { status: 'converted', text: lines.join('\n') })
   else if (result.findings.length === 0) Object.assign(result, { status: 'skipped', findings: [unreadable] })
-  return objects
+}
+
+/** One object of a template. Its lines count from 0. */
+interface Template {
+  type: TypeMeta
+  versionLine: number
+  kindLine: number
+  template: string
+}
+
+/** The objects of a Helm template that spell out their type. */
+export function templatesIn(result: FileResult): Template[] {
+  const lines = mayBeTemplate(result) ? result.source.text.split('\n') : []
+  return documentsIn(lines).flatMap(({ start, end }) => {
+    const own = lines.slice(start, end)
+    const find = (pattern: RegExp): number[] =>
+      own.flatMap((line, index) => (pattern.test(line) ? [start + index] : []))
+    // A template that chooses between versions would get the same one twice.
+    const [versionLine = -1, otherVersion] = find(/^apiVersion:/)
+    const [kindLine = -1, otherKind] = find(/^kind:/)
+    const apiVersion = API_VERSION.exec(lines[versionLine] ?? '')?.[2]
+    const kind = KIND.exec(lines[kindLine] ?? '')?.[2]
+    if (!apiVersion || !kind || otherVersion !== undefined || otherKind !== undefined) return []
+    return [{ type: { apiVersion, kind }, versionLine, kindLine, template: own.join('\n') }]
+  })
+}
+
+function mayBeTemplate({ source }: FileResult): boolean {
+  return !source.fault && source.text.includes('{{')
 }
 
 /** Some charts put their conditions in comments. Such a template parses, but a field must not move out of its branch. */
@@ -68,7 +89,7 @@ export function unlessTemplate(result: FileResult): FileResult {
   const index = /(^|[\\/])templates[\\/]/.test(file) ? text.search(/^[ \t]*#[ \t]*\{\{-?\s*(if|range|with)\b/m) : -1
   if (index < 0 || result.fault) return result
   const fault = new ParseError(file, 1 + countBreaks(text.slice(0, index)), 'a comment holds a condition or a loop')
-  return Object.assign(result, { documents: [], fault })
+  return Object.assign(result, { fault })
 }
 
 function documentsIn(lines: string[]): { start: number; end: number }[] {

@@ -6,6 +6,7 @@ import { resultOf } from '../../api/result.js'
 import { finding } from '../../core/findings/finding.js'
 import { EXIT, judge } from '../../core/findings/verdict.js'
 import { CrdshiftError } from '../../core/object/errors.js'
+import type { Pack } from '../../core/pack/pack.js'
 import { type Client } from '../../kube/client.js'
 import { clusterFlagsOf } from '../../kube/connection.js'
 import { exitWith } from '../exit.js'
@@ -50,23 +51,18 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
       throw new CrdshiftError('a cluster is used only with --live')
     const to =
       flags.to ?? (from || live ? NEWEST : command.error("error: required option '--to <version>' not specified"))
-    const packs = await (flags.pack || live ? loadPacks(flags.pack ?? []) : builtInPacks())
+    const packs = flags.pack && (await loadPacks(flags.pack))
     const { crds, inPlace, giveUp, accept } = flags
-    const run = (client?: Client): Promise<ConvertResult> =>
-      resultOf(convert({ paths, to, from, packs, crds, client, allowLoss, giveUp, accept, inPlace, signal }))
-    const { ok, sources } = await (live ? withClient(flags, run) : run())
-
     const mode = inPlace ? 'in-place' : flags.diff ? 'diff' : flags.check ? 'check' : 'print'
-    const groups = packs.flatMap(({ conversions = [] }) => conversions.map(({ group }) => group))
-    const isChosen = flags.pack !== undefined || crds !== undefined || live === true
-    show(sources, {
-      mode,
-      to,
-      output: flags.output,
-      allowLoss,
-      accept,
-      groups: isChosen ? undefined : [...new Set(groups)],
-    })
+    const keepsManifests = mode === 'print' && flags.output === 'json'
+    const options = { paths, to, from, packs, crds, allowLoss, giveUp, accept, inPlace, keepsManifests, signal }
+    const run = (client?: Client): Promise<ConvertResult> => resultOf(convert({ ...options, client }))
+    const result = await (live ? withClient(flags, run) : run())
+
+    const { ok, sources } = result
+    const isChosen = packs !== undefined || crds !== undefined || live === true
+    const groups = isChosen ? undefined : groupsOf(await builtInPacks())
+    show(result, { mode, to, output: flags.output, allowLoss, accept, groups })
     const findings = sources.flatMap((source) => source.findings)
     // Without --pack or --crds, the user may not be interested in a group that has no such version.
     const isOld =
@@ -81,4 +77,8 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         judge(flags.check && isOld ? [finding('incomplete', { reason: 'a file needs converting' })] : []),
       )
   })
+}
+
+function groupsOf(packs: Pack[]): string[] {
+  return [...new Set(packs.flatMap(({ conversions = [] }) => conversions.map(({ group }) => group)))]
 }

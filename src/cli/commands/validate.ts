@@ -1,6 +1,6 @@
 import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings'
 import { loadPacks } from '../../api/load-packs.js'
-import { readObjects } from '../../files/read.js'
+import { readRepository } from '../../files/repository.js'
 import { validateManifests } from '../../files/validate.js'
 import { exitWith } from '../exit.js'
 import { outputFlag, repeated } from '../flags.js'
@@ -15,7 +15,7 @@ export function createCommand(): CommandUnknownOpts {
     .addOption(outputFlag)
     .action(async ({ filename, pack, output }) => {
       const packs = await loadPacks(pack)
-      const report = await validateManifests(await readObjects(filename), packs)
+      const report = await validateManifests(await readRepository(filename), packs)
       if (output === 'json') printJson(report)
       else print(...renderValidation(report))
       exitWith({ ok: report.passed })

@@ -86,6 +86,7 @@ export function upgradeVerdict(report: CheckReport, open: readonly Weighed[]): V
     findings.some(({ code, severity }) => code === 'loss' && severity === 'warning') &&
       'it gives up values, as a pack intends',
     fromFiles && 'only files were checked',
+    fromFiles && crds.every(({ objects }) => objects === 0) && 'no manifest is of these CRDs',
     findings.some(({ code }) => code === 'lost-earlier') && 'it is not done until the lost values are back or given up',
     findings.some(({ code, handling }) => (isUnseen(code) && !handling) || code === 'untried') &&
       'not all that it does can be seen from here',

@@ -1,10 +1,11 @@
 import { NEWEST } from '../../core/conversion/routes.js'
-import { asConvertedFile, type ConvertedFile } from '../../api/convert.js'
+import type { ConvertedFile, ConvertResult } from '../../api/convert.js'
 import type { FileResult } from '../../files/convert.js'
 import { diffOf } from '../../files/diff.js'
 import { streamOf } from '../../files/stream.js'
-import { count, decodeText } from '../../core/object/text.js'
+import { count, decodeText, firstOf } from '../../core/object/text.js'
 import { log, print, printJson, printVerbatim, type Line } from '../output.js'
+import { renderFindings } from './file-findings.js'
 
 interface View {
   mode: 'print' | 'diff' | 'check' | 'in-place'
@@ -20,26 +21,23 @@ interface View {
 const NOTES_SHOWN = 5
 
 /** Manifests and diffs have stdout to themselves. Without them, the report is the result. */
-export function show(results: FileResult[], view: View): void {
-  if (view.output === 'json') return printJson({ to: view.to, files: results.map((result) => toJson(result, view)) })
-  if (view.mode === 'print') emit(streamOf(results), () => undefined)
-  if (view.mode === 'diff') for (const result of results) if (result.status === 'converted') showDiff(result)
-  const write = view.mode === 'print' || view.mode === 'diff' ? log : print
-  for (const line of report(results.map(asConvertedFile), view)) write(line)
-}
-
-function toJson(result: FileResult, { mode }: View): unknown {
-  const { file, status, objects, references, findings } = asConvertedFile(result)
-  const manifestAt = (index: number): unknown => (mode === 'print' ? result.objects[index]?.after : undefined)
-  const diff = mode === 'diff' && status === 'converted' ? (diffOf(result) ?? null) : undefined
-  return {
-    file,
-    status,
-    objects: objects.map((each, index) => ({ ...each, manifest: manifestAt(index) })),
-    references,
-    findings,
-    diff,
+export function show(result: ConvertResult, view: View): void {
+  const { files, sources, withoutSchema } = result
+  if (view.output === 'json') {
+    const withDiff = (file: ConvertedFile, index: number): unknown => ({
+      ...file,
+      text: undefined,
+      diff:
+        view.mode === 'diff' && file.status === 'converted'
+          ? (diffOf(sources[index] as FileResult) ?? null)
+          : undefined,
+    })
+    return printJson({ to: view.to, files: files.map(withDiff), withoutSchema })
   }
+  if (view.mode === 'print') emit(streamOf(sources), () => undefined)
+  if (view.mode === 'diff') for (const source of sources) if (source.status === 'converted') showDiff(source)
+  const write = view.mode === 'print' || view.mode === 'diff' ? log : print
+  for (const line of report(result, view)) write(line)
 }
 
 function showDiff(result: FileResult): void {
@@ -60,29 +58,23 @@ function emit(bytes: Buffer, styleOf: (line: string) => 'green' | 'red' | undefi
   }
 }
 
-function* report(results: ConvertedFile[], { mode, to, allowLoss, accept = [], groups }: View): Generator<Line> {
-  const having = (status: ConvertedFile['status']): ConvertedFile[] =>
-    results.filter((result) => result.status === status)
+function* report(result: ConvertResult, { mode, to, allowLoss, accept = [], groups }: View): Generator<Line> {
+  const { files: results, withoutSchema } = result
+  const having = (status: ConvertedFile['status']): ConvertedFile[] => results.filter((each) => each.status === status)
   const converted = having('converted')
   const held = having('held-back')
   const skipped = having('skipped')
   const verb = mode === 'check' || mode === 'diff' ? 'would convert' : 'converted'
 
+  yield* renderFindings(results)
+  if (mode === 'check' || mode === 'in-place')
+    for (const each of converted) yield `${each.file}: ${verb} ${changesIn([each])}`
   for (const { file, findings } of skipped.slice(0, NOTES_SHOWN))
     for (const { line, message } of findings) yield { text: `${file}:${line}: skipped: ${message}`, style: 'dim' }
   const allFindings = results.flatMap(({ findings }) => findings)
   const counted = (type: string): number => allFindings.filter((each) => each.type === type).length
   for (const { message } of allFindings.filter(({ type }) => type === 'unbuilt').slice(0, NOTES_SHOWN))
     yield { text: message, style: 'dim' }
-  for (const result of results) {
-    const { file, status, findings } = result
-    if (status === 'skipped') continue
-    const style = status === 'held-back' ? 'red' : 'yellow'
-    for (const { line, object, path, message } of findings.filter(({ type }) => type !== 'unbuilt'))
-      yield { text: [`${file}:${line}`, object, path, message].filter(Boolean).join(': '), style }
-    if (status === 'converted' && (mode === 'check' || mode === 'in-place'))
-      yield `${file}: ${verb} ${changesIn([result])}`
-  }
 
   const target = to === NEWEST ? 'the newest versions' : to
   const left = counted('unconverted')
@@ -101,8 +93,9 @@ function* report(results: ConvertedFile[], { mode, to, allowLoss, accept = [], g
     .filter(Boolean)
     .join('; ')
   yield { text: `${summary.charAt(0).toUpperCase()}${summary.slice(1)}.`, style: 'bold' }
-  // A forgotten --pack must not pass for a finished conversion.
-  if (groups && converted.length === 0 && held.length === 0)
+  if (withoutSchema.length > 0)
+    yield `No schema or default was checked for ${firstOf(withoutSchema, 3)}. To check them, give the old and new CRDs with --crds.`
+  if (groups && converted.length + held.length + left === 0)
     yield `It looked only for objects of ${groups.join(', ')}. --pack chooses other groups.`
   const isOpen = (code: string): boolean =>
     !accept.includes(code) && held.some(({ findings }) => findings.some(({ type }) => type === code))

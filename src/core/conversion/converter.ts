@@ -190,7 +190,9 @@ export class Converter {
   }
 
   #operations(from: string, to: string, schemas?: Schemas): Operation[] {
-    return this.route(from, to).flatMap((hop) => hop.way(schemas).operations)
+    const ways = this.route(from, to).map((hop) => hop.way(schemas).operations)
+    // A file's every field is traced through here, and `flat` is slow.
+    return ([] as Operation[]).concat(...ways)
   }
 }
 

@@ -7,7 +7,8 @@ import type { Loss } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import { planHandOvers } from './hand-over.js'
 import { declaredIn } from './origin.js'
-import { findRefusals } from './refusals.js'
+import { withOldDefaults } from './old-defaults.js'
+import { findRefusals, lacksRequired } from './refusals.js'
 import { roundTrip } from './round-trip.js'
 import type { Route, Routes } from './routes.js'
 
@@ -24,6 +25,8 @@ export interface FilePlan {
   decisions: { path: Path; message: string }[]
   /** What the target's schema refuses in the result. */
   refusals: { path: Path; message: string }[]
+  /** Where the old version's default is written out, at the paths of the result. */
+  keptDefaults: Path[]
   /** Why it cannot be converted at all. */
   error?: string
   trace: (path: Path) => Path | undefined
@@ -32,7 +35,7 @@ export interface FilePlan {
 }
 
 /**
- * Plans the conversion of manifests. They get no remainder and no schema defaults, because people read them.
+ * Plans the conversion of manifests. They get no remainder, and only the defaults that would change, because people read them.
  * `files` names each object's file, to tell apart objects with the same name.
  */
 export function planFiles(
@@ -47,7 +50,7 @@ export function planFiles(
   const plans = objects.map((object, index) => {
     const route = routes.of(object)
     const from = movedOut.get(index)
-    return route && planSteps(from ? setIn(object, from, undefined) : object, route)
+    return route && planWhole(from ? setIn(object, from, undefined) : object, route)
   })
   for (const { source, ...question } of questions) plans[source]?.decisions.push(question)
   for (const { source, from, target, to: path, value } of moves) {
@@ -64,7 +67,14 @@ export function planFiles(
 
 /** Plans one manifest by itself, so that no value moves to or from another. */
 export function planObject(object: KubeObject, route: Route): FilePlan {
-  return validated(object, planSteps(object, route))
+  return validated(object, planWhole(object, route))
+}
+
+/** A default in a patch would overwrite the value of the object that it is for. */
+function planWhole(object: KubeObject, route: Route): FilePlan {
+  const plan = planSteps(object, route)
+  const isPatch = plan.keptDefaults.length > 0 && lacksRequired(object, route)
+  return isPatch ? planSteps(object, { ...route, keepsDefaults: false }) : plan
 }
 
 export function validated(before: KubeObject, plan: FilePlan, isPatch = false): FilePlan {
@@ -72,7 +82,7 @@ export function validated(before: KubeObject, plan: FilePlan, isPatch = false): 
 }
 
 function unchanged(after: KubeObject, route: Route): FilePlan {
-  return { route, after, lost: [], decisions: [], refusals: [], imports: [], trace: (path) => path }
+  return { route, after, lost: [], decisions: [], refusals: [], keptDefaults: [], imports: [], trace: (path) => path }
 }
 
 /** A plan whose result is not validated. `narrow` takes out what the target's schema cannot hold. */
@@ -102,8 +112,9 @@ export function planSteps(
     const lost = losses
       .filter(({ path }) => !implied.some((prefix) => startsWith(path, prefix)))
       .map((loss) => ({ path: loss.path, cause: causeOf(loss) }))
-    const after = { ...(given.metadata ? converted : setIn(converted, ['metadata'], undefined)), ...route.to }
-    return { route, after, lost, decisions, refusals: [], imports: [], trace }
+    const kept = route.keepsDefaults ? withOldDefaults(object, converted, route) : { after: converted, paths: [] }
+    const after = { ...(given.metadata ? kept.after : setIn(kept.after, ['metadata'], undefined)), ...route.to }
+    return { route, after, lost, decisions, refusals: [], keptDefaults: kept.paths, imports: [], trace }
   } catch (error) {
     return { ...unchanged(given, route), error: messageOf(error) }
   }

@@ -3,7 +3,8 @@ import { getIn } from '../object/edit.js'
 import { addTo } from '../object/groups.js'
 import { equal, stringifyJson, type Json } from '../object/json.js'
 import { formatPath, parsePath, type Path } from '../object/path.js'
-import type { KubeObject } from '../object/types.js'
+import type { KubeObject, TypeMeta } from '../object/types.js'
+import type { Routes } from './routes.js'
 import type { Route } from './successor.js'
 
 export interface HandOvers {
@@ -18,6 +19,13 @@ interface Referrer {
   value: Json | undefined
   /** It is already in the later version, so it uses whatever value the referenced object has. */
   isConverted: boolean
+}
+
+/** Whether objects of a type may give a value to another object, or take one, so that they are converted together. */
+export function tradesValues({ apiVersion, kind }: TypeMeta, { converters }: Pick<Routes, 'converters'>): boolean {
+  const isOwn = (type: { group: string; kind: string }): boolean =>
+    type.kind === kind && type.group === groupOf(apiVersion)
+  return converters.some(({ conversion }) => conversion.handOver && [conversion, conversion.handOver.to].some(isOwn))
 }
 
 /** Decides which fields can move from one manifest to another, as conversions declare with `handOver`. */

@@ -3,6 +3,7 @@ import { getIn } from '../object/edit.js'
 import { entries, equal, isObject, own, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
+import { findLosses } from '../schema/loss.js'
 import { prune } from '../schema/prune.js'
 import { planSteps, validated, type FilePlan } from './files.js'
 import type { Route } from './successor.js'
@@ -34,7 +35,16 @@ export function planPartial(
   }
 
   const fields = withoutInvented(plan.after, { ...invented, apiVersion: undefined, kind: undefined }, [])
-  return { ...validated(asObject(part), { ...plan, after: fields as KubeObject }, true), filled: plan.after }
+  return {
+    ...validated(asObject(part), { ...plan, after: fields as KubeObject, keptDefaults: [] }, true),
+    filled: plan.after,
+  }
+}
+
+/** Where an object, or a part of one, has values that its own schema would prune. SOPS takes its field out before that. */
+export function unplacedIn(part: JsonObject, schema: Schema): Path[] {
+  const object = { ...part, metadata: {}, sops: undefined } as JsonObject as KubeObject
+  return findLosses(object, keepingDirectives(object, schema), schema).map(({ path }) => path)
 }
 
 function mapsOf(object: JsonObject): JsonObject {

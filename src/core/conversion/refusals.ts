@@ -17,21 +17,26 @@ const ABOUT_THE_WHOLE = ['required', 'minProperties', 'minItems', 'anyOf', 'oneO
 export function findRefusals(
   before: KubeObject,
   after: KubeObject,
-  { converter, version: to, schemas }: Route,
+  route: Route,
   isKnownPatch: boolean,
 ): { path: Path; message: string }[] {
+  const { converter, version: to, schemas } = route
   const from = versionOf(before.apiVersion)
-  const source = schemas.get(from)
   const target = schemas.get(to)
   if (!target) return []
-  const isPatch =
-    isKnownPatch || (source !== undefined && errorsIn(before, source).some(({ keyword }) => keyword === 'required'))
+  const isPatch = isKnownPatch || lacksRequired(before, route)
   return errorsIn(after, target)
     .filter(({ keyword }) => !(isPatch && ABOUT_THE_WHOLE.includes(keyword)))
     .map(({ path, message }) => {
       const origin = converter.tracePath(path, to, from, { schemas }) ?? path
       return { path: origin, message: String(origin) === String(path) ? message : atPath({ path, message }) }
     })
+}
+
+/** Such a manifest is taken for a patch. */
+export function lacksRequired(manifest: KubeObject, { schemas }: Route): boolean {
+  const source = schemas.get(versionOf(manifest.apiVersion))
+  return source !== undefined && errorsIn(manifest, source).some(({ keyword }) => keyword === 'required')
 }
 
 function errorsIn(manifest: KubeObject, schema: Schema): ValidationError[] {

@@ -1,7 +1,15 @@
-import { compareVersions, groupOf, isServedBy, storageVersion, versionOf, type CrdSpec } from '../object/crd.js'
+import {
+  compareVersions,
+  groupOf,
+  isServedBy,
+  storageVersion,
+  versionOf,
+  type CrdSpec,
+  type Schema,
+} from '../object/crd.js'
 import { CrdshiftError } from '../object/errors.js'
 import type { TypeMeta } from '../object/types.js'
-import { Converter, converterFor, convertersOf, schemasFor, type Declared } from './converter.js'
+import { Converter, converterFor, convertersOf, schemasFor, schemasOf, type Declared } from './converter.js'
 import { declaredSuccessor, routeToSuccessor, type Route } from './successor.js'
 
 export type { Route }
@@ -18,6 +26,8 @@ interface Options {
   to: string
   /** A renamed group. Only its kinds are converted, each to its successor. */
   from?: string
+  /** Packs that are not in use. An object that one of them would convert is reported. */
+  offered?: readonly (Declared & { name: string })[]
 }
 
 /** Says for each type what it is converted to, if anything. */
@@ -29,11 +39,14 @@ export class Routes {
   readonly to: { group: string; version: string }
   /** Every version of every kind that the packs or the CRDs name. */
   readonly types: readonly TypeMeta[]
+  /** The same, with those of the offered packs. */
+  readonly knownTypes: readonly TypeMeta[]
+  readonly #offers: readonly { name: string; converters: Converter[] }[]
   readonly #packs: readonly Declared[]
   readonly #webhooks: readonly Converter[]
   readonly #destinations = new Map<string, Route | undefined>()
 
-  constructor({ packs, crds = [], webhooks = [], to, from }: Options) {
+  constructor({ packs, crds = [], webhooks = [], to, from, offered = [] }: Options) {
     const isGroup = to.includes('.') && !to.includes('/')
     this.to = isGroup ? { group: to, version: NEWEST } : { group: groupOf(to), version: versionOf(to) }
     this.crds = crds
@@ -56,6 +69,12 @@ export class Routes {
           versions.map(({ name }) => name),
         ),
       ),
+    ]
+    this.#offers = offered.map((pack) => ({ name: pack.name, converters: convertersOf([pack]) }))
+    const unused = this.#offers.flatMap(({ converters }) => converters)
+    this.knownTypes = [
+      ...this.types,
+      ...unused.flatMap(({ conversion, versions }) => named(conversion.group, conversion.kind, versions)),
     ]
   }
 
@@ -85,8 +104,29 @@ export class Routes {
   /** Also for a type that has arrived. */
   destinationOf({ apiVersion, kind }: TypeMeta): Route | undefined {
     const key = `${kind} ${apiVersion}`
-    if (!this.#destinations.has(key)) this.#destinations.set(key, this.#find({ apiVersion, kind }))
+    if (!this.#destinations.has(key)) {
+      const route = this.#find({ apiVersion, kind })
+      this.#destinations.set(key, route && { ...route, keepsDefaults: true })
+    }
     return this.#destinations.get(key)
+  }
+
+  /** The schema of a type that is asked about and stays as it is, if the CRDs serve it. */
+  schemaIfStaying(type: TypeMeta): Schema | undefined {
+    const group = groupOf(type.apiVersion)
+    const version = versionOf(type.apiVersion)
+    if (![group, ''].includes(this.to.group) || this.of(type)) return undefined
+    const crd = this.crdsOf(group, type.kind).findLast((each) => isServedBy(each, version))
+    return crd && schemasOf(crd).get(version)
+  }
+
+  /** The name of a pack that is not in use, and that has a newer version of a type. */
+  offerFor({ apiVersion, kind }: TypeMeta): string | undefined {
+    const group = groupOf(apiVersion)
+    if (this.from || ![group, ''].includes(this.to.group)) return undefined
+    return this.#offers.find(({ converters }) =>
+      converterFor(converters, group, kind)?.versions.some((each) => compareVersions(each, versionOf(apiVersion)) < 0),
+    )?.name
   }
 
   /** A kind's storage version in the latest of its CRDs, or else the newest version that a pack knows. */
@@ -179,6 +219,6 @@ export function isSameType(a: TypeMeta, b: TypeMeta): boolean {
 }
 
 /** Whether objects that take this route become others, as far as an API server can tell. */
-export function isRename({ from, to }: Route): boolean {
+export function isRename({ from, to }: Pick<Route, 'from' | 'to'>): boolean {
   return groupOf(from.apiVersion) !== groupOf(to.apiVersion) || from.kind !== to.kind
 }

@@ -15,6 +15,8 @@ export interface Route {
   /** What `converter` and `schemas` call the version of `to`. */
   version: string
   schemas: Schemas
+  /** A default that would change is written into the result. */
+  keepsDefaults?: boolean
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { ObjectRef } from '../object/types.js'
+import type { ObjectRef, TypeMeta } from '../object/types.js'
 import type { Advice, Command } from './command.js'
 import { CHART_SENTENCES } from './sentences/charts.js'
 import { COPY_SENTENCES } from './sentences/copies.js'
@@ -57,6 +57,8 @@ export interface Subject extends Partial<ObjectRef> {
   kind?: string
   file?: string
   line?: number
+  /** In a file: the type that the place is about, which a patch need not spell out. */
+  type?: TypeMeta
 }
 
 /** What a verdict needs of a finding. `crd` is where it was found, since consent can be for one CRD. */

@@ -2,7 +2,7 @@ import type { Schema } from '../object/crd.js'
 import { getIn } from '../object/edit.js'
 import { asGoJson, entries, isObject, stringifyJson, type Json } from '../object/json.js'
 import type { Path } from '../object/path.js'
-import { count } from '../object/text.js'
+import { count, escapeRegExp } from '../object/text.js'
 import { LAST_APPLIED, type KubeObject } from '../object/types.js'
 import type { ValidationError } from '../schema/verdict.js'
 import { fieldSchema, schemaAt } from '../schema/walk.js'
@@ -116,7 +116,7 @@ export function reasonFor(error: Pick<ValidationError, 'message' | 'mayQuote'>, 
 }
 
 function patternFor(value: string): string {
-  const literal = value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
+  const literal = escapeRegExp(value)
   if (value.length < FEWEST_CHARACTERS) return `(?<=["'])${literal}(?=["'])`
   // A plain word may also be part of a field's path, or of a policy's name.
   return /^[a-z]+$/i.test(value) ? `(?<![\\w-]|\\w\\.)${literal}(?![\\w-]|\\.\\w)` : literal

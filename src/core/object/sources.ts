@@ -6,6 +6,10 @@ export function isUrl(source: string): boolean {
   return /^https?:\/\//i.test(source)
 }
 
+export function isLocal(source: string): boolean {
+  return !isUrl(source) && kustomizeFolderOf(source) === undefined
+}
+
 export function kustomizeSource(folder: string): string {
   return KUSTOMIZE + folder
 }

@@ -55,3 +55,7 @@ export function firstOf(items: readonly string[], most: number): string {
 export function shellWord(text: string): string {
   return /^[\w./-][\w./,=-]*$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`
 }
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
+}

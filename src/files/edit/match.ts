@@ -61,7 +61,7 @@ export class Matching {
     for (const { origin, children, value } of walk(root)) {
       if (!origin || children.length === 0) continue
       const slots = origin.children.filter(({ isMerge }) => !isMerge)
-      if (!Array.isArray(value)) this.#pair(children, slots, ({ key }) => stringifyJson(key))
+      if (!Array.isArray(value)) this.#pair(children, slots, ({ key }) => key)
       else if (Array.isArray(origin.value)) {
         // An item may have shifted, changed, or both. Most lists of objects are keyed by their first field.
         this.#pair(children, slots, (item) => stringifyJson([item.key, item.value]))
@@ -74,7 +74,8 @@ export class Matching {
     }
   }
 
-  #pair(targets: Target[], slots: Slot[], signature: (node: Slot | Target) => string): void {
+  #pair(targets: Target[], slots: Slot[], signature: (node: Slot | Target) => string | number): void {
+    if (targets.every(({ origin }) => origin)) return
     const free = slots.filter((slot) => !this.#taken.has(slot))
     const groups = groupBy(free.reverse(), signature)
     for (const target of targets) if (!target.origin) this.claim(target, groups.get(signature(target))?.pop())
@@ -82,19 +83,22 @@ export class Matching {
 
   /** Finds the moves and renames that a function made: what vanished in one place and appeared in exactly one other. */
   infer(root: Target, source: Slot): void {
-    const merged = new Set([...walk(source)].filter(({ isMerge }) => isMerge).flatMap((slot) => [...walk(slot)]))
+    const slots = walk(source)
+    const targets = walk(root)
+    const merged = new Set(slots.filter(({ isMerge }) => isMerge).flatMap((slot) => walk(slot)))
     const signatures: ((node: Slot | Target) => string | undefined)[] = [
       ({ key, value }) => stringifyJson([key, value]),
       ({ value }) => (isEmpty(value) || typeof value === 'boolean' ? undefined : stringifyJson(value)),
       ({ key }) => (typeof key === 'string' ? key : undefined),
     ]
     for (const signature of signatures) {
-      const vanished = [...walk(source)].filter((slot) => !this.#taken.has(slot) && !merged.has(slot))
-      const appeared = [...walk(root)].filter(({ origin }) => !origin)
+      const vanished = slots.filter((slot) => !this.#taken.has(slot) && !merged.has(slot))
+      if (vanished.length === 0) return
+      const appeared = targets.filter(({ origin }) => !origin)
       const candidates = groupBy(vanished, signature)
       for (const [text, [target, duplicate]] of groupBy(appeared, signature)) {
-        const slots = candidates.get(text)
-        if (target && !duplicate && slots?.length === 1 && this.claim(target, slots[0])) this.descend(target)
+        const [slot, rival] = candidates.get(text) ?? []
+        if (target && !duplicate && !rival && this.claim(target, slot)) this.descend(target)
       }
     }
   }

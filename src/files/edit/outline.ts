@@ -136,10 +136,8 @@ export function indentAt(text: string, offset: number): number | undefined {
 }
 
 /** A node and all below it, parents first. */
-export function* walk<T extends { children: T[] }>(node: T): Generator<T> {
-  const stack = [node]
-  for (let next = stack.pop(); next; next = stack.pop()) {
-    yield next
-    for (const child of next.children.toReversed()) stack.push(child)
-  }
+export function walk<T extends { children: T[] }>(node: T, found: T[] = []): T[] {
+  found.push(node)
+  for (const child of node.children) walk(child, found)
+  return found
 }

@@ -11,10 +11,10 @@ import type { Context } from '../context.js'
 import { decodeFile, encode } from '../files.js'
 import { convertInside } from '../nested.js'
 import { convertObjects, objectAt, objectSites } from '../objects.js'
-import { holdBack, holdBackDependents, resultFor, type FileResult } from '../result.js'
+import { documentsOf, holdBack, holdBackDependents, resultFor, type FileResult } from '../result.js'
 import { Site } from '../site.js'
-import { build } from './build.js'
-import { findBuilder, whyNoBuilder } from './builder.js'
+import { offlineBuilder } from './build.js'
+import { whyNoBuilder } from './builder.js'
 import { withBases, type Overlay, type Tree } from './tree.js'
 import { firstDifference } from './try-patch.js'
 
@@ -39,7 +39,7 @@ export async function compareBuilds(
         }),
     )
   const changed = overlays.filter((overlay) => !overlay.isComponent && changesOf(overlay).size > 0)
-  const program = changed.length > 0 ? await findBuilder() : undefined
+  const build = changed.length > 0 ? await offlineBuilder(signal) : undefined
   const unbuilt = new Map<Overlay, string>()
   /** How many changed files each overlay had when it was last built. */
   const built = new Map<Overlay, number>()
@@ -49,12 +49,12 @@ export async function compareBuilds(
     built.set(overlay, changes.size)
     const obstacle = withBases(overlay).find(({ unbuildable }) => unbuildable)?.unbuildable
     const objectsWith = async (contents: Map<string, Buffer>): Promise<KubeObject[] | undefined> => {
-      const text = program && !obstacle ? await build(program, overlay, contents, signal) : undefined
+      const text = build && !obstacle ? await build(overlay, contents) : undefined
       return text === undefined ? undefined : comparable(text, context)
     }
     const before = await objectsWith(new Map())
     if (!before) {
-      unbuilt.set(overlay, obstacle ?? (program ? 'it does not build as it is' : whyNoBuilder()))
+      unbuilt.set(overlay, obstacle ?? (build ? 'it does not build as it is' : whyNoBuilder()))
       return []
     }
     const after = await objectsWith(
@@ -91,8 +91,8 @@ export async function compareBuilds(
 /** A build's objects, all converted, so that it does not matter which of them the files have converted. */
 function comparable(text: string, context: Context): KubeObject[] | undefined {
   const file = resultFor(decodeFile('build', Buffer.from(text)))
+  const sites = documentsOf(file).flatMap((document) => objectSites(Site.of(document, file)))
   if (file.fault) return undefined
-  const sites = file.documents.flatMap((document) => objectSites(Site.of(document, file)))
   const alone = { ...context, objectsNamed: () => [], convertPatch: () => undefined }
   for (const site of sites) convertInside(site, alone)
   convertObjects(sites, alone)

@@ -86,7 +86,7 @@ function convertPath(site: Site, notation: Notation, selector: Site, all: Select
   const steps = notation.skipsLists ? withLists(written, all) : written
   const path = pathOf(steps)
   // A path for any kind is about those objects that have it.
-  const objects = all.objects.filter(({ object }) => getIn(object, path) !== undefined)
+  const objects = all.objects.filter(({ whole }) => getIn(whole(), path) !== undefined)
   const selection = selector.field('kind').text
     ? all
     : { ...all, objects, routes: [...new Set(objects.map(({ object }) => routes.of(object)))] }
@@ -130,7 +130,7 @@ function withLists(written: Step[], { objects, routes }: Selection): Step[] {
   for (const step of written) {
     const path = pathOf(steps)
     const isList =
-      objects.some(({ object }) => Array.isArray(getIn(object, path))) ||
+      objects.some(({ whole }) => Array.isArray(getIn(whole(), path))) ||
       routes.some((route) => route && schemaAt(schemasOf(route)[0], path)?.type === 'array')
     if (isList && 'key' in step) steps.push({ item: '' })
     steps.push(step)

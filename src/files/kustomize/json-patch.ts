@@ -7,9 +7,10 @@ import { equal, isObject, type Json, type JsonObject } from '../../core/object/j
 import { startsWith, type Path } from '../../core/object/path.js'
 import type { Context } from '../context.js'
 import { convertValue } from '../nested.js'
+import { lossFindings, reportUnplaced, weigh } from '../objects.js'
 import type { Site } from '../site.js'
 import { formatPointer, movesPointer, parsePointer } from './pointers.js'
-import { bind, refuse, reportIfForOldFields, type Selection } from './selector.js'
+import { bind, refuse, reportIfForOldFields, stayingTypes, type Selection } from './selector.js'
 import { findMisfit, firstDifference } from './try-patch.js'
 
 interface Converted {
@@ -28,6 +29,7 @@ export function convertJsonPatch(list: Site, selection: Selection, context: Cont
       const converted = convertOperation(operation, route)?.operation
       return converted ? !equal(converted, operation) : movesPointer(operation.path, route)
     })
+  for (const item of list.items()) reportLosses(item, selection, context)
   if (!selection.routes.some(Boolean)) return
   const before = list.value as JsonObject[]
   const converted: Converted[] = []
@@ -58,6 +60,17 @@ export function convertJsonPatch(list: Site, selection: Selection, context: Cont
     if (operation.value !== undefined) list.at(index, 'value').set(operation.value, { trace })
     bind(list, selection)
   }
+}
+
+/** The values that an operation sets, and that its objects would not hold. */
+function reportLosses(item: Site, selection: Selection, context: Context): void {
+  const { value } = item.at('value')
+  const path = parsePointer(item.at('path').value)?.path
+  const part = path && value !== undefined && item.at('op').text !== 'test' ? nest(path, value) : undefined
+  if (!isObject(part)) return
+  for (const type of stayingTypes(selection, context)) reportUnplaced(item, part, type, context)
+  for (const route of selection.routes.flatMap((each) => each ?? []))
+    weigh(item, lossFindings(item, part, planPartial(part, route).lost, route), route.from, context)
 }
 
 function convertOperation(operation: JsonObject, route: Route): Converted | undefined {
@@ -97,7 +110,7 @@ function convertOperation(operation: JsonObject, route: Route): Converted | unde
 
 /** `add` does not make the map that a field has moved into, so the first operation that needs the map adds it. */
 function addingParents(operations: Converted[], { objects }: Selection, { routes }: Context): Converted[] {
-  const sample = objects.find(({ object }) => routes.of(object))?.object
+  const sample = objects.find(({ object }) => routes.of(object))?.whole()
   let object: JsonObject | undefined = sample && planPartial(sample, routes.of(sample) as Route).filled
   return operations.map((converted) => {
     const { op, path: text, value } = converted.operation

@@ -2,7 +2,7 @@ import { resolve } from 'node:path'
 import { addTo } from '../../core/object/groups.js'
 import { finding } from '../../core/findings/finding.js'
 import type { Context, Scope } from '../context.js'
-import { convertInside } from '../nested.js'
+import { convertInside, PATCH_LISTS } from '../nested.js'
 import { holdBack, link, type FileResult } from '../result.js'
 import type { Site } from '../site.js'
 import { convertFieldSpec, convertReplacement, convertVar } from './field-paths.js'
@@ -12,7 +12,6 @@ import type { Scopes } from './scopes.js'
 import type { Selection } from './selector.js'
 import type { Overlay, Tree } from './tree.js'
 
-const PATCH_LISTS = ['patches', 'patchesJson6902', 'patchesStrategicMerge']
 const PLUGIN_LISTS = ['transformers', 'validators']
 const HANDLED = [...PATCH_LISTS, ...PLUGIN_LISTS, 'replacements', 'vars', 'labels']
 
@@ -40,6 +39,11 @@ export function convertKustomizations(overlays: readonly Overlay[], options: Opt
   }
 
   function convertPlugin(site: Site, users: readonly Overlay[]): void {
+    if (site.at('kind').text === 'List')
+      return site
+        .at('items')
+        .items()
+        .forEach((item) => convertPlugin(item, users))
     if (site.at('apiVersion').text !== 'builtin') return convertInside(site, options)
     const scope = scopes.ofOverlays(users)
     convertEntry(site, users, scope)
@@ -70,7 +74,11 @@ export function convertKustomizations(overlays: readonly Overlay[], options: Opt
     for (const overlay of overlays) for (const file of tree.filesOf(overlay, role)) addTo(usersOf, file, overlay)
     for (const [file, users] of usersOf) {
       for (const site of options.documentsOf(file)) convert(site, users, file)
-      if (file.fault) holdBackUnreadable(file, targets.get(file) ?? [], scopes.ofOverlays(users), options)
+      if (file.fault) {
+        // Nothing shows what an unreadable kustomization builds on if no word of it is a path.
+        const isUnknown = role === 'kustomization' && users.every(({ named }) => named.length === 1)
+        holdBackUnreadable(file, targets.get(file) ?? [], isUnknown ? scopes.all : scopes.ofOverlays(users), options)
+      }
     }
   }
 

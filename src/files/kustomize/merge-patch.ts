@@ -13,10 +13,10 @@ import {
 import { finding } from '../../core/findings/finding.js'
 import type { Context, Scope } from '../context.js'
 import { convertInside } from '../nested.js'
-import { carryOut, reportIfLeftBehind } from '../objects.js'
+import { carryOut, lossFindings, reportIfLeftBehind, reportUnplaced, weigh } from '../objects.js'
 import { waitFor } from '../result.js'
 import type { Site } from '../site.js'
-import { bind, fieldsOf, refuse, reportIfForOldFields, select, type Selection } from './selector.js'
+import { bind, fieldsOf, refuse, reportIfForOldFields, select, stayingTypes, type Selection } from './selector.js'
 import { findMisfit, firstDifference } from './try-patch.js'
 
 /** Converts a strategic-merge patch that has no target, and so selects by its own type and name. */
@@ -38,6 +38,7 @@ export function convertMergePatch(site: Site, selection: Selection, context: Con
   convertInside(site, context)
   if (!ownRoute) reportIfLeftBehind(site, context.routes)
   const before = site.value as JsonObject
+  for (const staying of stayingTypes(selection, context)) reportUnplaced(site, before, staying, context)
   reportIfForOldFields(site, selection, (route) => {
     const { after, error } = planPartial(before, route)
     const isNew = type?.apiVersion === route.to.apiVersion
@@ -47,6 +48,10 @@ export function convertMergePatch(site: Site, selection: Selection, context: Con
   const plans = routes.flatMap((route) => (route ? [planPartial(before, route)] : []))
   const [plan] = plans
   if (!plan) return
+  function refuseWithLosses(reason: string): void {
+    for (const { lost, route } of plans) weigh(site, lossFindings(site, before, lost, route), route.from, context)
+    refuse(site, selection, reason)
+  }
 
   const withType = (fields: JsonObject): JsonObject => ({
     ...fields,
@@ -55,18 +60,14 @@ export function convertMergePatch(site: Site, selection: Selection, context: Con
   const results = [...plans.map(({ after }) => after), ...(routes.includes(undefined) ? [before] : [])].map(withType)
   const [after = before] = results
   if (!results.every((result) => equal(result, after)))
-    return void refuse(
-      site,
-      selection,
-      'this patch is for objects that are converted in different ways. Give each its own patch',
-    )
+    return refuseWithLosses('this patch is for objects that are converted in different ways. Give each its own patch')
 
   // Where the patch adds a whole map, the defaults in that map belong to it.
   const misfitOf = (candidate: JsonObject): string | undefined =>
     findMisfit(selection, context, (object: JsonObject, route?: Route) => merged(object, route ? candidate : before))
   const misfit = misfitOf(after)
   const fitting = misfit === undefined ? after : [withType(plan.filled)].find((filled) => !misfitOf(filled))
-  if (!fitting) return void refuse(site, selection, misfit ?? '')
+  if (!fitting) return refuseWithLosses(misfit ?? '')
   if (equal(fitting, before) && plan.lost.length + plan.decisions.length + plan.refusals.length === 0) return
   carryOut(site, { ...plan, after: fitting as typeof plan.after }, context)
   if (!equal(fitting, withType(before))) bind(site, selection)

@@ -1,13 +1,17 @@
 import { statSync } from 'node:fs'
 import { dirname, join, resolve, sep } from 'node:path'
 import { getIn } from '../../core/object/edit.js'
-import { isObject, type Json } from '../../core/object/json.js'
+import { groupBy } from '../../core/object/groups.js'
 import type { KubeObject } from '../../core/object/types.js'
+import type { ParsedFile } from '../../core/yaml/parse.js'
 import type { Located, Scope } from '../context.js'
 import { STDIN } from '../files.js'
+import { nestedIn } from '../manifests.js'
+import { parsePiece } from '../pieces.js'
 import { objectsIn } from '../read.js'
-import type { FileResult } from '../result.js'
+import { documentsOf, piecesOf, type FileResult } from '../result.js'
 import type { Site } from '../site.js'
+import { templatesIn } from '../template.js'
 import { realPathOf, withBases, withUsers, type Overlay, type Tree } from './tree.js'
 
 /** What is built from another repository. */
@@ -15,19 +19,23 @@ const ELSEWHERE: Scope = { objects: [], extent: 'partial' }
 
 /** Works out which objects a selector chooses from, by where it stands. */
 export class Scopes {
-  /** Every object of the files that `-f` names. */
-  readonly all: Scope
   readonly #objects = new Map<FileResult, Located[]>()
-  /** The objects of Helm templates, of which only the types are known. */
-  readonly #rendered: Located[]
+  #all: Scope | undefined
+  #byName: Map<string, Located[]> | undefined
 
   constructor(
     private readonly tree: Tree,
-    manifests: readonly FileResult[],
-    rendered: Located[],
-  ) {
-    this.#rendered = rendered
-    this.all = { objects: manifests.flatMap((file) => this.#objectsOf(file)), extent: 'unknown' }
+    private readonly manifests: readonly FileResult[],
+  ) {}
+
+  /** Every object of the files that `-f` names. They are read for this only when something selects or names one. */
+  get all(): Scope {
+    return (this.#all ??= { objects: this.manifests.flatMap((file) => this.#objectsOf(file)), extent: 'unknown' })
+  }
+
+  named(kind: string, name: string): Located[] {
+    this.#byName ??= groupBy(this.all.objects, ({ object }) => `${object.kind} ${object.metadata.name}`)
+    return this.#byName.get(`${kind} ${name}`) ?? []
   }
 
   /** A component changes the objects of the overlays that use it, and a transformer's configuration passes up to them. */
@@ -51,14 +59,9 @@ export class Scopes {
     if (own) return { ...this.#of([own], []), wider: this.all }
     const isInside = (path: string): boolean => path.startsWith(folder + sep)
     const overlays = [...this.tree.overlays.values()].filter((overlay) => isInside(overlay.folder))
-    const files = [...this.tree.files].filter(([path, file]) => isInside(path) && this.#objects.has(file))
-    return {
-      ...this.#of(
-        overlays,
-        files.map(([, file]) => file),
-      ),
-      wider: this.all,
-    }
+    const inside = new Set([...this.tree.files].flatMap(([path, file]) => (isInside(path) ? [file] : [])))
+    const files = this.manifests.filter((file) => inside.has(file))
+    return { ...this.#of(overlays, files), wider: this.all }
   }
 
   /** A chart renders the objects in its values, and those of its templates, which the files may hold if it comes from Git. */
@@ -66,10 +69,10 @@ export class Scopes {
     const chart = release.at('spec', 'chart', 'spec')
     const isLocal = ['GitRepository', 'Bucket'].includes(chart.at('sourceRef', 'kind').text ?? '')
     const templates = join(sep, chart.at('chart').text ?? '', 'templates', sep)
-    const isRendered = ({ file }: Located): boolean => isLocal && resolve(file.source.file).includes(templates)
+    const files = this.manifests.filter(({ source }) => isLocal && resolve(source.file).includes(templates))
     const values = nestedIn(getIn(release.document.value, [...release.path, 'spec', 'values']))
-    const objects = [...this.all.objects, ...this.#rendered].filter(isRendered)
-    return { objects: [...values.map((object) => ({ object, file: release.file })), ...objects], extent: 'unknown' }
+    const own = values.map(({ object }) => ({ object, whole: () => object, file: release.file }))
+    return { objects: [...own, ...files.flatMap((file) => this.#withRendered(file))], extent: 'unknown' }
   }
 
   /**
@@ -80,9 +83,10 @@ export class Scopes {
     const [kind, name] = ['kind', 'name'].map((key) => owner.at('spec', 'sourceRef', key).text)
     const { objects } = this.all
     const isDefined = objects.some(({ object }) => object.kind === kind && object.metadata.name === name)
-    const buildsLocalFolder = ({ object, file }: Located): boolean => {
-      const path = getIn(object, ['spec', 'path'])
-      const isSame = getIn(object, ['spec', 'sourceRef', 'name']) === name
+    const buildsLocalFolder = ({ object, whole, file }: Located): boolean => {
+      if (object.kind !== 'Kustomization') return false
+      const path = getIn(whole(), ['spec', 'path'])
+      const isSame = getIn(whole(), ['spec', 'sourceRef', 'name']) === name
       return isSame && typeof path === 'string' && isSubfolder(path) && folderAt(path, file) !== undefined
     }
     return !isDefined || name === 'flux-system' || objects.some(buildsLocalFolder)
@@ -92,25 +96,46 @@ export class Scopes {
     const overlays = [...new Set(tops.flatMap(withBases))]
     const files = new Set([...more, ...overlays.flatMap((overlay) => this.tree.filesOf(overlay, 'resource'))])
     const affixes = overlays.flatMap(({ file }) =>
-      ['namePrefix', 'nameSuffix'].map((key) => getIn(file.documents[0]?.value, [key])),
+      ['namePrefix', 'nameSuffix'].map((key) => getIn(documentsOf(file)[0]?.value, [key])),
     )
     return {
-      objects: [
-        ...[...files].flatMap((file) => this.#objectsOf(file)),
-        ...this.#rendered.filter(({ file }) => files.has(file)),
-      ],
+      objects: [...files].flatMap((file) => this.#withRendered(file)),
       extent: overlays.some(({ hasOthers }) => hasOthers) ? 'partial' : 'whole',
       affixes: affixes.filter((affix) => typeof affix === 'string'),
     }
   }
 
-  #objectsOf(file: FileResult): Located[] {
-    const objects =
-      this.#objects.get(file) ??
-      file.documents.flatMap((document) => objectsIn(document, '')).map(({ object }) => ({ object, file }))
-    this.#objects.set(file, objects)
-    return objects
+  /** Of a Helm template's objects, only the types are known. */
+  #withRendered(file: FileResult): Located[] {
+    const objects = this.#objectsOf(file)
+    if (!file.fault) return objects
+    return templatesIn(file).map(({ type }) => {
+      const object = { ...type, metadata: {} }
+      return { object, whole: () => object, file }
+    })
   }
+
+  #objectsOf(file: FileResult): Located[] {
+    const objects = this.#objects.get(file) ?? [...locate(file)]
+    this.#objects.set(file, objects)
+    return file.fault ? [] : objects
+  }
+}
+
+function* locate(file: FileResult): Generator<Located> {
+  for (const { syntax, ...piece } of piecesOf(file)) {
+    let all: KubeObject[] | undefined
+    const wholeAt = (index: number): KubeObject =>
+      (all ??= objectsOf(parsePiece(file.source, piece).syntax))[index] as KubeObject
+    for (const [index, { apiVersion, kind, metadata }] of objectsOf(syntax).entries()) {
+      const { name, namespace, labels } = metadata
+      yield { object: { apiVersion, kind, metadata: { name, namespace, labels } }, whole: () => wholeAt(index), file }
+    }
+  }
+}
+
+function objectsOf({ documents }: ParsedFile): KubeObject[] {
+  return documents.flatMap((document) => objectsIn(document, '')).map(({ object }) => object)
 }
 
 /** What a Flux Kustomization or an Argo CD source builds, from the root of its repository. */
@@ -133,14 +158,4 @@ function folderAt(path: string, { source }: FileResult): string | undefined {
     if (realPathOf(join(root, '.git'))) break
   }
   return undefined
-}
-
-function nestedIn(value: Json | undefined): KubeObject[] {
-  if (typeof value !== 'object' || value === null) return []
-  const isManifest =
-    isObject(value) &&
-    typeof value.apiVersion === 'string' &&
-    typeof value.kind === 'string' &&
-    isObject(value.metadata)
-  return [...(isManifest ? [value as KubeObject] : []), ...Object.values(value).flatMap(nestedIn)]
 }

@@ -120,6 +120,13 @@ export function reportIfForOldFields(site: Site, { possible }: Selection, change
   if (route) site.file.findings.push(finding('mention/selects-elsewhere', route.from, { line: site.line }))
 }
 
+/** The types of the selected objects that are not converted. */
+export function stayingTypes({ objects }: Selection, { routes }: Context): TypeMeta[] {
+  const types = objects.map(({ object: { apiVersion, kind } }) => ({ apiVersion, kind }))
+  const distinct = new Map(types.map((type) => [`${type.kind} ${type.apiVersion}`, type]))
+  return [...distinct.values()].filter((type) => !routes.of(type))
+}
+
 /** Has a site's file converted together with those of the objects that it was rewritten for. */
 export function bind(site: Site, { objects, routes, isOpen }: Selection): void {
   if (isOpen) site.refuse('this may also be for objects that are not in these files. Give its target a name')
@@ -131,7 +138,7 @@ export function bind(site: Site, { objects, routes, isOpen }: Selection): void {
 
 /** Holds back a site's file, and with it the objects that it selects. */
 export function refuse(site: Site, selection: Selection, reason: string): Selection {
-  site.refuse(reason)
+  site.refuse(reason, selection.routes.find(Boolean)?.from)
   for (const { file } of selection.objects) link(file, site.file, 'reference')
   return selection
 }

@@ -4,7 +4,7 @@ import { getIn } from '../../core/object/edit.js'
 import type { Json } from '../../core/object/json.js'
 import { LIMITS } from '../../core/yaml/syntax.js'
 import { decodeFile, STDIN } from '../files.js'
-import { resultFor, type FileResult } from '../result.js'
+import { documentsOf, resultFor, type FileResult } from '../result.js'
 import { isInline, isRemote, namedPaths, type Role } from './named-paths.js'
 
 export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
@@ -41,7 +41,7 @@ export class Tree {
     if (!folder || this.overlays.has(folder)) return folder ? this.overlays.get(folder) : undefined
     const name = KUSTOMIZATION_NAMES.map((each) => join(folder, each)).find((each) => existsSync(each))
     const file = name === undefined ? undefined : this.fileAt(name)
-    const value = file?.documents[0]?.value
+    const value = file && (documentsOf(file)[0]?.value ?? (file.fault && guessedFrom(file, folder)))
     // A Flux Kustomization is sometimes kept in a file of this name.
     const apiVersion = getIn(value, ['apiVersion'])
     const isOther = typeof apiVersion === 'string' && !apiVersion.startsWith('kustomize.config.k8s.io/')
@@ -54,7 +54,8 @@ export class Tree {
       named,
       bases: [],
       users: [],
-      hasOthers: false,
+      hasOthers: file.fault !== undefined,
+      unbuildable: file.fault && 'its kustomization cannot be read',
     }
     this.overlays.set(folder, overlay)
     if (['helmCharts', 'helmChartInflationGenerator'].some((key) => getIn(value, [key])))
@@ -115,14 +116,28 @@ export class Tree {
   }
 
   #followPlugins(overlay: Overlay, file: FileResult | undefined): void {
+    const values = file ? documentsOf(file).flatMap(({ value }) => itemsOrSelf(value)) : []
     if (!file || file.fault) overlay.unbuildable ??= "a plugin's configuration cannot be read"
-    for (const { value } of file?.documents ?? []) {
+    for (const value of values) {
       const isBuiltIn =
         getIn(value, ['apiVersion']) === 'builtin' && getIn(value, ['kind']) !== 'HelmChartInflationGenerator'
       if (isBuiltIn) this.#follow(overlay, value)
       else Object.assign(overlay, { hasOthers: true, unbuildable: 'it runs a plugin' })
     }
   }
+}
+
+/** What a kustomization that cannot be read may build on: each of its words that is a path. */
+function guessedFrom({ source }: FileResult, folder: string): Json {
+  const text = source.text.replaceAll('\0', '')
+  const words = new Set(text.replace(/^\s*#.*/gm, '').match(/[^\s"',:=[\]{}#]+/g))
+  const resources = [...words].filter((word) => !isAbsolute(word) && word !== '.' && existsSync(join(folder, word)))
+  return { kind: /\bkind:\W*Component\b/.test(text) ? 'Component' : 'Kustomization', resources }
+}
+
+function itemsOrSelf(value: Json): Json[] {
+  const items = getIn(value, ['items'])
+  return getIn(value, ['kind']) === 'List' && Array.isArray(items) ? items.flatMap(itemsOrSelf) : [value]
 }
 
 /** An overlay, and all that it is built from. */

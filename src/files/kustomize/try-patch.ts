@@ -15,10 +15,12 @@ export function findMisfit(
   { routes }: Context,
   patched: (object: JsonObject, route?: Route) => JsonObject | undefined,
 ): string | undefined {
-  for (const { object } of objects) {
-    const route = routes.of(object)
+  for (const located of objects) {
+    const route = routes.of(located.object)
+    if (!route) continue
+    const object = located.whole()
     // The old patch may rely on an earlier one, and then this trial shows nothing.
-    const old = route && patched(object, undefined)
+    const old = patched(object, undefined)
     if (!old) continue
     const expected = planSteps(old as KubeObject, route)
     const converted = planSteps(object, route)

@@ -6,19 +6,34 @@ type Reason = { reason: string }
 
 const oneOf = (kind: string): string => `${/^[AEIO]/.test(kind) ? 'an' : 'a'} ${kind}`
 
+const LOSSES = {
+  'no-place': 'has no place in',
+  'other-value': 'would have another value in',
+  'no-form': 'has a value that the pack cannot convert to',
+}
+
 /** Why a manifest was not converted. */
 export const FILE_SENTENCES = {
-  'loss/no-place': ({ version }: { version: string }): Sentences => ({
+  'loss/in-file': ({ version, cause }: { version: string; cause: keyof typeof LOSSES }): Sentences => ({
     ...LOSES,
-    message: `has no place in ${version}`,
+    message: `${LOSSES[cause]} ${version}`,
+    next: 'Correct the manifest, or give the value up with "crdshift convert --give-up PATH".',
   }),
-  'loss/other-value': ({ version }: { version: string }): Sentences => ({
-    ...LOSES,
-    message: `would have another value in ${version}`,
+  'kept-default': ({ version }: { version: string }): Sentences => ({
+    ...INFO,
+    message: `its old default is written out, since leaving it out means something else in ${version}`,
   }),
-  'loss/no-form': ({ version }: { version: string }): Sentences => ({
-    ...LOSES,
-    message: `has a value that the pack cannot convert to ${version}`,
+  'schema-comment': ({ apiVersion }: TypeMeta): Sentences => ({
+    ...INFO,
+    message: `this comment may still give editors the old schema. Point it at that of ${apiVersion}`,
+  }),
+  'unconverted/other-pack': ({ apiVersion, pack }: { apiVersion: string; pack: string }): Sentences => ({
+    ...NEEDS_ACCEPT,
+    message: `stays in ${apiVersion}. To convert it, pass --pack ${pack}. To leave it, name another pack, or a group in --to`,
+  }),
+  'error/behind-link': (): Sentences => ({
+    ...BLOCKS,
+    message: 'a symbolic link leads to this file, which is outside the folders that -f names. Name it with -f too',
   }),
   'invalid/manifest': ({ version, reason }: Reason & { version: string }): Sentences => ({
     ...NEEDS_ACCEPT,

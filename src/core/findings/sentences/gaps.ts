@@ -51,6 +51,16 @@ export const GAP_SENTENCES = {
     message: `only the server can evaluate some rules of ${firstOf(resources, 3)}, so it may refuse writes that were not predicted`,
     next: 'Try a write with --dry-run=server.',
   }),
+  'unchecked-files': ({ places }: { places: string[] }): Sentences => ({
+    ...INFO,
+    message: `${firstOf(places, 5)} could not be read as manifests, and ${places.length === 1 ? 'was' : 'were'} not judged`,
+    next: 'Render any templates first. "crdshift convert --check" gives the reason for each.',
+  }),
+  'unchecked-files/no-match': (): Sentences => ({
+    ...WARNING,
+    message: 'no manifest in --objects is of these CRDs, so the CRDs were judged for any object',
+    next: 'Check the path.',
+  }),
   'unchecked-names': (): Sentences => ({
     ...INFO,
     message: 'its names were not compared with those of other CRDs, which may not be listed',

@@ -151,6 +151,21 @@ export const OBJECT_SENTENCES = {
     message: `the manifest is in ${version}, which neither release serves, so it was not judged`,
     next: 'Correct its apiVersion, or give the release that it is for with --from.',
   }),
+  'manifest-unknown/unreadable': ({ reason }: { reason: string }): Sentences => ({
+    ...NEEDS_ACCEPT,
+    message: `a file that names this kind was not judged: ${reason}`,
+    next: 'Correct the file. If it is a template, render it, and give the result to --objects.',
+  }),
+  'manifest-unknown/unconverted': ({ reason }: { reason: string }): Sentences => ({
+    ...NEEDS_ACCEPT,
+    message: `a place in the files was not judged: ${reason}`,
+    next: 'Convert it by hand, and check again.',
+  }),
+  'crd-removed': ({ isUnused }: { isUnused: boolean }): Sentences => ({
+    ...(isUnused ? WARNING : LOSES),
+    message: 'the new CRDs do not have this one, so a tool that prunes will delete it, and every object with it',
+    next: 'Keep it among the CRDs. If it is meant to go, remove its objects first. If it lives elsewhere, leave it out of --from.',
+  }),
   remainder: ({ version }: Version): Sentences => ({
     ...WARNING,
     message: `${version} has no place for the value, so it lives only in the remainder annotation`,
