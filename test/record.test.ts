@@ -210,10 +210,17 @@ describe('a rescue that is given its pack only later', () => {
     const { code, json } = await w.withPack()
 
     expect([code, json.stopped.message]).toEqual([1, expect.stringMatching(/ default\/b: it is stored as v2, but/)])
+    // The first backup shows that it was old after all, so the audit does not let it pass.
+    const accepted = await w.withPack('--accept=unknown-shape')
+    expect([accepted.code, accepted.json.migrations[0].failures]).toMatchObject([
+      1,
+      [{ name: 'b', paths: ['spec.mode'] }],
+    ])
+    await w.at('v2').patch(w.ref('b'), { spec: { mode: 'Burst' } })
     expect((await w.withPack('--accept=unknown-shape')).code).toBe(0)
     expect((await cluster.sandbox.stored(w.name)).map(({ spec }) => spec)).toEqual([
       { mode: 'Burst' },
-      { mode: 'Fast' },
+      { mode: 'Burst' },
     ])
   })
 })

@@ -108,6 +108,24 @@ describe('objects stored in a removed version', () => {
     ).toContain('legacy: precious')
   })
 
+  test('whose values may have moved stay unreadable without a pack, and each printed way on works', async () => {
+    const shape = { specs: { v1: object({ size: integer }), v2: object({ replicas: integer }) } }
+    const [converted, givenUp] = [await broken({ a: { size: 3 } }, shape), await broken({ a: { size: 3 } }, shape)]
+    const before = await crdState(cluster, converted.name)
+    const reads = new Set()
+    const read = () => converted.at('v2').get(converted.ref('a'), { attempts: 1 })
+    const { kubeconfig } = await gateway(cluster, async () => void reads.add(await read().catch(({ code }) => code)))
+
+    const { code, json } = await rescue(converted.name, '--kubeconfig', kubeconfig)
+
+    expect([code, [...reads], await crdState(cluster, converted.name)]).toEqual([1, [500], before])
+    expect(json.stopped.next.join()).toMatch(/--pack PACK.*--give-up spec.size/)
+    const pack = packFor(converted.group, "{ move: { from: 'spec.size', to: 'spec.replicas' } }")
+    expect(await rescue(converted.name, '--pack', pack)).toMatchObject({ code: 0 })
+    expect(await rescue(givenUp.name, '--give-up', 'spec.size')).toMatchObject({ code: 0 })
+    expect([(await converted.stored('a'))?.spec, (await givenUp.stored('a'))?.spec]).toEqual([{ replicas: 3 }, {}])
+  })
+
   test('cannot be written by another client before the pack has converted them', async () => {
     const w = await broken(
       { a: { size: 3 } },

@@ -35,7 +35,7 @@ const ALL = 'prepare switch rewrite retire apply audit'
 
 test.each<[string, Partial<Diagnosis>, boolean, string[], string]>([
   ['a healthy CRD', {}, false, [], ''],
-  ['a removed version', { removedVersion: 'v1' }, false, ['removed-version'], `none: ${ALL}`],
+  ['a removed version', { removedVersion: 'v1' }, false, ['removed-version'], `none: hold ${ALL}`],
   ['with a pack', { removedVersion: 'v1' }, true, ['removed-version'], `paused: ${ALL}`],
   [
     'under a webhook, which converts in place of the pack',

@@ -2,7 +2,7 @@ import type { Converter } from '../../core/conversion/converter.js'
 import { finding, type Finding } from '../../core/findings/finding.js'
 import { describeGroup } from '../../core/findings/findings.js'
 import { hasVersion, isServedBy, usesWebhook } from '../../core/object/crd.js'
-import { isInPause } from '../../core/record/pause.js'
+import { isInPause, isPaused } from '../../core/record/pause.js'
 import { recordOf, unreadableRecordOn, workInProgress } from '../../core/record/record.js'
 import {
   checkPack,
@@ -17,11 +17,12 @@ import { declared, NO_WEBHOOK } from '../../run/bridge.js'
 import { WEBHOOKS } from '../../run/converters/choose.js'
 import { noConverter } from '../../run/converters/none.js'
 import { pausedConverter } from '../../run/converters/paused.js'
-import type { Batch, Change } from '../../run/goal.js'
-import { withRemoved } from '../../run/removed-versions.js'
+import type { Batch, Change, JobStep } from '../../run/goal.js'
+import { isHeld, withRemoved } from '../../run/removed-versions.js'
 import { routeFor, type Route } from '../../run/route.js'
-import { deletionSteps, savesFirst } from './deletion.js'
+import { freeingStep, savesFirst } from './deletion.js'
 import type { Diagnosis } from './diagnose.js'
+import { canHold, holdingStep } from './hold.js'
 
 export interface RescuePlan {
   /** Undefined if nothing can or need be done. */
@@ -60,7 +61,7 @@ export function planRescue(diagnosis: Diagnosis, settings: RescueSettings): Resc
   }
   const convertsItself = change.converter.convert !== undefined
   const batch: Batch = {
-    first: deletionSteps(change, diagnosis),
+    first: stepsBefore(change, diagnosis, settings),
     changes: deletionTimestamp ? [] : [change],
     fresh: [],
     bundle: [change.route.target],
@@ -70,6 +71,17 @@ export function planRescue(diagnosis: Diagnosis, settings: RescueSettings): Resc
     isPlannedByProof: convertsItself,
   }
   return { batch, problems, obstacles: [] }
+}
+
+/** The steps that come before the phases, or in their place if the CRD itself is being deleted. */
+function stepsBefore(change: Change, diagnosis: Diagnosis, { allowLoss }: RescueSettings): JobStep[] | undefined {
+  const { found, record, converter, isResumed, writesCrd } = change
+  const mayHold = Boolean(record.added?.length) && !isPaused(found) && canHold(found)
+  if (found.metadata.deletionTimestamp)
+    return writesCrd ? [...(mayHold ? [holdingStep(change, false)] : []), freeingStep(change)] : []
+  // An earlier run may have made the objects readable already.
+  const checksShape = !converter.converts && !allowLoss && (!isResumed || isHeld(found))
+  return mayHold && (checksShape || savesFirst(diagnosis)) ? [holdingStep(change, checksShape)] : undefined
 }
 
 /** A version that differs from the stored one cannot be served without the webhook. */

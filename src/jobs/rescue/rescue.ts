@@ -33,7 +33,7 @@ export type RescueEvent =
   { type: 'diagnosed'; crds: RescueResult['crds'] } | PlanEvent | { type: 'finished'; result: RescueResult }
 
 export interface RescueResult extends PlanResult {
-  /** The CRDs that need a rescue. docs/guides/rescue.md lists the codes. */
+  /** The CRDs that need a rescue. docs/reference/findings.md lists the codes. */
   crds: { name: string; problems: { code: string; message: string }[] }[]
 }
 
