@@ -12,10 +12,10 @@ jobs:
   executable:
     strategy:
       matrix:
+        # Node does not support single executables on Intel macOS.
         include:
           - { runner: ubuntu-24.04, platform: linux-amd64 }
           - { runner: ubuntu-24.04-arm, platform: linux-arm64 }
-          - { runner: macos-15-intel, platform: darwin-amd64 }
           - { runner: macos-15, platform: darwin-arm64 }
     runs-on: ${{ matrix.runner }}
     steps:

@@ -70,7 +70,12 @@ spec:
     metadata:
       {{- include "crdshift.podMetadata" (dict "root" . "component" "job") | nindent 6 }}
     spec:
-      {{- include "crdshift.pod" . | nindent 6 }}
+      {{- $pod := include "crdshift.pod" . | fromYaml }}
+      {{- /* The image's user could not write to a new volume, which belongs to root. OpenShift refuses a fixed group, so there is none without a volume. */}}
+      {{- if $job.volumes }}
+      {{- $pod = mergeOverwrite (dict "securityContext" (dict "fsGroup" 65532)) $pod }}
+      {{- end }}
+      {{- toYaml $pod | nindent 6 }}
       serviceAccountName: {{ $name }}
       restartPolicy: Never
       containers:
