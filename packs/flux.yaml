@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/pack.schema.json
-# Every Flux kind, from each of its beta versions to its current one. docs/guides/flux.md explains the choices.
+# Every Flux kind, from each of its beta versions to its current one. docs/packs/flux.md explains the choices.
 apiVersion: crdshift.dev/v1
 kind: Pack
 metadata: { name: flux }

@@ -1,13 +1,15 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { stringify } from 'yaml'
+import { parse, stringify } from 'yaml'
 import { builtInPacks, loadPacks } from '../src/api/load-packs.js'
 import { cli, scratch, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
+import { blocks } from './support/docs.js'
 import { CHART, helm, helmRelease, render, template } from './support/helm.js'
 import type { Loose } from './support/servers.js'
 import { readYaml, storing } from './support/serve.js'
+import { treeOf } from './support/tree.js'
 import { widgets } from './support/widgets.js'
 
 const WIDGETS = 'widgets.example.com'
@@ -177,6 +179,48 @@ describe('on a cluster', () => {
     expect(await upgraded).toMatchObject({ code: 0 })
     expect([await crd.inEtcd(), await crd.storedVersions()]).toEqual([{ v2: 3 }, ['v2']])
     await expect(release.get('v1', 'serviceaccounts', 'crdshift-job')).rejects.toThrow('not found')
+  })
+
+  test("the Job can write to its volume as the image's user", async () => {
+    const job = { enabled: true, crds: [WIDGETS], volumes: [{ name: 'backup', emptyDir: {} }] }
+    const contextOf = async (values: Loose) =>
+      ofKind(await render({ serve: { enabled: false }, ...values }), 'Job')[0].spec.template.spec.securityContext
+    expect(await contextOf({ job })).toMatchObject({ fsGroup: 65532, runAsNonRoot: true })
+    expect(await contextOf({ job, podSecurityContext: { fsGroup: 7 } })).toMatchObject({ fsGroup: 7 })
+    expect(await contextOf({ job: { ...job, volumes: [] } })).not.toHaveProperty('fsGroup')
+  })
+
+  test('inside another chart, as the guide shows it, converts through an upgrade of that chart', async () => {
+    const ours = (text: string) => text.replaceAll('example.com', 'example.org').replace('widgets-webhook', 'crdshift')
+    const [values, webhook] = blocks('docs/guides/chart.md', 'yaml').map((block) => parse(ours(block)))
+    values.crdshift.serve.customPacks.widgets.source = ours(customPacks.widgets.source)
+    let crd = parse(ours(readFileSync('examples/widgets/crd.yaml', 'utf8')))
+    const release = await helmRelease(cluster, 'parent', (port) => {
+      webhook.spec.conversion.webhook.clientConfig.service.port = port
+      const whole = {
+        ...crd,
+        metadata: { ...crd.metadata, ...webhook.metadata },
+        spec: { ...crd.spec, ...webhook.spec },
+      }
+      const { root } = treeOf({
+        'Chart.yaml': 'apiVersion: v2\nname: shop\nversion: 1.0.0',
+        'values.yaml': stringify(values),
+        'templates/crd.yaml': stringify(whole),
+      })
+      cpSync(CHART, join(root, 'charts/crdshift'), { recursive: true })
+      return root
+    })
+    await release.install({ serve: { settle: '0s' } })
+    const replica = await release.startReplica()
+    const widget = parse(ours(readFileSync('examples/widgets/widget.yaml', 'utf8')))
+    widget.metadata.namespace = 'default'
+    await cluster.resource('example.org/v1alpha1', 'widgets').create(widget)
+
+    crd = storing(crd, 'v1')
+    expect(await release.upgrade({ serve: { settle: '0s' } })).toMatchObject({ code: 0 })
+
+    await replica.printed('migration finished')
+    expect(await cluster.sandbox.stored('widgets.example.org')).toMatchObject([{ spec: { scale: { replicas: 3 } } }])
   })
 
   test('a release without packs migrates the CRDs that it names', async () => {

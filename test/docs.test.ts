@@ -1,16 +1,20 @@
-import { readdirSync, readFileSync } from 'node:fs'
+import { readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { globSync } from 'tinyglobby'
 import { expect, test } from 'vitest'
 import { parse } from 'yaml'
 import { convertersOf } from '../src/core/conversion/converter.js'
+import { NO_CLUSTER, renderAdvice } from '../src/core/findings/command.js'
+import { RESTART_CONTROLLER_MANAGER } from '../src/core/findings/sentences/installers.js'
 import { loadPacks } from '../src/api/load-packs.js'
 import { KEEP_EVERYTHING } from '../src/core/object/crd.js'
 import { checkExamples } from '../src/author/verify/examples.js'
+import { until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { blocks, commandsIn, reader } from './support/docs.js'
 import { renamed } from './support/renamed.js'
 import { reshaped } from './support/reshaped.js'
+import { conversionWebhook } from './support/servers.js'
 import { readYaml } from './support/serve.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
@@ -69,14 +73,44 @@ async function installed(manifest: string) {
 }
 
 test('every page that shows commands is followed in a test', () => {
-  const source = ['docs', 'helm-upgrade', 'installers']
-    .map((name) => readFileSync(`test/${name}.test.ts`, 'utf8'))
+  const source = globSync('test/**/*.test.ts')
+    .map((file) => readFileSync(file, 'utf8'))
     .join()
-  const pages = ['README.md', ...globSync('docs/{guides,reference,explanation}/*.md')]
-  // The conformance suite follows that one, on a real project.
-  expect(pages.filter((page) => commandsIn(page).length > 0 && !source.includes(`.follow('${page}'`))).toEqual([
-    'docs/guides/rehearsal.md',
-  ])
+  const isFollowed = (page: string) => new RegExp(`(follow|commandsIn|tutorial|readFileSync)\\('${page}'`).test(source)
+  const pages = ['README.md', ...globSync('docs/**/*.md')]
+  expect(pages.filter((page) => commandsIn(page).length > 0 && !isFollowed(page))).toEqual([])
+})
+
+test('each command for troubleshooting ends the error above it', async () => {
+  const [stranded, dead, refused] = [await widgets(cluster).switched(1), widgets(cluster), widgets(cluster)]
+  await cluster.trimByHand(stranded.name, ['v2'])
+  await stranded.removeOld()
+  await refused.store('v1')
+  const next = refused.crd('v2', { specs: { v2: object({ size: integer, note: text }) } })
+  const manifest = JSON.stringify(refused.manifest('v1', 'a', { size: 1 }))
+  const user = reader(cluster, { 'new-crds/a.json': JSON.stringify(next), 'manifests/a.json': manifest })
+  const page = readFileSync('docs/troubleshooting.md', 'utf8')
+  const commands = commandsIn('docs/troubleshooting.md')
+  async function expectMended(failing: string, message: string) {
+    expect(page).toMatch(new RegExp(`^### .*${message}`, 'm'))
+    expect((await user.type(failing)).stderr).toMatch(new RegExp(message))
+    expect(await user.type(commands.shift()?.replace('widgets.example.com', dead.name) ?? '')).toMatchObject({
+      code: 0,
+    })
+    await until(async () => (await user.type(failing)).code === 0)
+  }
+
+  await expectMended(`kubectl get ${stranded.name} w0`, 'request to convert CR from an invalid group/version')
+  const webhook = await conversionWebhook(() => undefined)
+  await dead.store('v1', { conversion: webhook.conversion })
+  await dead.apply('v1', 'a', {})
+  webhook.close()
+  await expectMended(`kubectl get ${dead.name} a`, 'conversion webhook for .* failed')
+  await expectMended('kubectl apply -f new-crds/', 'status.storedVersions.*missing from spec.versions')
+  rmSync(join(user.cwd, 'cache'), { recursive: true })
+  await expectMended('kubectl apply -f manifests/', 'no matches for kind "Widget" in version')
+  // The tests of the controller manager follow the last one, as crdshift prints it.
+  expect(commands).toEqual([renderAdvice(RESTART_CONTROLLER_MANAGER, NO_CLUSTER)])
 })
 
 test('the README takes a cluster to new CRDs', async () => {
@@ -155,7 +189,6 @@ test('the role for migrate is enough, and so is the library', async () => {
   const user = reader(cluster)
   const named = (line: string) => `${line} ${granted.name}`
   expect(await user.follow('docs/reference/cluster-access.md', named)).toMatchObject(exits(0))
-  expect(await user.node(blocks('docs/reference/cluster-access.md', 'ts')[0])).toMatchObject({ code: 0 })
   const library = blocks('docs/reference/output.md', 'ts')[0].replace('resources:', 'settleMs: 0, $&')
   expect(await user.node(library)).toMatchObject({ code: 0, stdout: expect.stringContaining(`${other.name} true`) })
   expect(await other.inEtcd()).toEqual({ v2: 1 })
@@ -166,7 +199,7 @@ test("converting manifests, and Karpenter's objects", async () => {
   const { files, name } = await installed(pool)
   const user = reader(cluster, { ...files, 'clusters/pool.yaml': NODE_POOL, 'manifests/pool.yaml': NODE_POOL })
   expect(await user.follow('docs/guides/convert.md')).toMatchObject(exits(0, 0, 0))
-  const runs = await user.follow('docs/guides/karpenter.md', withBackupIn(user.cwd))
+  const runs = await user.follow('docs/packs/karpenter.md', withBackupIn(user.cwd))
   expect([runs, runs[0].stderr]).toMatchObject([exits(0, 0, 0, 0), expect.stringContaining('stop serving the kind')])
   expect(await cluster.sandbox.stored(name)).toMatchObject([parse(pool)])
   for (const folder of ['clusters', 'manifests'])
@@ -185,7 +218,7 @@ test("converting Flux's objects and manifests", async () => {
   ])
   const release = await installed(HELM_CHART)
   const user = reader(cluster, { ...release.files, ...Object.fromEntries(files) })
-  expect(await user.follow('docs/guides/flux.md', withBackupIn(user.cwd))).toMatchObject(exits(0, 0, 0))
+  expect(await user.follow('docs/packs/flux.md', withBackupIn(user.cwd))).toMatchObject(exits(0, 0, 0))
   expect(await cluster.sandbox.stored(release.name)).toMatchObject([parse(HELM_CHART)])
   expect(files.map(([file]) => readYaml(join(user.cwd, file)).apiVersion.split('/')[1])).toEqual([
     'v1',
@@ -263,27 +296,24 @@ test("admission rules, our own and Kanister's", async () => {
   const user = reader(cluster, {
     'pack.ts': blocks('docs/guides/admission.md', 'ts')[0],
     'manifests/shop.yaml': SHOP,
-    'zfs.ts': blocks('docs/guides/kanister.md', 'ts')[0],
+    'zfs.ts': blocks('docs/packs/kanister.md', 'ts')[0],
     'blueprints/db.yaml': BLUEPRINT,
     'zfs.yaml': BLUEPRINT.replace(/func: .*/, 'func: SnapshotZfs, args: { pool: a, volume: b } }]'),
   })
   const runs = await user.follow('docs/guides/admission.md')
   expect(runs).toMatchObject(exits(1, 0, 0))
   expect(runs[0].stdout).toBe(blocks('docs/guides/admission.md', 'text')[0])
-  expect(await user.follow('docs/guides/kanister.md')).toMatchObject(exits(0, 0))
+  expect(await user.follow('docs/packs/kanister.md')).toMatchObject(exits(0, 0))
   expect(await user.type('crdshift validate --pack zfs.ts -f zfs.yaml')).toMatchObject({ code: 0 })
 })
 
 test('serving, with packs of each kind', async () => {
-  const pages = ['upgrade', 'revisions', 'successions']
-  const user = reader(
-    cluster,
-    Object.fromEntries(pages.map((page) => [`${page}.ts`, blocks(`docs/guides/${page}.md`, 'ts')[0]])),
-  )
+  const sources = ['controllers', 'revisions'].flatMap((page) => blocks(`docs/guides/${page}.md`, 'ts'))
+  const user = reader(cluster, Object.fromEntries(sources.map((source, index) => [`${index}.ts`, source])))
   expect(await user.follow('docs/guides/serve.md')).toMatchObject(exits(0, 0))
-  expect(await user.follow('docs/guides/kaito.md')).toMatchObject(exits(0, 0))
+  expect(await user.follow('docs/packs/kaito.md')).toMatchObject(exits(0, 0))
   expect(await user.follow('docs/guides/revisions.md')).toMatchObject(exits(0, 0, 0, 0))
-  const packs = pages.map((page) => `--pack ${page}.ts`).join(' ')
+  const packs = sources.map((_, index) => `--pack ${index}.ts`).join(' ')
   expect(await user.type(`crdshift serve ${packs} --revisions label --feature-gates Runs=true`)).toMatchObject({
     code: 0,
   })

@@ -9,7 +9,7 @@ import { crdsOf } from '../src/kube/resource.js'
 import { chartOf, codesIn, helmCommandIn, onlyIf, releaseBy } from './support/charts.js'
 import { scratch, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
-import { reader } from './support/docs.js'
+import { commandsIn, reader } from './support/docs.js'
 import { fileOf } from './support/kinds.js'
 import { bundleOf, killedAtCrdWrite, planFlags } from './support/plans.js'
 import { CANARY, HELMS } from './support/releases.js'
@@ -238,7 +238,9 @@ describe('a chart', () => {
     const ours = (line: string) =>
       `PATH="$PATH:${dirname(program)}" ${line.replace('shop', release.name).replace('./new-chart', chart)}`
 
-    const [checked, upgraded] = await reader(cluster).follow('docs/guides/helm.md', ours)
+    const user = reader(cluster)
+    const [check, upgrade] = commandsIn('docs/installers/helm.md').map(ours)
+    const [checked, upgraded] = [await user.type(check), await user.type(upgrade)]
 
     expect([checked.code, upgraded.code]).toEqual([1, 0])
     expect(await release.shell(/Upgrade the release: (.*)/.exec(upgraded.stdout)?.[1] ?? 'false')).toMatchObject(WORKS)

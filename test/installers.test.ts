@@ -3,7 +3,7 @@ import { crdsOf } from '../src/kube/resource.js'
 import { start, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { hasControllerManager, useControllerManager } from './support/controller-manager.js'
-import { reader } from './support/docs.js'
+import { commandsIn, reader } from './support/docs.js'
 import { crdOf } from './support/kinds.js'
 import { bundleOf } from './support/plans.js'
 import { manifestOf, record } from './support/releases.js'
@@ -182,7 +182,7 @@ test('status shows who still writes a deprecated version, although no CRD needs 
 test('under protect, a CRD with objects is deleted only as the refusal says, and upgrade works', async () => {
   const w = await installed({ labels: { doomed: 'yes' } })
   const empty = await storedAsV1(cluster, {}, {})
-  expect(await reader(cluster).follow('docs/guides/installers.md')).toMatchObject([{ code: 0 }])
+  expect(await reader(cluster).type(commandsIn('docs/installers/helm.md')[2])).toMatchObject({ code: 0 })
   await until(async () => (await cluster.kubectl(['delete', 'crd', w.name, '--dry-run=server'])).code === 1)
 
   const { stderr } = await cluster.kubectl(['delete', 'crd', w.name])

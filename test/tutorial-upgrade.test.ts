@@ -18,7 +18,6 @@ test('a platform engineer meets a loss, upgrades, and goes back', async () => {
 
   await reader.through('kubectl apply -f new-crd.yaml', 1)
   await reader.through('crdshift check', 1)
-  await reader.through('crdshift upgrade', 1)
   expect(await inEtcd()).toEqual(before)
 
   await reader.through('--give-up')

@@ -278,7 +278,7 @@ describe('with both CRDs', () => {
       { apiGroups: ['kaito.sh'], resources: ['workspaces'], verbs },
       { apiGroups: ['karpenter.sh'], resources: ['machines', 'nodeclaims'], verbs },
     ])
-    const input = blocks('docs/guides/kaito.md', 'sh').find((script) => script.includes(role))
+    const input = blocks('docs/packs/kaito.md', 'sh').find((script) => script.includes(role))
     expect(await start('sh', ['-e'], { ...reader(cluster).options, input }).done).toMatchObject({ code: 0 })
     const may = async (verb: string) =>
       (await cluster.kubectl(['auth', 'can-i', verb, 'nodeclaims', `--as=${role}`])).code === 0

@@ -65,7 +65,7 @@ const REF = 'spec.template.spec.nodeClassRef'
 const placeholder = { 'spec.amiSelectorTerms': [{ id: 'ami-placeholder' }] }
 const input = (name: string) => vectors.find((vector) => vector.name === name).input
 
-/** Where we differ on purpose: upstream's fault, and what we give in its place. docs/guides/karpenter.md explains each. */
+/** Where we differ on purpose: upstream's fault, and what we give in its place. docs/packs/karpenter.md explains each. */
 const DEVIATIONS: Record<string, [fault: string, instead: Record<string, Loose>]> = {
   'nodepool/v1-to-v1beta1/underutilized-never': ['F2', { 'spec.disruption.consolidateAfter': 'Never' }],
   'nodepool/v1beta1-to-v1/when-underutilized-never': ['F3', { 'spec.disruption.consolidateAfter': 'Never' }],

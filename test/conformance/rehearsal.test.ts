@@ -22,7 +22,7 @@ test("Flux's source-controller is backed up, rehearsed, upgraded and restored by
   const before = await contentInEtcd(cluster, `${PLURAL}.${GROUP}`)
   const next = readFileSync(upstreamPath(`${RELEASES}/v1.8.0/${GROUP}_${PLURAL}.yaml`), 'utf8')
   const { cwd, type } = reader(cluster, { 'new-crds/crd.yaml': next })
-  const [backUp, rehearse, ...lines] = commandsIn('docs/guides/rehearsal.md')
+  const [backUp, rehearse, ...lines] = commandsIn('docs/guides/production.md')
   const withLatestBackup = (line: string) =>
     line.replace(/(\S+)\/2026\S+/, (_, folder) => join(folder, readdirSync(join(cwd, folder)).sort().at(-1) ?? ''))
 

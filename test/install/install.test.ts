@@ -1,5 +1,5 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
-import { delimiter, join, resolve } from 'node:path'
+import { delimiter, dirname, join, resolve } from 'node:path'
 import { globSync } from 'tinyglobby'
 import { expect, test } from 'vitest'
 import { PACKAGE_FILES } from '../../src/api/package-file.js'
@@ -40,6 +40,14 @@ test('installed from a tarball, it has its files, kubectl finds the plugin, and 
   cpSync('examples/backups', join(folder, 'backups'), { recursive: true })
 
   expect(PACKAGE_FILES.filter((file) => !existsSync(join(folder, 'lib/node_modules/crdshift', file)))).toEqual([])
+  const root = join(folder, 'lib/node_modules/crdshift')
+  const linked = globSync(['*.md', 'bench/*.md', 'docs/**/*.md'], { cwd: root }).flatMap((page) =>
+    [...readFileSync(join(root, page), 'utf8').matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, to]) =>
+      join(dirname(page), to),
+    ),
+  )
+  expect(linked).toContain('docs/troubleshooting.md')
+  expect(linked.filter((file) => !existsSync(join(root, file)))).toEqual([])
   const env = { PATH: join(folder, 'bin') + delimiter + process.env.PATH }
   expect(await cluster.kubectl(['crdshift', 'status'], { env })).toMatchObject({
     code: 0,

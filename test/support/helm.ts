@@ -41,7 +41,7 @@ export async function render(values: Loose): Promise<Loose[]> {
  * A release called `crdshift`. The sandbox has no nodes, so this also does the work of the kubelet, the Job controller
  * and kube-proxy: a pod is a local process with its own arguments, files and ServiceAccount.
  */
-export async function helmRelease(cluster: Cluster, namespace: string) {
+export async function helmRelease(cluster: Cluster, namespace: string, parentOf?: (port: number) => string) {
   const name = 'crdshift'
   const port = await freePort()
   const run = (args: string[], values?: Loose) =>
@@ -78,8 +78,12 @@ export async function helmRelease(cluster: Cluster, namespace: string) {
       : startCli([...mounted, ...moreArgs], options)
   }
 
-  const upgrade = (values: Loose) =>
-    run(['upgrade', '--install', '--create-namespace', name, CHART], { ...values, serve: { ...values.serve, port } })
+  /** `parentOf` gives the folder of a chart that has ours inside it. */
+  function upgrade(values: Loose) {
+    const ours = { ...values, serve: { ...values.serve, port } }
+    const args = ['upgrade', '--install', '--create-namespace', name, parentOf?.(port) ?? CHART]
+    return run(args, parentOf ? { crdshift: ours } : ours)
+  }
 
   return {
     get,

@@ -16,7 +16,7 @@ export interface CrdStatus {
   oldWriters: { manager: string; version: string; objects: number; lastWrite: string | null }[]
   /** Objects of any kind whose `ownerReferences` name a version that this CRD does not serve. */
   staleReferences: (ObjectRef & { resource: string; apiVersion: string })[]
-  /** What else names such a version, by cause. docs/guides/references.md lists the codes. */
+  /** What else names such a version, by cause. docs/reference/findings.md lists the codes. */
   references: { code: string; message: string; objects: (ObjectRef & { kind?: string })[] }[]
   /** The conditions that need attention: `NamesAccepted`, `Established` or `Terminating`. */
   conditions: { type: string; message: string }[]

@@ -34,7 +34,7 @@ import { storingRewriter } from './storing.js'
 
 const MOST_OWNERS_RECORDED = 200
 
-/** A pack converts each object while the kind is not served. docs/guides/pause.md gives the reason for each step. */
+/** A pack converts each object while the kind is not served. docs/explanation/safety.md gives the reason for each step. */
 export function pausedConverter(route: Route): CrdConverter {
   const { live, target } = route
   const { name } = live.metadata

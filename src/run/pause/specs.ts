@@ -20,7 +20,7 @@ import {
 import { recordOf, STORED_AS } from '../../core/record/record.js'
 import { closed, opened } from './open-schema.js'
 
-// The specs that a CRD has in turn while its objects are converted with no webhook. docs/guides/pause.md explains each.
+// The specs that a CRD has in turn while its objects are converted with no webhook. docs/explanation/safety.md explains each.
 
 const NONE = { strategy: 'None' } as const
 
