@@ -81,6 +81,52 @@ describe('check --objects', () => {
     expect(await repository(files).check()).toMatchObject(saying(1, 'spec.vent: the value would be lost'))
   })
 
+  const REMOTE = 'resources: [https://127.0.0.1:9/a.yaml]\n'
+  const addVent = (target: string) =>
+    `patches:\n- target: ${target}\n  patch: '[{ op: add, path: /spec/vent, value: x }]'\n`
+  const VENTED = kiln('{ vent: open }', 'b')
+  const HIDDEN: [string, Record<string, string>][] = [
+    [
+      'a patch of a remote base',
+      { 'apps/o/kustomization.yaml': `${REMOTE}patches: [path: p.yaml]`, 'apps/o/p.yaml': VENTED },
+    ],
+    ['a JSON patch of one', { 'apps/o/kustomization.yaml': REMOTE + addVent('{ group: example.com, kind: Kiln }') }],
+    ['a text', { 'apps/values.yaml': stringify({ extra: [VENTED] }) }],
+    ['a document after a second byte order mark', { 'apps/b.yaml': `\uFEFF${kiln('{}', 'c')}---\n\uFEFF${VENTED}` }],
+    [
+      'a component outside',
+      {
+        'apps/kustomization.yaml': 'resources: [a.yaml]\ncomponents: [../c]',
+        'c/kustomization.yaml': `kind: Component\n${addVent('{ kind: Kiln }')}`,
+      },
+    ],
+    [
+      'a base outside',
+      {
+        'apps/kustomization.yaml': 'resources: [../base]',
+        'base/kustomization.yaml': 'resources: [b.yaml]',
+        'base/b.yaml': VENTED,
+      },
+    ],
+    [
+      'a replacement',
+      {
+        'apps/kustomization.yaml':
+          'resources: [a.yaml]\nreplacements:\n- source: { kind: Kiln }\n  targets: [{ select: { kind: Kiln }, fieldPaths: [spec.vent], options: { create: true } }]',
+      },
+    ],
+  ]
+
+  test.each(HIDDEN)('sees a value in %s, whether or not the version changes', async (_, files) => {
+    const { check, convert: run } = repository({ 'apps/a.yaml': kiln(), ...files })
+    const same = repository({ 'apps/a.yaml': kiln(), 'new/kiln.yaml': crd({ v1beta1: NEW }), ...files })
+    expect([await check(), await run('--diff'), await same.check()]).toMatchObject([
+      { code: 1 },
+      { code: 1 },
+      saying(1, 'spec.vent'),
+    ])
+  })
+
   test('names a template, and judges the rest', async () => {
     const { check } = repository({ 'apps/chart/templates/k.yaml': TEMPLATE, 'apps/a.yaml': kiln('{ vent: open }') })
     expect(await check()).toMatchObject(saying(1, /spec.vent: the value[^]*was not judged[^]*templates\/k.yaml/))
@@ -254,6 +300,29 @@ describe('convert', () => {
     })
     expect(stdout).toContain('spec.fuel: its old default is written out')
   })
+
+  test('converts each of several files that were joined with their byte order marks', () =>
+    expectConverted({ 'apps/a.yaml': `\uFEFF${kiln()}---\n\uFEFF${kiln('{}', 'b')}\uFEFF---\n${kiln('{}', 'c')}` }))
+
+  const FUELS = {
+    'old/kiln.yaml': crd({ v1beta1: object({ note: text, fuel: { ...text, default: 'gas' } }) }),
+    'new/kiln.yaml': crd({ v1: object({ note: text, fuel: { ...text, default: 'wood' } }) }),
+  }
+
+  test('keeps a block of text last in a file that has no last line end', () =>
+    expectConverted({ ...FUELS, 'apps/a.yaml': kiln('\n  «|fuel: gas\n  »note: |\n    a').trimEnd() }))
+
+  test.each(['\n  note: a\n  {{- with .Values.fuel }}\n  fuel: oil\n  {{- end }}', '{{ toYaml .Values.spec }}'])(
+    'holds back a template that may leave out a field whose default changes: %j',
+    async (spec) => {
+      const template = (text: string) => ({
+        ...FUELS,
+        'apps/templates/a.yaml': `{{- if .Values.on }}\n${kiln(text)}{{- end }}\n`,
+      })
+      expect(await repository(template(spec)).convert('--in-place')).toMatchObject(saying(1, 'Edit it by hand'))
+      await expectConverted(template('\n  fuel: oil\n  {{- if .Values.note }}\n  note: a\n  {{- end }}'))
+    },
+  )
 
   test('updates a schema comment whose version is plain to see, and names any other', async () => {
     const comment = (address: string) => `# yaml-language-server: $schema=https://schemas.example/${address}\n`

@@ -100,7 +100,7 @@ export async function* convert(options: ConvertOptions): AsyncGenerator<ConvertE
   const rules = { routes, allowLoss, consent, keepsManifests: options.keepsManifests }
   const texts = new Map<string, TextFile>()
   const sources = await answering(webhooks, async () =>
-    convertFiles(await readRepository(paths, signal, texts), rules, signal),
+    convertFiles(await readRepository(paths, { signal, texts, staysInside: true }), rules, signal),
   )
   yield { type: 'planned', files: sources.map(({ source }) => source.file) }
   if (inPlace) await writeInPlace(sources, signal)

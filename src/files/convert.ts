@@ -11,6 +11,7 @@ import { compareBuilds } from './kustomize/compare-builds.js'
 import { convertKustomizations } from './kustomize/kustomizations.js'
 import { convertPatchEntry } from './kustomize/patches.js'
 import { Scopes } from './kustomize/scopes.js'
+import { withBases } from './kustomize/tree.js'
 import { Mentions } from './mentions.js'
 import { convertInside, convertValue } from './nested.js'
 import { convertObjects, objectAt, objectSites, type Rules } from './objects.js'
@@ -33,6 +34,7 @@ export async function convertFiles(repository: Repository, rules: Rules, signal?
       holdBack(file, finding('error/behind-link', {}, { line: file.objects[0]?.line }))
   }
   holdBackDependents([...tree.files.values()])
+  reportOutsideObjects(repository, rules)
   await compareBuilds(overlays, tree, context, signal)
 
   for (const file of inputs) tidy(file)
@@ -89,6 +91,23 @@ export function judgeFiles(repository: Repository, rules: Rules, settle?: (piece
   const left = [...traders, ...configuration].filter(isReadable)
   for (const pieces of groupBy(left, ({ file }) => file.group).values()) settle?.(pieces)
   return context
+}
+
+/** An overlay is not done while a base that `-f` does not name has objects of an old version. */
+function reportOutsideObjects({ overlays, manifests, tree }: Repository, { routes }: Rules): void {
+  const scopes = new Scopes(tree, manifests)
+  const reported = new Set<FileResult>()
+  for (const overlay of overlays.filter(({ file }) => file.status !== 'held-back')) {
+    const outside = withBases(overlay).flatMap((each) =>
+      tree.filesOf(each, 'resource').filter((file) => file.isOutside),
+    )
+    for (const file of outside.filter((each) => !reported.has(each))) {
+      reported.add(file)
+      const old = scopes.objectsIn(file).find(({ object }) => routes.of(object))
+      const facts = old && { apiVersion: old.object.apiVersion, file: file.source.file }
+      if (facts) overlay.file.findings.push(finding('unconverted/outside', facts, { line: 1 }))
+    }
+  }
 }
 
 /** Returns the document's objects. One that has none, such as a chart's values, may still hold some further in. */

@@ -7,7 +7,7 @@ import type { TypeMeta } from '../core/object/types.js'
 import { finding } from '../core/findings/finding.js'
 import type { Context } from './context.js'
 import { movesPointer } from './kustomize/pointers.js'
-import { carryOut, judgeStaying, objectAt, reportIfLeftBehind } from './objects.js'
+import { carryOut, judgeStaying, objectAt, reportIfLeftBehind, reportUnplaced } from './objects.js'
 import { link, waitFor } from './result.js'
 import { reportRule } from './rules.js'
 import type { Site } from './site.js'
@@ -152,6 +152,11 @@ function follow(site: Site, route: Route, context: Context): void {
 }
 
 function reportText(site: Site, owner: Site, context: Context): void {
+  // An object that is kept as text is never converted, but its own version may have lost a field.
+  if (/^apiVersion:/m.test(site.text ?? ''))
+    site.editText((documents) => {
+      for (const each of documents) if (each.type) reportUnplaced(each, each.value as JsonObject, each.type, context)
+    })
   for (const { name, line } of context.mentions.in(site.text ?? '')) {
     if (isLeftByPack(name, owner, context))
       site.file.findings.push(finding('mention', { name }, { line: site.lineInText(line) }))

@@ -41,16 +41,17 @@ export function parsePiece({ text, file }: TextFile, piece: Piece, budget?: Budg
 
 /** kubectl cuts a stream at `---` too. A directive goes with the next document, and so do the comments that open a file. */
 function* documentsIn(text: string): Generator<[start: number, end: number]> {
-  const objects = streamsOf(text)
-  if (objects.length > 1) return yield* objects
-  const firstContent = text.search(/^[ \t]*[^\s#%]/m)
-  let start = 0
-  for (const { index } of text.matchAll(/\n---(?=\s|$)/g)) {
-    if (index < firstContent || text[text.lastIndexOf('\n', index - 1) + 1] === '%') continue
-    yield [start, index + 1]
-    start = index + 1
+  for (const [from, to] of streamsOf(text)) {
+    const stream = text.slice(from, to)
+    const firstContent = stream.search(/^[ \t]*[^\s#%]/m)
+    let start = from
+    for (const { index } of stream.matchAll(/\n---(?=\s|$)/g)) {
+      if (index < firstContent || stream[stream.lastIndexOf('\n', index - 1) + 1] === '%') continue
+      yield [start, from + index + 1]
+      start = from + index + 1
+    }
+    yield [start, to]
   }
-  yield [start, text.length]
 }
 
 function* parseDocument(source: TextFile, whole: Piece, budget: Budget): Generator<ParsedPiece> {

@@ -25,12 +25,16 @@ export interface Repository {
 /** These are not manifests, but have a say in what is applied. */
 const OTHER_FILES = ['**/Kustomization', '**/templates/**/*.tpl']
 
-/** `texts` keeps what has been read, since standard input cannot be read again. */
-export async function readRepository(
-  sources: readonly string[],
-  signal?: AbortSignal,
-  texts: Map<string, TextFile> = new Map(),
-): Promise<Repository> {
+interface ReadOptions {
+  signal?: AbortSignal
+  /** Keeps what has been read, since standard input cannot be read again. */
+  texts?: Map<string, TextFile>
+  /** Leaves out the bases and components that lie outside of the sources. */
+  staysInside?: boolean
+}
+
+export async function readRepository(sources: readonly string[], options: ReadOptions = {}): Promise<Repository> {
+  const { signal, texts = new Map<string, TextFile>(), staysInside } = options
   const paths = sources.filter(isLocal)
   const inputs: FileResult[] = []
   for (const file of await findFiles(paths, OTHER_FILES)) {
@@ -43,7 +47,7 @@ export async function readRepository(
   for await (const text of readSources(remote, signal)) inputs.push(resultFor(text))
   const others = await otherKustomizations(paths)
   let tree = new Tree(inputs, others)
-  const unlisted = namedByKustomizations(tree, paths)
+  const unlisted = namedByKustomizations(tree, paths, staysInside)
   for (const file of unlisted) inputs.push(resultFor(await readTextFile(file, signal)))
   if (unlisted.length > 0) tree = new Tree(inputs, others)
   const overlays = [...tree.overlays.values()].filter((overlay) => touchesInputs(overlay, tree))
@@ -58,14 +62,20 @@ export function isBehindLink({ source }: FileResult, { paths }: Repository): boo
   return real !== undefined && !roots.some((root) => real === root || real.startsWith(join(root, sep)))
 }
 
-/** kustomize takes resources and patches from files of any name, which the search of a folder does not find. */
-function namedByKustomizations(tree: Tree, paths: readonly string[]): string[] {
+/** kustomize takes resources and patches from any folder and from files of any name, which a search does not find. */
+function namedByKustomizations(tree: Tree, paths: readonly string[], staysInside = false): string[] {
   const folders = paths.map((path) => ({ path, real: realPathOf(path) }))
-  const named = [...tree.overlays.values()].flatMap((overlay) => overlay.named.filter(({ role }) => role !== 'data'))
-  return [...new Set(named.map(({ real }) => real))].flatMap((file) => {
-    const folder = folders.find(({ real }) => real && file.startsWith(real + sep))
-    return folder?.real && tree.fileAt(file)?.isOutside ? [join(folder.path, relative(folder.real, file))] : []
-  })
+  const overlays = [...tree.overlays.values()]
+  const parts = new Set(staysInside ? [] : overlays.filter(({ file }) => !file.isOutside).flatMap(withBases))
+  const named = overlays.flatMap((overlay) =>
+    overlay.named.flatMap(({ role, real: file }) => {
+      if (role === 'data' || !tree.fileAt(file)?.isOutside) return []
+      const folder = folders.find(({ real }) => real && file.startsWith(real + sep))
+      if (folder?.real) return [join(folder.path, relative(folder.real, file))]
+      return parts.has(overlay) ? [relative('.', file)] : []
+    }),
+  )
+  return [...new Set(named)]
 }
 
 /** An overlay that `-f` does not name still breaks if its base changes, so the whole Git repository is searched. */

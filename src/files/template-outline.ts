@@ -12,8 +12,8 @@ const ACTION = /\{\{(?:(?!\{\{)[^])*?\}\}/g
 
 /** What the template spells out must convert to itself, and what it prints must be in places that do not change. */
 export function needsNoOtherChange(template: string, route: Route): boolean {
-  const branches = Math.min(8, template.split(/\{\{-?\s*else\b/).length)
-  return Array.from({ length: branches }, (_, branch) => outlineOf(template, branch)).every((outline) => {
+  return variantsOf(template).every((choose) => {
+    const outline = outlineOf(template, choose)
     if (!outline) return keepsAnyValue(route, ['spec'])
     const printed: Path[] = []
     const object = withoutPrinted(outline, [], printed) as JsonObject
@@ -27,8 +27,30 @@ export function needsNoOtherChange(template: string, route: Route): boolean {
   })
 }
 
-/** The object that a template describes, with the n-th branch of each condition, or its last. */
-function outlineOf(template: string, branch: number): JsonObject | undefined {
+/** Picks what a condition or a loop prints, from the text of its branches. `index` counts them as they end. */
+type Choice = (branches: string[], index: number) => string | undefined
+
+/** The n-th branch of each condition, and then what is left when one condition, or every one, prints nothing. */
+function variantsOf(template: string): Choice[] {
+  const count = (word: RegExp, most: number): number[] => [...Array(Math.min(most, template.split(word).length)).keys()]
+  const without =
+    (isLeftOut: (index: number) => boolean): Choice =>
+    ([first = '', other], index) =>
+      isLeftOut(index) && !/^(apiVersion|kind):/m.test(first) ? other : first
+  return [
+    ...count(/\{\{-?\s*else\b/, 8).map(
+      (branch): Choice =>
+        (branches) =>
+          branches[branch] ?? branches.at(-1),
+    ),
+    ...count(/\{\{-?\s*end\b/, 200).map((one) => without((index) => index === one)),
+    without(() => true),
+  ]
+}
+
+/** The object that a template describes. */
+function outlineOf(template: string, choose: Choice): JsonObject | undefined {
+  let closed = 0
   // For each open block: the text of its branches so far.
   const blocks: string[][] = [['']]
   const write = (text: string): void => {
@@ -37,7 +59,7 @@ function outlineOf(template: string, branch: number): JsonObject | undefined {
   }
   const close = (): void => {
     const branches = blocks.pop() ?? []
-    write(branches[branch] ?? branches.at(-1) ?? '')
+    write(choose(branches, closed++) ?? '')
   }
   let cursor = 0
   for (const { 0: action, index } of template.matchAll(ACTION)) {

@@ -3,7 +3,7 @@ import { getIn } from '../object/edit.js'
 import type { Json, JsonObject } from '../object/json.js'
 import { startsWith, type Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
-import { differences } from '../schema/compare.js'
+import { differences, type Difference } from '../schema/compare.js'
 import { prune } from '../schema/prune.js'
 import { isEnvelope, schemaAt } from '../schema/walk.js'
 import { planSteps } from './files.js'
@@ -49,7 +49,10 @@ export function keepsAnyValue(route: Route, path: Path): boolean {
   const [source, target] = schemasOf(route).map((root) => schemaAt(root, path))
   // With no schema of the old version, only a pack can vouch for fields that are out of sight.
   if (!source) return operations.length > 0 || !(target?.items ?? target)?.properties
-  return !target || [...differences(source, target, path)].every(({ change }) => ['added', 'default'].includes(change))
+  // A field that is left out must not come to mean another value.
+  const isHarmless = ({ change, from }: Difference): boolean =>
+    change === 'added' || (change === 'default' && from?.default === undefined)
+  return !target || [...differences(source, target, path)].every(isHarmless)
 }
 
 export function schemasOf({ from, version, schemas }: Route): [Schema | undefined, Schema | undefined] {

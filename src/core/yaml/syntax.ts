@@ -116,9 +116,18 @@ function* tokens(syntax: Syntax, start: number, end: number): Generator<CST.Toke
   yield* parser.end()
 }
 
-/** kubectl reads JSON objects that simply follow each other, as `jq` prints them. To YAML each is a stream of its own. */
+/** Where files were joined with `---`, each may have kept its byte order mark. */
+const INNER_MARK = /\uFEFF(?<=\n---[^\n]*\n.)|(?<=\n)\uFEFF(?=---)/g
+
+/** The parts of a text that YAML takes for streams of their own. */
 export function streamsOf(text: string): [number, number][] {
-  if (!/^\s*\{\s*"/.test(text) || /^---/m.test(text)) return [[0, text.length]]
+  if (/^\s*\{\s*"/.test(text) && !/^---/m.test(text)) return jsonObjectsIn(text)
+  const marks = text.includes('\uFEFF') ? Array.from(text.matchAll(INNER_MARK), ({ index }) => index) : []
+  return [-1, ...marks].map((mark, index) => [mark + 1, marks[index] ?? text.length])
+}
+
+/** kubectl reads JSON objects that simply follow each other, as `jq` prints them. */
+function jsonObjectsIn(text: string): [number, number][] {
   const starts = [0]
   let depth = 0
   let quoted = false

@@ -4,6 +4,7 @@ import { equal, isObject, own, type Json } from '../../core/object/json.js'
 import { mergedFields } from '../../core/yaml/parse.js'
 import { faultAt } from '../../core/yaml/syntax.js'
 import { firstOrigin, staysWithParent, targetOf, type Target } from './match.js'
+import { endsOpen } from './outline.js'
 import type { Slot } from './outline.js'
 import type { Printer } from './printer.js'
 
@@ -50,10 +51,11 @@ function* fields(parent: Target, printer: Printer): Generator<Piece> {
   yield* addedFields('first')
   for (const slot of slots) {
     const target = slot.isMerge ? keptMerge(parent, slot, written, printer) : staying.get(slot)
+    if (endsOpen(slot)) yield* addedFields(slot)
     yield target ? { target } : { vacated: slot }
     if (target && !slot.isMerge) written.set(target.key, target.value)
     else if (target) for (const [key, value] of mergedFields(target.value) ?? []) merged.set(key, value)
-    yield* addedFields(slot)
+    if (!endsOpen(slot)) yield* addedFields(slot)
   }
 }
 

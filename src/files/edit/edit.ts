@@ -6,7 +6,7 @@ import { ParseError, type Syntax } from '../../core/yaml/syntax.js'
 import { blockCollection } from './block.js'
 import { flowCollection } from './flow.js'
 import { descendant, Matching, targetOf, type Target } from './match.js'
-import { outline, type Slot } from './outline.js'
+import { endsOpen, outline, type Slot } from './outline.js'
 import { isJson, Printer } from './printer.js'
 
 /** A new value for a document, or for an item of a `List`. */
@@ -69,6 +69,13 @@ function replacementsFor(edits: Edit[]): Replacement[] {
       indent,
       new Printer(draft.origin, matching),
     )
+    const lastLine = syntax.text.slice(syntax.text.lastIndexOf('\n')).trim()
+    if (endsOpen(draft.origin) && text.includes(lastLine) && !text.trimEnd().endsWith(lastLine))
+      throw new ParseError(
+        syntax.file,
+        syntax.lineAt(to),
+        'a text that has to move ends the file; add a line end after it',
+      )
     return { ...replacement, text: syntax.text[to - 1] === '\n' ? text : text.replace(/\r?\n$/, '') }
   })
 }

@@ -119,6 +119,14 @@ function shareComments(slot: Slot): void {
   }
 }
 
+/** Whether a slot ends the file inside a block scalar. kustomize would read a line end after it as part of the value. */
+export function endsOpen(slot: Slot): boolean {
+  const { syntax, children, valueStart, valueEnd } = slot
+  const last = children.at(-1)
+  if (valueEnd < syntax.text.length || syntax.text.endsWith('\n')) return false
+  return last ? endsOpen(last) : /^[|>](?!\d?-)/.test(syntax.text.slice(valueStart, valueStart + 3))
+}
+
 export function commentsIn({ comments }: Syntax, from: number, to: number): Comment[] {
   const indexOf = (limit: number): number => countWhile(comments, ({ offset }) => offset < limit)
   return comments.slice(indexOf(from), indexOf(to))

@@ -1,12 +1,13 @@
-import { changesValue, movedPath, schemasOf } from '../../core/conversion/path-moves.js'
+import { changesValue, movedPath, nest, schemasOf } from '../../core/conversion/path-moves.js'
 import type { Route } from '../../core/conversion/routes.js'
 import { getIn } from '../../core/object/edit.js'
-import { equal } from '../../core/object/json.js'
+import { equal, isObject } from '../../core/object/json.js'
 import type { Path } from '../../core/object/path.js'
 import { schemaAt } from '../../core/schema/walk.js'
 import type { Context, Scope } from '../context.js'
+import { reportUnplaced } from '../objects.js'
 import type { Site } from '../site.js'
-import { bind, convertSelector, refuse, reportIfForOldFields, type Selection } from './selector.js'
+import { bind, convertSelector, refuse, reportIfForOldFields, stayingTypes, type Selection } from './selector.js'
 
 /** A key of a map, or the way in which a path chooses among a list's items. */
 type Step = { key: string } | { item: string }
@@ -53,16 +54,27 @@ const FIELD_SPEC: Notation = {
 }
 
 export function convertReplacement(site: Site, scope: Scope, context: Context): void {
-  const convert = (selector: Site, paths: Site[]): void => {
+  const convert = (selector: Site, paths: Site[], creates = false): void => {
     if (!selector.value) return
     const selection = convertSelector(selector, scope, context)
+    for (const path of creates ? paths : []) reportCreated(path, selection, context)
     for (const path of paths) convertPath(path, REPLACEMENT, selector, selection, context)
   }
   convert(site.field('source'), [site.field('source').field('fieldPath')])
   for (const target of site.field('targets').items()) {
-    convert(target.field('select'), target.field('fieldPaths').items())
+    convert(
+      target.field('select'),
+      target.field('fieldPaths').items(),
+      target.field('options').field('create').value === true,
+    )
     for (const rejected of target.field('reject').items()) convert(rejected, [])
   }
+}
+
+/** Reports a field that a replacement adds, and that its objects have no place for. */
+function reportCreated(site: Site, selection: Selection, context: Context): void {
+  const part = nest(pathOf(REPLACEMENT.parse(site.text ?? '')), '(copied)')
+  if (isObject(part)) for (const type of stayingTypes(selection, context)) reportUnplaced(site, part, type, context)
 }
 
 export function convertVar(site: Site, scope: Scope, context: Context): void {

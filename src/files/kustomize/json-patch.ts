@@ -27,7 +27,9 @@ export function convertJsonPatch(list: Site, selection: Selection, context: Cont
       const { value: operation } = item
       if (!isObject(operation)) return false
       const converted = convertOperation(operation, route)?.operation
-      return converted ? !equal(converted, operation) : movesPointer(operation.path, route)
+      if (converted) return !equal(converted, operation)
+      const part = partSetBy(item)
+      return movesPointer(operation.path, route) || (part !== undefined && planPartial(part, route).lost.length > 0)
     })
   for (const item of list.items()) reportLosses(item, selection, context)
   if (!selection.routes.some(Boolean)) return
@@ -62,12 +64,18 @@ export function convertJsonPatch(list: Site, selection: Selection, context: Cont
   }
 }
 
-/** The values that an operation sets, and that its objects would not hold. */
-function reportLosses(item: Site, selection: Selection, context: Context): void {
+/** What an operation says of an object. */
+function partSetBy(item: Site): JsonObject | undefined {
   const { value } = item.at('value')
   const path = parsePointer(item.at('path').value)?.path
   const part = path && value !== undefined && item.at('op').text !== 'test' ? nest(path, value) : undefined
-  if (!isObject(part)) return
+  return isObject(part) ? part : undefined
+}
+
+/** The values that an operation sets, and that its objects would not hold. */
+function reportLosses(item: Site, selection: Selection, context: Context): void {
+  const part = partSetBy(item)
+  if (!part) return
   for (const type of stayingTypes(selection, context)) reportUnplaced(item, part, type, context)
   for (const route of selection.routes.flatMap((each) => each ?? []))
     weigh(item, lossFindings(item, part, planPartial(part, route).lost, route), route.from, context)

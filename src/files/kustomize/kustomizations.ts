@@ -104,6 +104,7 @@ function united(selections: Selection[]): Selection {
     routes: [...new Set(selections.flatMap(({ routes }) => routes))],
     isElsewhere: selections.every(({ isElsewhere }) => isElsewhere),
     possible: selections.flatMap(({ possible = [] }) => possible),
+    unseenTypes: selections.flatMap(({ unseenTypes = [] }) => unseenTypes),
     isOpen: selections.some(({ isOpen }) => isOpen),
   }
 }

@@ -24,7 +24,7 @@ export function convertUntargetedPatch(site: Site, scope: Scope, context: Contex
   const { type } = site
   if (!type) return convertInside(site, context)
   const selection = select(site, { ...fieldsOf(type), name: site.at('metadata', 'name').text }, scope, context)
-  if (selection.isElsewhere) return context.routes.of(type) ? undefined : convertInside(site, context)
+  if (selection.isElsewhere && context.routes.of(type)) return
   convertMergePatch(site, selection, context)
   if (context.routes.of(type)) bind(site, selection)
 }

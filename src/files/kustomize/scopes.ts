@@ -30,7 +30,13 @@ export class Scopes {
 
   /** Every object of the files that `-f` names. They are read for this only when something selects or names one. */
   get all(): Scope {
-    return (this.#all ??= { objects: this.manifests.flatMap((file) => this.#objectsOf(file)), extent: 'unknown' })
+    return (this.#all ??= { objects: this.manifests.flatMap((file) => this.objectsIn(file)), extent: 'unknown' })
+  }
+
+  objectsIn(file: FileResult): Located[] {
+    const objects = this.#objects.get(file) ?? [...locate(file)]
+    this.#objects.set(file, objects)
+    return file.fault ? [] : objects
   }
 
   named(kind: string, name: string): Located[] {
@@ -107,18 +113,12 @@ export class Scopes {
 
   /** Of a Helm template's objects, only the types are known. */
   #withRendered(file: FileResult): Located[] {
-    const objects = this.#objectsOf(file)
+    const objects = this.objectsIn(file)
     if (!file.fault) return objects
     return templatesIn(file).map(({ type }) => {
       const object = { ...type, metadata: {} }
       return { object, whole: () => object, file }
     })
-  }
-
-  #objectsOf(file: FileResult): Located[] {
-    const objects = this.#objects.get(file) ?? [...locate(file)]
-    this.#objects.set(file, objects)
-    return file.fault ? [] : objects
   }
 }
 

@@ -20,6 +20,8 @@ export interface Selection {
   isElsewhere: boolean
   /** The routes that such objects may have to take, if the selector does not say which version they are in. */
   possible?: Route[]
+  /** The types of such objects, if the selector names their group and they need no conversion. */
+  unseenTypes?: TypeMeta[]
   /** Beside `objects`, it may select some that are not in the files. */
   isOpen?: boolean
 }
@@ -109,7 +111,9 @@ export function select(site: Site, selector: Selector, scope: Scope, context: Co
   if (isElsewhere && old[0])
     site.file.findings.push(finding('mention/selects-elsewhere', old[0].from, { line: site.field('version').line }))
   // Even in a whole overlay, an earlier patch may have given an object the name that is selected.
-  const unseen = { objects, isElsewhere, possible: old[0] ? [] : possible }
+  const isStaying = selector.group !== undefined && selector.kind !== undefined && possible.length === 0
+  const unseenTypes = isStaying ? routes.knownTypes.filter((type) => matchesType(selector, type)) : []
+  const unseen = { objects, isElsewhere, possible: old[0] ? [] : possible, unseenTypes }
   if (isElsewhere) return { ...unseen, routes: [] }
   return { ...unseen, routes: old, isOpen: scope.extent === 'partial' && !selector.name }
 }
@@ -121,8 +125,8 @@ export function reportIfForOldFields(site: Site, { possible }: Selection, change
 }
 
 /** The types of the selected objects that are not converted. */
-export function stayingTypes({ objects }: Selection, { routes }: Context): TypeMeta[] {
-  const types = objects.map(({ object: { apiVersion, kind } }) => ({ apiVersion, kind }))
+export function stayingTypes({ objects, unseenTypes = [] }: Selection, { routes }: Context): TypeMeta[] {
+  const types = [...unseenTypes, ...objects.map(({ object: { apiVersion, kind } }) => ({ apiVersion, kind }))]
   const distinct = new Map(types.map((type) => [`${type.kind} ${type.apiVersion}`, type]))
   return [...distinct.values()].filter((type) => !routes.of(type))
 }

@@ -46,7 +46,7 @@ export async function checkFiles(options: WithPackSet<FileCheckOptions>): Promis
   const { packs, signal, files = [] } = options
   const olds = distinct(await readDefinitions(options.from, signal))
   const targets = distinct(await readDefinitions(options.crds, signal))
-  const repository = options.objects && (await readRepository(options.objects, signal))
+  const repository = options.objects && (await readRepository(options.objects, { signal }))
   const manifests = repository && manifestsFor(repository, [...olds, ...targets])
   const ownOf = (crd: CrdManifest): Manifest[] | undefined => manifests?.filter(({ object }) => isOfKind(object, crd))
   const blank = (target: CrdManifest): CheckedCrd => ({

@@ -37,9 +37,12 @@ export function addRepositoryFindings(
       const crd = checked.find(
         ({ target: { spec } }) => type?.kind === spec.names.kind && groupOf(type.apiVersion) === spec.group,
       )
-      if (found.code === 'mention' || found.code === 'decision') unseen.push(`${file}:${line}`)
-      if (found.code === 'error')
-        (crd ?? checked[0])?.findings.add(finding('manifest-unknown/unconverted', { reason: found.message }), place)
+      if (found.code === 'decision') unseen.push(`${file}:${line}`)
+      if (found.code === 'error' || found.code === 'mention')
+        (crd ?? checked.find(({ target }) => found.message.includes(target.spec.group)) ?? checked[0])?.findings.add(
+          finding('manifest-unknown/unconverted', { reason: found.message }),
+          place,
+        )
       if (found.code !== 'loss' || !crd || isMovedByWebhook(crd, found)) continue
       const loss = asLoss(found, crd.route && offeredPackFor(crd.route, options))
       if (!reported.has(keyOf(crd, loss, place))) crd.findings.add(loss, place)

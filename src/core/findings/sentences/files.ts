@@ -81,6 +81,10 @@ export const FILE_SENTENCES = {
     ...NEEDS_ACCEPT,
     message: `stays in ${apiVersion}, because --crds has no CRD for the kind ${kind}`,
   }),
+  'unconverted/outside': ({ apiVersion, file }: { apiVersion: string; file: string }): Sentences => ({
+    ...NEEDS_ACCEPT,
+    message: `builds ${file}, which stays in ${apiVersion}. Name that file with -f too`,
+  }),
   'unconverted/no-successor': ({ apiVersion, kind }: TypeMeta): Sentences => ({
     ...NEEDS_ACCEPT,
     message: `stays in ${apiVersion}, because neither a pack nor the CRDs give the kind ${kind} one successor`,
