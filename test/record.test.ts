@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
 import { until } from './support/cli.js'
@@ -216,6 +217,8 @@ describe('a rescue that is given its pack only later', () => {
       1,
       [{ name: 'b', paths: ['spec.mode'] }],
     ])
+    // managedFields tell the time in whole seconds.
+    await setTimeout(1100)
     await w.at('v2').patch(w.ref('b'), { spec: { mode: 'Burst' } })
     expect((await w.withPack('--accept=unknown-shape')).code).toBe(0)
     expect((await cluster.sandbox.stored(w.name)).map(({ spec }) => spec)).toEqual([
