@@ -219,7 +219,7 @@ describe('a rescue that is given its pack only later', () => {
     ])
     // managedFields tell the time in whole seconds.
     await setTimeout(1100)
-    await w.at('v2').patch(w.ref('b'), { spec: { mode: 'Burst' } })
+    await cluster.kubectl(['patch', w.name, 'b', '--type=merge', '--patch={"spec":{"mode":"Burst"}}'])
     expect((await w.withPack('--accept=unknown-shape')).code).toBe(0)
     expect((await cluster.sandbox.stored(w.name)).map(({ spec }) => spec)).toEqual([
       { mode: 'Burst' },
