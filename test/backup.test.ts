@@ -124,6 +124,14 @@ test('a run leaves an Event on its CRD, however it ends', async () => {
 })
 
 describe('crdshift backup', () => {
+  test('saves a CRD that -f drops from its group', async () => {
+    const w = await glazed()
+    const { spec, ...crd } = w.crd('v1')
+    const names = { kind: 'Gadget', plural: 'gadgets' }
+    const other = { ...crd, metadata: { name: `gadgets.${w.group}` }, spec: { ...spec, names } }
+    expect((await backUp('-f', bundleOf(other))).json.crds).toEqual([{ name: w.name, objects: 1, problem: null }])
+  })
+
   test('saves what -f would change, only reads, and leads back from an upgrade by another tool', async () => {
     const [w, same] = [await glazed(), await glazed()]
     await w.apply('v1', 'b', { size: 2, glaze: 'shino' })

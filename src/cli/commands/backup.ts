@@ -20,7 +20,7 @@ import { log, print, printJson, type Line } from '../output.js'
 export function createCommand(signal: AbortSignal): CommandUnknownOpts {
   const command = new Command('backup')
     .description('Save CRDs and their objects, and change nothing. Run it before any tool upgrades those CRDs.')
-    .argument('[crds...]', 'CRD names or globs (default: those that -f would change, or else all)')
+    .argument('[crds...]', 'CRD names or globs (default: those that -f would change or drop, or else all)')
     .addOption(filenameFlag)
     .addOption(kustomizeFlag)
     .addOption(backupDirFlag)

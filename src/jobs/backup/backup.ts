@@ -17,17 +17,16 @@ import { heldAgainst } from '../../core/record/resume.js'
 import { keepsValues } from '../../core/schema/widen.js'
 import { readCrds } from '../../files/read.js'
 import type { Client } from '../../kube/client.js'
-import { ApiError, explainForbidden, ignoreGone } from '../../kube/errors.js'
+import { ApiError } from '../../kube/errors.js'
 import { clusterIdentity } from '../../kube/identity.js'
 import { allCrds, namedCrds } from '../../kube/resolve.js'
-import { crdsOf } from '../../kube/resource.js'
 import { Backup } from '../../run/backup/backup.js'
 import { readStored } from '../../run/proof/objects.js'
 
 export interface BackupOptions {
   /** Names or globs. Default: every CRD, unless `changedBy` is given. */
   crds?: readonly string[]
-  /** New CRDs, as files, folders or objects. Those of the cluster's that they would change are saved too. */
+  /** New CRDs, as files, folders or objects. Those of the cluster's that they would change, or that their groups no longer have, are saved too. */
   changedBy?: string | readonly (string | KubeObject)[]
   /** Where the backup folder goes. Default: `crdshift-backup`. */
   backupDir?: string
@@ -78,13 +77,17 @@ export async function* runBackup(client: Client, options: BackupOptions): AsyncG
 
 async function chooseCrds(client: Client, { crds = [], changedBy, signal }: BackupOptions): Promise<Crd[]> {
   const chosen = await namedCrds(client, crds, signal)
-  if (crds.length === 0 && !changedBy) for await (const crd of allCrds(client, signal)) chosen.push(crd)
-  for (const target of changedBy ? await readCrds(changedBy, signal) : []) {
-    const name = `${target.spec.names.plural}.${target.spec.group}`
-    const live = await crdsOf(client, { signal }).get({ name }).catch(ignoreGone).catch(explainForbidden)
-    if (live && wouldChange(target, live)) chosen.push(live)
-  }
+  if (crds.length > 0 && !changedBy) return chosen
+  const targets = changedBy ? await readCrds(changedBy, signal) : undefined
+  for await (const live of allCrds(client, signal)) if (!targets || isAtRisk(live, targets)) chosen.push(live)
   return [...new Map(chosen.map((crd) => [crd.metadata.name, crd])).values()]
+}
+
+/** A CRD that a release drops from one of its groups is at the greatest risk, since a tool that prunes deletes it. */
+function isAtRisk(live: Crd, targets: CrdManifest[]): boolean {
+  const siblings = targets.filter(({ spec }) => spec.group === live.spec.group)
+  const target = siblings.find(({ spec }) => spec.names.plural === live.spec.names.plural)
+  return target ? wouldChange(target, live) : siblings.length > 0
 }
 
 /** In doubt it says yes. A dry run would be exact, but needs the permission to write. */
