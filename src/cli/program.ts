@@ -28,7 +28,7 @@ export const COMMANDS: Record<string, [summary: string, load: Load]> = {
 export async function createProgram(args: readonly string[], signal: AbortSignal): Promise<Command> {
   const { version } = JSON.parse(readPackageFile('package.json')) as { version: string }
   const program = new Command('crdshift')
-    .description('Move Kubernetes APIs from one version to the next, with no downtime and no lost field.')
+    .description('Move Kubernetes APIs from one version to the next, with no lost field.')
     .version(version)
     .exitOverride()
     .configureHelp({ subcommandTerm: (command) => command.name() })
