@@ -128,7 +128,7 @@ describe('crdshift backup', () => {
     const w = await glazed()
     const { spec, ...crd } = w.crd('v1')
     const names = { kind: 'Gadget', plural: 'gadgets' }
-    const other = { ...crd, metadata: { name: `gadgets.${w.group}` }, spec: { ...spec, names } }
+    const other = { ...crd, metadata: { name: `gadgets.${w.group}` }, spec: { ...(spec as Loose), names } }
     expect((await backUp('-f', bundleOf(other))).json.crds).toEqual([{ name: w.name, objects: 1, problem: null }])
   })
 

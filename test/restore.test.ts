@@ -355,6 +355,35 @@ describe('after --pause-api', () => {
   })
 })
 
+test('does not bring back two versions that serve converted between, until serve runs again', async () => {
+  const w = await storedAsV1(cluster, { specs: { v1: OLD_SPEC, v2: NEW_SPEC } }, { a: { size: 1 } })
+  const pack = packFor(w.group, STEPS)
+  const serving = async () => {
+    const serve = await startServe(cluster, ['--pack', pack])
+    await serve.printed('elected leader')
+    return () => (serve.child.kill('SIGTERM'), serve.done)
+  }
+  const stop = await serving()
+  const target = bundleOf(w.crd('v2', { specs: { v2: NEW_SPEC } }))
+  const upgrade = (...flags: string[]) =>
+    cluster.cli(['upgrade', '-f', target, '--pack', pack, ...planFlags(), ...flags])
+  expect(await upgrade('--keep-old')).toMatchObject({ code: 0 })
+  const { backup } = (await upgrade()).json
+  await stop()
+
+  const refused = await restoreFrom(backup, '--pack', pack)
+  expect([refused.code, findingsIn(refused.json.check, 'unconverted')[0]]).toMatchObject([
+    1,
+    { next: expect.stringContaining('crdshift serve') },
+  ])
+  expect(await crdState(cluster, w.name)).toMatchObject({ versions: ['v2'] })
+
+  await serving()
+  expect(await restoreFrom(backup, '--pack', pack)).toMatchObject({ code: 0 })
+  expect(await crdState(cluster, w.name)).toMatchObject({ strategy: 'Webhook' })
+  expect(await w.at('v1').patch(w.ref('a'), { metadata: { labels: { a: 'b' } } })).toMatchObject({ spec: { size: 1 } })
+})
+
 describe('under serve --take-over', () => {
   async function takenOver() {
     const { conversion } = await conversionWebhook(() => undefined)

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { crdsOf } from '../src/kube/resource.js'
 import { killPoints, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
@@ -124,6 +124,26 @@ test('where the releases share no version and a field moves, it refuses without 
     metadata: { managedFields: [{ fieldsV1: { 'f:spec': { 'f:replicas': {} } } }] },
   })
   expect(serve.output.stderr).not.toContain('migration started')
+})
+
+test('a version that is only added is not served before serve has registered', async () => {
+  const w = await onlyV1(PLAIN, { a: { size: 3 } })
+  const both = bundleOf(w.crd('v1', { specs: { v1: PLAIN, v2: object({ replicas: integer }) } }))
+  const pack = packFor(w.group, "{ move: { from: 'spec.size', to: 'spec.replicas' } }")
+  const serve = await startServe(cluster, ['--pack', pack])
+  await serve.printed('elected leader')
+  serve.child.kill('SIGSTOP')
+  onTestFinished(() => void serve.child.kill('SIGCONT'))
+  const v2 = async () =>
+    (await crdsOf(cluster.client).get({ name: w.name })).spec.versions.find(({ name }) => name === 'v2')
+
+  const run = cluster.cli(['upgrade', '-f', both, '--pack', pack, ...planFlags()])
+  await until(v2)
+  expect(await v2()).toMatchObject({ served: false })
+  serve.child.kill('SIGCONT')
+
+  expect(await run).toMatchObject({ code: 0 })
+  expect(await w.at('v2').get(w.ref('a'))).toMatchObject({ spec: { replicas: 3 } })
 })
 
 test('a webhook that is going first converts what a trim by hand had hidden', async () => {

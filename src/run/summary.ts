@@ -5,6 +5,7 @@ import type { Pack } from '../core/pack/pack.js'
 import { isExposed, isPaused } from '../core/record/pause.js'
 import { recordOf, workInProgress, type RunRecord } from '../core/record/record.js'
 import { recordedSource } from '../files/sources.js'
+import { conversionBeforeServe } from '../kube/conversion-webhook.js'
 import type { RunSummary, Unfinished } from './backup/summary.js'
 import { changesOf, type Goal } from './goal.js'
 
@@ -35,7 +36,7 @@ export function summaryOf(
     .flatMap(({ fresh }) => fresh)
     .map(({ metadata: { name = '' }, spec }) => ({ name, spec, isNew: true, converts: false }))
   const found = batches.flatMap(changesOf).map(({ name, found: crd, isResumed }) => {
-    return [name, { storedVersions: storedVersions(crd), unfinished: unfinishedOn(crd, isResumed) }] as const
+    return [name, { ...asFound(crd), unfinished: unfinishedOn(crd, isResumed) }] as const
   })
   return {
     job: manner.job,
@@ -93,4 +94,8 @@ function declaredPacks({ named }: PackSet): Record<string, JsonObject> {
         : []
     }),
   )
+}
+
+export function asFound(crd: Crd): { storedVersions: string[]; hadServe?: true } {
+  return { storedVersions: storedVersions(crd), ...(conversionBeforeServe(crd) && { hadServe: true }) }
 }

@@ -22,6 +22,7 @@ import { clusterIdentity } from '../../kube/identity.js'
 import { allCrds, namedCrds } from '../../kube/resolve.js'
 import { Backup } from '../../run/backup/backup.js'
 import { readStored } from '../../run/proof/objects.js'
+import { asFound } from '../../run/summary.js'
 
 export interface BackupOptions {
   /** Names or globs. Default: every CRD, unless `changedBy` is given. */
@@ -55,7 +56,7 @@ export interface BackupResult {
 export async function* runBackup(client: Client, options: BackupOptions): AsyncGenerator<BackupEvent, void> {
   const { signal } = options
   const crds = await chooseCrds(client, options)
-  const found = Object.fromEntries(crds.map((crd) => [crd.metadata.name, { storedVersions: storedVersions(crd) }]))
+  const found = Object.fromEntries(crds.map((crd) => [crd.metadata.name, asFound(crd)]))
   const backup = new Backup(options.backupDir, { job: 'backup', found, cluster: await clusterIdentity(client, signal) })
   const saved: SavedKind[] = []
   for (const crd of crds) {

@@ -27,7 +27,7 @@ import { lastSteps, permissionsFor, readSources } from './plan.js'
 import { findDeleted, permissionsToRecreate, recreate } from './recreate.js'
 import { findOthers, restoredBy, type Runs } from './runs.js'
 import { requireSamePack } from './same-pack.js'
-import { findSavedCrds, withoutTraces } from './saved-crds.js'
+import { findSavedCrds, withoutTraces, type SavedCrd } from './saved-crds.js'
 import { describeUpgrade, findAdded, requireWayBack, type UpgradedCrd } from './upgraded.js'
 import { restoreValues, surveyValues, type RestoredValues, type ValueSources } from './values.js'
 import { awaitsWebhook, endServe, nameWebhook, targetOf } from './webhooks.js'
@@ -142,11 +142,12 @@ function withValues(all: RestoredValues[], values: RestoredValues): RestoredValu
   ]
 }
 
-/** What the old CRD was like in itself is what the user asks for. */
-const AS_BEFORE: Intent[] = ['subresource-changed', 'scale-unusable', 'unconverted', 'uncopied'].map((code) => ({
-  code,
-  reason: 'it was so before the upgrade',
-}))
+/** What the old CRD was like in itself is what the user asks for. If `serve` converted it, it was never without a webhook. */
+function asBefore({ name, runs }: SavedCrd): Intent[] {
+  const hadServe = runs[0]?.summary?.found?.[name]?.hadServe
+  const codes = ['subresource-changed', 'scale-unusable', 'uncopied', ...(hadServe ? [] : ['unconverted'])]
+  return codes.map((code) => ({ code, reason: 'it was so before the upgrade' }))
+}
 
 /** Takes the CRDs that the cluster still has to the old ones. `last` are the steps that follow, for the plan. */
 async function* upgradeBack(
@@ -166,14 +167,14 @@ async function* upgradeBack(
   let hasRun = false
   if (crds.length === 0) return { upgrade, hasRun }
 
-  const derived = new Map<string, Intent[]>()
-  for (const each of sources) derived.set(each.crd.name, await findDerived(each))
+  const intended = new Map<string, Intent[]>()
+  for (const each of sources) intended.set(each.crd.name, [...asBefore(each.crd), ...(await findDerived(each))])
   const settings = {
     ...options,
     crds,
     files: [join(first.folder, CRDS_FILE)],
     pauseApi: sources.some(({ crd }) => crd.pauses),
-    intended: (crd: string) => [...AS_BEFORE, ...(derived.get(crd) ?? [])],
+    intended: (crd: string) => intended.get(crd) ?? [],
     confirmErrors: confirmErrors && ((steps: PlanStep[], codes: string[]) => confirmErrors([...steps, ...last], codes)),
     confirm: (steps: PlanStep[]) => confirm([...steps, ...last]),
   }

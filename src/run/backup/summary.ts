@@ -41,6 +41,14 @@ const unfinishedShape = z.object({
   mayHaveTaken: z.boolean(),
 })
 
+/** What `crds.yaml` cannot hold of a CRD. */
+const foundShape = z.object({
+  storedVersions: texts,
+  /** It named the webhook of `serve`, which its saved form lacks. */
+  hadServe: z.boolean().optional(),
+  unfinished: unfinishedShape.optional(),
+})
+
 const endingShape = z.object({
   /** Its audit accounted for every object, so the backup shows all that the run did. */
   isAccounted: z.boolean(),
@@ -71,8 +79,7 @@ const summaryShape = z.object({
   /** It went on from a record of format 1, which names no backup. */
   followsUnnamedRun: z.boolean().optional(),
   targets: z.array(targetShape),
-  /** By CRD: what `crds.yaml` cannot hold. */
-  found: z.record(z.string(), z.object({ storedVersions: texts, unfinished: unfinishedShape.optional() })).optional(),
+  found: z.record(z.string(), foundShape).optional(),
   /** Absent while the run goes on, and after a kill. */
   ending: endingShape.optional(),
   /** Format 1: the paths that were given up or found lost, and how many documents each file held. */

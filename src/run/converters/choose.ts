@@ -68,9 +68,11 @@ function webhookSourceOf(route: Route, { serveIsRunning, goesBack = false }: Cir
   const knowsSources = sources.every((version) => hasVersion(target, version))
   if (usesWebhook(target) && isUnproved && hasWork && (!liveWorks || knowsSources)) return 'target'
   if (liveWorks) return 'present'
+  // `serve` registers in a CRD that gets another version, whether or not this command was given its pack.
+  const servesMore =
+    !usesWebhook(target) && target.spec.versions.some(({ name, served }) => served && !hasVersion(live, name))
+  if (serveIsRunning && (sources.length > 0 || servesMore)) return 'serve'
   if (sources.length === 0) return undefined
-  // `serve` registers in the bridge whether or not this command was given its pack.
-  if (serveIsRunning) return 'serve'
   // A run that has converted some objects cannot go on without converting the rest.
   if (earlier?.converts) return 'missing'
 

@@ -181,7 +181,7 @@ function preparedSpec(route: Route, source: WebhookSource, crd: Crd): CrdSpec | 
     // Until `serve` has registered, a request for the new version would be converted by pruning.
     .map((version) => ({ ...version, storage: false, served: source !== 'serve' }))
   const isNeeded = route.isUnreadable || (migrates && (coming.length > 0 || !equal(versions, crd.spec.versions)))
-  if (source !== 'target' && !isNeeded) return undefined
+  if (source !== 'target' && !isNeeded && !(source === 'serve' && coming.length > 0)) return undefined
   const conversion = source === 'target' ? target.spec.conversion : undefined
   return fitted(route, { ...crd.spec, versions: [...versions, ...coming], conversion })
 }

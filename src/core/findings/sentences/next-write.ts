@@ -8,7 +8,7 @@ type Refusal = Through & { reason: string; write: Write; isWrongType?: boolean }
 
 const WRITES: Record<Write, string> = { update: 'every write', status: 'a status update', apply: 'server-side apply' }
 
-const CONVERT = 'Give the CRD a conversion webhook, or stop serving that version.'
+const CONVERT = 'Give the CRD a conversion webhook, as "crdshift serve" does, or stop serving that version.'
 
 function describeRefusal({ version, reason, write, isKnown }: Refusal, when: string = ''): string {
   return `${reason}, so ${WRITES[write]} through ${version} ${isKnown ? 'fails' : `would fail${when}`}`
