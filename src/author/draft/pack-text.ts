@@ -42,7 +42,7 @@ function hopLines({ from, to, entries, unasked }: DraftedHop): string[] {
   return [
     `      - from: ${flow(from)}`,
     `        to: ${flow(to)}`,
-    `        steps:${hasSteps(entries) ? '' : ' []'}`,
+    `        steps:${hasSteps(entries) ? '' : ' [] # Take out the brackets when you add a step.'}`,
     ...lines(entries, ' '.repeat(10)),
     ...(unasked
       ? comment(`No object sets ${count(unasked, 'other field')} that would need an answer.`, ' '.repeat(10))

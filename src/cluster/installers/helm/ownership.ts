@@ -39,6 +39,6 @@ export function helmRelease(crd: Metadata): Installer | undefined {
     source: { kind: 'release', ...release },
     isIdle: true,
     suspend: `Let nobody run "helm upgrade" or "helm rollback" on ${formatRef(release)} until the run has ended.`,
-    resume: `Upgrade the release with the chart that has these CRDs. With --release and --chart, "crdshift check" shows what Helm would do to them.`,
+    resume: `Upgrade the release to the chart that has these CRDs, or roll it back to that. With --release and --chart, "crdshift check" shows what Helm would do to them.`,
   }
 }
