@@ -249,7 +249,10 @@ test('validate mutates and then validates files, and gives the line of each find
   expect(stdout).toContain(`${file}:11: error: Widget w6: spec.size: at most 10\n`)
   expect(stdout).toContain(`${file}:13: error: Widget w1: apiVersion: size.example.com reads v1, and no pack converts`)
   const passed = await cli(['validate', '-f', '-', '--pack', pack, '-o', 'json'], { input: widget('v1', 5) })
-  expect([passed.code, passed.json]).toEqual([0, { passed: true, checked: 1, skipped: 0, findings: [] }])
+  expect([passed.code, passed.json]).toEqual([
+    0,
+    { passed: true, checked: 1, skipped: 0, findings: [], unreadable: [] },
+  ])
   expect(await cli(['validate', '-f', file, '--pack', 'karpenter'])).toMatchObject({ code: 2 })
 })
 

@@ -100,7 +100,7 @@ test('a JSON patch that selects by the target namespace loses that, with consent
 
 test('without --pack, a Flux manifest is left alone, and its CRDs show that it needs the pack', async () => {
   const input = kustomization('dev')
-  expect(await cli(['convert', '-f-', '--to=v1'], { input })).toMatchObject({ code: 0, stdout: input })
+  expect(await cli(['convert', '-f-', '--to=v1'], { input })).toMatchObject({ code: 1, stdout: input })
   expect(await convert(input)).toMatchObject({
     code: 1,
     stdout: input,

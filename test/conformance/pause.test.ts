@@ -161,7 +161,8 @@ test('all of Flux goes from its old release to its new in one command, and back,
   const before = await objects()
 
   const bundle = upstreamPath('upgrades/flux/new')
-  const manifests = bundleOf(...before.map(({ app }) => ({ ...app, status: undefined })))
+  // As they were applied, since a default that a manifest spells out counts as a value.
+  const manifests = bundleOf(...before.map(({ app }) => ({ ...app, spec: FLUX_SPECS[app.kind], status: undefined })))
   const live = await resultOf(check(cluster.client, { crds: bundle }))
   await expectSameFromFiles(live, 'upgrades/flux/old', 'upgrades/flux/new', manifests)
 
