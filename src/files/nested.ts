@@ -96,7 +96,9 @@ function convertReference(site: Site, owner: Site, context: Context): string[] {
 function convertGroupAndKind(site: Site, context: Context): string[] {
   const field = site.at('apiGroup').text ? 'apiGroup' : 'group'
   const versionField = site.at('version').text || !site.at(field).text ? 'version' : 'apiVersion'
-  const [group, version, kind] = [field, versionField, 'kind'].map((key) => site.at(key).text)
+  const group = site.at(field).text
+  const version = site.at(versionField).text
+  const kind = site.at('kind').text
   if (!version && !(group && kind)) return reportRenamedKind(site, context)
   const [route] = context.routes.types
     .filter((type) => (kind ? type.kind === kind : group !== undefined))

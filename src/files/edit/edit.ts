@@ -69,8 +69,7 @@ function replacementsFor(edits: Edit[]): Replacement[] {
       indent,
       new Printer(draft.origin, matching),
     )
-    const lastLine = syntax.text.slice(syntax.text.lastIndexOf('\n')).trim()
-    if (endsOpen(draft.origin) && text.includes(lastLine) && !text.trimEnd().endsWith(lastLine))
+    if (endsOpen(draft.origin) && movesLastLine(syntax.text, text))
       throw new ParseError(
         syntax.file,
         syntax.lineAt(to),
@@ -78,6 +77,11 @@ function replacementsFor(edits: Edit[]): Replacement[] {
       )
     return { ...replacement, text: syntax.text[to - 1] === '\n' ? text : text.replace(/\r?\n$/, '') }
   })
+}
+
+function movesLastLine(before: string, after: string): boolean {
+  const lastLine = before.slice(before.lastIndexOf('\n')).trim()
+  return after.includes(lastLine) && !after.trimEnd().endsWith(lastLine)
 }
 
 function match(edits: Edit[], matching: Matching): Map<ParsedDocument, Draft> {

@@ -86,7 +86,8 @@ export class Scopes {
    * installed from, or no file defines it, or some Kustomization builds one of these folders from it.
    */
   #isFromHere(owner: Site): boolean {
-    const [kind, name] = ['kind', 'name'].map((key) => owner.at('spec', 'sourceRef', key).text)
+    const kind = owner.at('spec', 'sourceRef', 'kind').text
+    const name = owner.at('spec', 'sourceRef', 'name').text
     const { objects } = this.all
     const isDefined = objects.some(({ object }) => object.kind === kind && object.metadata.name === name)
     const buildsLocalFolder = ({ object, whole, file }: Located): boolean => {

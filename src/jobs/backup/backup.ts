@@ -78,9 +78,9 @@ export async function* runBackup(client: Client, options: BackupOptions): AsyncG
 
 async function chooseCrds(client: Client, { crds = [], changedBy, signal }: BackupOptions): Promise<Crd[]> {
   const chosen = await namedCrds(client, crds, signal)
-  if (crds.length > 0 && !changedBy) return chosen
   const targets = changedBy ? await readCrds(changedBy, signal) : undefined
-  for await (const live of allCrds(client, signal)) if (!targets || isAtRisk(live, targets)) chosen.push(live)
+  if (targets || crds.length === 0)
+    for await (const live of allCrds(client, signal)) if (!targets || isAtRisk(live, targets)) chosen.push(live)
   return [...new Map(chosen.map((crd) => [crd.metadata.name, crd])).values()]
 }
 

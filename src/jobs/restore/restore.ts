@@ -27,7 +27,7 @@ import { lastSteps, permissionsFor, readSources } from './plan.js'
 import { findDeleted, permissionsToRecreate, recreate } from './recreate.js'
 import { findOthers, restoredBy, type Runs } from './runs.js'
 import { requireSamePack } from './same-pack.js'
-import { findSavedCrds, withoutTraces, type SavedCrd } from './saved-crds.js'
+import { findSavedCrds, withoutTraces } from './saved-crds.js'
 import { describeUpgrade, findAdded, requireWayBack, type UpgradedCrd } from './upgraded.js'
 import { restoreValues, surveyValues, type RestoredValues, type ValueSources } from './values.js'
 import { awaitsWebhook, endServe, nameWebhook, targetOf } from './webhooks.js'
@@ -143,8 +143,9 @@ function withValues(all: RestoredValues[], values: RestoredValues): RestoredValu
 }
 
 /** What the old CRD was like in itself is what the user asks for. If `serve` converted it, it was never without a webhook. */
-function asBefore({ name, runs }: SavedCrd): Intent[] {
-  const hadServe = runs[0]?.summary?.found?.[name]?.hadServe
+function asBefore(name: string, sources: ValueSources[]): Intent[] {
+  const saved = sources.find(({ crd }) => crd.name === name)?.crd
+  const hadServe = saved?.runs[0]?.summary?.found?.[name]?.hadServe
   const codes = ['subresource-changed', 'scale-unusable', 'uncopied', ...(hadServe ? [] : ['unconverted'])]
   return codes.map((code) => ({ code, reason: 'it was so before the upgrade' }))
 }
@@ -167,14 +168,14 @@ async function* upgradeBack(
   let hasRun = false
   if (crds.length === 0) return { upgrade, hasRun }
 
-  const intended = new Map<string, Intent[]>()
-  for (const each of sources) intended.set(each.crd.name, [...asBefore(each.crd), ...(await findDerived(each))])
+  const derived = new Map<string, Intent[]>()
+  for (const each of sources) derived.set(each.crd.name, await findDerived(each))
   const settings = {
     ...options,
     crds,
     files: [join(first.folder, CRDS_FILE)],
     pauseApi: sources.some(({ crd }) => crd.pauses),
-    intended: (crd: string) => intended.get(crd) ?? [],
+    intended: (crd: string) => [...asBefore(crd, sources), ...(derived.get(crd) ?? [])],
     confirmErrors: confirmErrors && ((steps: PlanStep[], codes: string[]) => confirmErrors([...steps, ...last], codes)),
     confirm: (steps: PlanStep[]) => confirm([...steps, ...last]),
   }
