@@ -384,6 +384,28 @@ test('does not bring back two versions that serve converted between, until serve
   expect(await w.at('v1').patch(w.ref('a'), { metadata: { labels: { a: 'b' } } })).toMatchObject({ spec: { size: 1 } })
 })
 
+test('creates a deleted CRD that serve converted with one version, and adds the other once serve runs', async () => {
+  const w = await storedAsV1(cluster, { specs: { v1: OLD_SPEC, v2: NEW_SPEC } }, { a: { size: 1 } })
+  const pack = packFor(w.group, STEPS)
+  const serve = await startServe(cluster, ['--pack', pack])
+  await serve.printed('elected leader')
+  const { backup } = (await cluster.cli(['backup', w.name, '--backup-dir', scratch(), '-o', 'json'])).json
+  await cluster.kubectl(['delete', 'crd', w.name])
+  serve.child.kill('SIGTERM')
+  await serve.done
+
+  expect(await restoreFrom(backup)).toMatchObject({
+    code: 1,
+    json: { todo: expect.arrayContaining([expect.stringContaining('Start serve')]) },
+  })
+  expect(await crdState(cluster, w.name)).toMatchObject({ versions: ['v1'] })
+
+  await (await startServe(cluster, ['--pack', pack])).printed('elected leader')
+  expect(await restoreFrom(backup)).toMatchObject({ code: 0 })
+  await w.at('v2').patch(w.ref('a'), { metadata: { labels: { a: 'b' } } })
+  expect(await w.stored('a')).toMatchObject({ spec: { size: 1 } })
+})
+
 describe('under serve --take-over', () => {
   async function takenOver() {
     const { conversion } = await conversionWebhook(() => undefined)

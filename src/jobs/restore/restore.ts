@@ -30,7 +30,7 @@ import { requireSamePack } from './same-pack.js'
 import { findSavedCrds, withoutTraces } from './saved-crds.js'
 import { describeUpgrade, findAdded, requireWayBack, type UpgradedCrd } from './upgraded.js'
 import { restoreValues, surveyValues, type RestoredValues, type ValueSources } from './values.js'
-import { awaitsWebhook, endServe, nameWebhook, targetOf } from './webhooks.js'
+import { awaitsServe, awaitsWebhook, endServe, nameWebhook, targetOf } from './webhooks.js'
 
 export interface RestoreOptions extends PlanOptions {
   /** The backup folder of any run of the upgrade. Without `packs`, it takes the backup's, unless they are code. */
@@ -114,6 +114,11 @@ export async function* runRestore(
       )
       result.values.push(...values)
       result.todo.push(...todo)
+      for (const { name } of deleted.filter(awaitsServe)) {
+        const reason = `${name} has only its storage version, since "crdshift serve" converted between its versions. Start serve, and run the same command again.`
+        result.todo.push(reason)
+        open.push(finding('incomplete', { reason }))
+      }
       if (!isWhole) open.push(finding('incomplete', { reason: 'not every object was created again' }))
     } else if (step.action === 'restore-values') {
       for (const each of kept) result.values = withValues(result.values, await restoreValues(each))
@@ -144,8 +149,7 @@ function withValues(all: RestoredValues[], values: RestoredValues): RestoredValu
 
 /** What the old CRD was like in itself is what the user asks for. If `serve` converted it, it was never without a webhook. */
 function asBefore(name: string, sources: ValueSources[]): Intent[] {
-  const saved = sources.find(({ crd }) => crd.name === name)?.crd
-  const hadServe = saved?.runs[0]?.summary?.found?.[name]?.hadServe
+  const hadServe = sources.some(({ crd }) => crd.name === name && crd.hadServe)
   const codes = ['subresource-changed', 'scale-unusable', 'uncopied', ...(hadServe ? [] : ['unconverted'])]
   return codes.map((code) => ({ code, reason: 'it was so before the upgrade' }))
 }

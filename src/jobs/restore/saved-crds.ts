@@ -25,6 +25,8 @@ export interface SavedCrd {
   runs: SavedRun[]
   /** The last of them that found it as it was before the first. Its objects are newer than the earlier runs'. */
   start: number
+  /** `serve` converted it, and `old` lacks that webhook. */
+  hadServe: boolean
   /** Undefined if it has been deleted. */
   live: Crd | undefined
   /** It has been deleted since, and its objects with it, even if it has been installed again. */
@@ -56,6 +58,7 @@ export async function findSavedCrds(
         ...beforeFirstRun(run, saved, runs),
         runs: own,
         start,
+        hadServe: run.summary?.found?.[name]?.hadServe === true,
         live,
         isReplaced,
         recreatedAt: backAt,

@@ -21,9 +21,14 @@ export function awaitsWebhook({ old, live, isReplaced, pauses }: SavedCrd & { pa
   return (pauses === true || needsNoConversion) && usesWebhook(old) && !isBack
 }
 
+/** Whether a deleted CRD would come back with several versions and nothing to convert between them. */
+export function awaitsServe({ old, live, hadServe }: SavedCrd): boolean {
+  return !live && hadServe && !usesWebhook(old) && old.spec.versions.length > 1
+}
+
 /** The CRD under which the objects go back. With one version, it needs no webhook. */
 export function targetOf(crd: SavedCrd): CrdManifest {
-  if (!awaitsWebhook(crd)) return crd.old
+  if (!awaitsWebhook(crd) && !awaitsServe(crd)) return crd.old
   const versions = [{ ...storageVersion(crd.old), served: true }]
   return { ...crd.old, spec: { ...crd.old.spec, versions, conversion: { strategy: 'None' } } }
 }
