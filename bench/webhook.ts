@@ -120,7 +120,7 @@ export async function benchWebhook() {
       contenders.push(contender('crdshift serve, a NodePool', karpenter))
     }
     for (let warming = 0; warming < 20; warming++) for (const each of contenders) await each.run()
-    await compare('One-object ConversionReviews of 2 KB', 41, contenders)
+    await compare('One-object ConversionReviews of 2 KB', 121, contenders)
   } finally {
     await Promise.all(servers.filter((server) => server.kill()).map((server) => once(server, 'exit')))
     await sandbox.stop()

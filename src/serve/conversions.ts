@@ -63,6 +63,8 @@ export function serveConversions(
     }
   })
 
+  const observe = (kind: string, ms: number): void => durations.observe({ kind }, ms / 1000)
+
   function convert(object: KubeObject, apiVersion: string): KubeObject | Promise<KubeObject> {
     const { kind } = object
     const converter = converterFor(converters, groupOf(object.apiVersion), kind)
@@ -88,7 +90,8 @@ export function serveConversions(
         lookedUp,
         onStepError,
       })
-      durations.observe({ kind }, (performance.now() - startedAt) / 1000)
+      // The API server is waiting, so this is counted once it has its answer.
+      process.nextTick(observe, kind, performance.now() - startedAt)
       return answerProbe(converted)
     }
     const wanted = converter.conversion.lookup?.(object, to)

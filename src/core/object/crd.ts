@@ -141,12 +141,12 @@ export function schemaOf({ spec }: { spec: CrdSpec }, version: CrdVersion): Sche
 
 /** The version part of `group/version`. */
 export function versionOf(apiVersion: string): string {
-  return apiVersion.slice(apiVersion.lastIndexOf('/') + 1)
+  return apiVersion.slice(apiVersion.indexOf('/') + 1)
 }
 
 /** The group part of `group/version`; empty for the core group. */
 export function groupOf(apiVersion: string): string {
-  return apiVersion.slice(0, Math.max(0, apiVersion.lastIndexOf('/')))
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')))
 }
 
 /** Kubernetes' version priority, highest first: v2, v1, v1beta2, v1beta1, v1alpha1, then other names alphabetically. */

@@ -97,7 +97,8 @@ function readBody(request: IncomingMessage, response: ServerResponse, use: (body
 function respond(response: ServerResponse, answer: Answer, close: boolean): void {
   const { status, body, contentType = 'text/plain; charset=utf-8' } = answer
   if (close) response.setHeader('connection', 'close')
-  // Nothing reads the date, and every header costs both ends time on each review.
+  else response.removeHeader('connection')
+  // Every header costs both ends time on each review. Nothing reads the date, and HTTP/1.1 keeps a connection unasked.
   response.sendDate = false
   response.writeHead(status, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }).end(body)
 }

@@ -64,7 +64,7 @@ export function extending(
     makesItems: true,
     combine(value, present, { usesFormerRules }) {
       const { added, list, at } = layout(value, usesFormerRules ? undefined : present)
-      return list.toSpliced(at, 0, ...added)
+      return at === 0 ? [...added, ...list] : [...list, ...added]
     },
     separate(combined, value, present) {
       if (!Array.isArray(combined)) return [undefined, combined]

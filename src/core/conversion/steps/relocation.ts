@@ -32,7 +32,9 @@ export function relocation({ from, to, step }: Ends, arrival: Arrival): Relocati
   // Both edits are made in one copy of the paths' common parent, which is then put back once.
   const depth = Math.min(shared, from.length - 1, to.length - 1)
   const parentPath = from.slice(0, depth)
-  const key = String(to[depth])
+  const source = from.slice(depth)
+  const target = to.slice(depth)
+  const key = String(target[0])
 
   function undo(object: JsonObject, value: Json, present: Json | undefined): JsonObject {
     const combined = getIn(object, to)
@@ -45,14 +47,15 @@ export function relocation({ from, to, step }: Ends, arrival: Arrival): Relocati
     paths: [from, to],
     inputs: [{ path: from }],
     run: withUndo(step, (object, context) => {
-      const value = getIn(object, from)
+      const holder = getIn(object, parentPath) as JsonObject
+      const value = getIn(holder, source)
       if (value === undefined) {
         if (context.trail && apart && getIn(object, to) !== undefined) context.trail.leave(step, LEAVE_ALONE)
         // The parent only held the value, and would pass for it if it stayed.
         const isStranded = isHoist && !context.usesFormerRules && isObject(getIn(object, to))
         return isStranded ? setIn(object, to, undefined) : object
       }
-      const present = apart ? getIn(object, to) : undefined
+      const present = apart ? getIn(holder, target) : undefined
       // In a file, a key with nothing after it is no value, so it neither replaces one nor becomes an item.
       if (value === null && context.file && (present !== undefined || arrival.makesItems)) {
         context.trail?.leave(step, LEAVE_ALONE)
@@ -62,10 +65,10 @@ export function relocation({ from, to, step }: Ends, arrival: Arrival): Relocati
         run: (now) => undo(now, value, present),
         trace: arrival.trace && ((path) => arrival.trace?.(path, value, present)),
       })
-      const parent = setIn(getIn(object, parentPath) as JsonObject, from, undefined, depth)
+      const parent = setIn(holder, source, undefined)
       const moved = arrival.combine(value, present, context)
       // Hoisting `a.b` to `a` replaces the parent.
-      const placed = to.length === depth + 1 ? moved : setIn(own(parent, key), to, moved, depth + 1)
+      const placed = target.length === 1 ? moved : setIn(own(parent, key), target, moved, 1)
       if (placed === undefined) return setIn(object, parentPath, setIn(parent, [key], undefined))
       put(parent, key, placed)
       return setIn(object, parentPath, parent)

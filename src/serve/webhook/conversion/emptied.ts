@@ -2,7 +2,7 @@ import type { Converter, Schemas } from '../../../core/conversion/converter.js'
 import { remainderText } from '../../../core/conversion/remainder/annotation.js'
 import { versionOf, type Schema } from '../../../core/object/crd.js'
 import { setIn } from '../../../core/object/edit.js'
-import type { Json, JsonObject } from '../../../core/object/json.js'
+import { entries, type Json } from '../../../core/object/json.js'
 import { ownership } from '../../../core/object/ownership.js'
 import type { Path } from '../../../core/object/path.js'
 import type { KubeObject } from '../../../core/object/types.js'
@@ -14,12 +14,13 @@ import { fieldSchema } from '../../../core/schema/walk.js'
  * webhook unless the schema allows it.
  */
 export function withEmptiedParents<T extends KubeObject>(object: T, converter: Converter, schemas?: Schemas): T {
+  if (!holdsNull(object, 'metadata')) return object
   const valuesOf = (candidate: T): number =>
     converter.versions
       .map((to) => countValues(converter.applySteps(candidate, to, { schemas, onStepError: () => undefined })))
       .reduce((sum, each) => sum + each)
   let result = object
-  for (const { path, isAllowed } of nullParents(object, schemas?.get(versionOf(object.apiVersion)), [], [])) {
+  for (const { path, isAllowed } of nullParents(object, schemas?.get(versionOf(object.apiVersion)), [])) {
     if (isAllowed && (remainderText(object) === undefined || isWrittenByClient(object, path))) continue
     const filled = setIn(result, path, {})
     if (!isAllowed || valuesOf(filled) > valuesOf(result)) result = filled
@@ -29,18 +30,19 @@ export function withEmptiedParents<T extends KubeObject>(object: T, converter: C
 
 type NullParent = { path: Path; isAllowed: boolean }
 
-/** It runs on every conversion, so it allocates only for what it finds. */
-function nullParents(value: Json, schema: Schema | undefined, at: Path[number][], found: NullParent[]): NullParent[] {
-  if (value === null && schema?.type === 'object') found.push({ path: [...at], isAllowed: schema.nullable === true })
-  if (!schema || typeof value !== 'object' || value === null) return found
-  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-    const child = (value as JsonObject)[key]
-    if (typeof child !== 'object') continue
-    at.push(key)
-    nullParents(child, typeof key === 'number' ? schema.items : fieldSchema(schema, key), at, found)
-    at.pop()
-  }
-  return found
+function nullParents(value: Json | undefined, schema: Schema | undefined, path: Path): NullParent[] {
+  if (value === null) return schema?.type === 'object' ? [{ path, isAllowed: schema.nullable === true }] : []
+  if (!schema || typeof value !== 'object') return []
+  if (Array.isArray(value)) return value.flatMap((item, index) => nullParents(item, schema.items, [...path, index]))
+  return entries(value).flatMap(([key, child]) => nullParents(child, fieldSchema(schema, key), [...path, key]))
+}
+
+/** Few objects do, and this look is much cheaper than one that follows the schema. */
+function holdsNull(value: Json | undefined, skipped?: string): boolean {
+  if (typeof value !== 'object' || value === null) return value === null
+  if (Array.isArray(value)) return value.some((item) => holdsNull(item))
+  for (const key in value) if (key !== skipped && holdsNull(value[key])) return true
+  return false
 }
 
 /** Whoever writes a null comes to own it, whereas nobody owns the null that an apply leaves behind. */
