@@ -7,6 +7,8 @@ import { createProgram } from './program.js'
 
 // Where memory is plentiful, V8 lets the heap grow to four times what is in use. A long run makes that much garbage.
 setFlagsFromString('--heap-growing-percent=50')
+// A pack's syntax tree outlives its parse, from which V8 would conclude that every manifest's does too.
+setFlagsFromString('--no-allocation-site-pretenuring')
 
 const interruption = new AbortController()
 for (const [name, status] of [

@@ -43,7 +43,7 @@ export function convertValue(site: Site, owner: Site, context: Context): void {
   if (RECORDS.includes(key)) return
   for (const { name } of context.mentions.in(key))
     site.file.findings.push(finding('mention', { name }, { line: site.line }))
-  if (isPatchEntry(site)) return context.convertPatch(site, owner)
+  if (isPatchEntry(site, value)) return context.convertPatch(site, owner)
   if (typeof value === 'string') return reportText(site, owner, context)
   if (typeof value !== 'object') return
   if (isManifest(value)) return convertNested(site, context)
@@ -60,11 +60,11 @@ export function convertValue(site: Site, owner: Site, context: Context): void {
     if (!handled.includes(String(child.path.at(-1)))) convertValue(child, owner, context)
 }
 
-function isPatchEntry(site: Site): boolean {
+function isPatchEntry(site: Site, value: Json | undefined): boolean {
   const [list, index] = site.path.slice(-2)
   const isListed = typeof index === 'number' && PATCH_LISTS.includes(String(list))
   if (isListed && list === 'patchesStrategicMerge') return site.type !== undefined || /\n/.test(site.text ?? '')
-  return site.at('patch').value !== undefined && (isListed || isObject(site.at('target').value))
+  return isObject(value) && value.patch !== undefined && (isListed || isObject(value.target))
 }
 
 function convertNested(site: Site, context: Context): void {
@@ -121,7 +121,8 @@ function convertGroupAndKind(site: Site, context: Context): string[] {
 /** `{ kind, name }` may be a reference to an object of these files whose kind is renamed. */
 function reportRenamedKind(site: Site, { objectsNamed, routes }: Context): string[] {
   if (!routes.from) return []
-  const [kind = '', name = ''] = ['kind', 'name'].map((key) => site.at(key).text)
+  const kind = site.at('kind').text ?? ''
+  const name = site.at('name').text ?? ''
   if (objectsNamed(kind, name).some(({ object }) => (routes.of(object)?.to.kind ?? kind) !== kind))
     site.file.findings.push(finding('mention', { name: `the kind ${kind}` }, { line: site.at('kind').line }))
   return []
@@ -129,9 +130,11 @@ function reportRenamedKind(site: Site, { objectsNamed, routes }: Context): strin
 
 /** The fields that Argo CD's `ignoreDifferences` and Flux's `driftDetection` pass over. */
 function reportPointers(site: Site, { routes }: Context): void {
-  const [selector, list] = site.at('target').value ? [site.at('target'), 'paths'] : [site, 'jsonPointers']
-  const [group, kind] = ['group', 'kind'].map((key) => selector.at(key).text)
-  for (const pointer of site.at(list).items()) {
+  const isFlux = Boolean(site.at('target').value)
+  const selector = isFlux ? site.at('target') : site
+  for (const pointer of site.at(isFlux ? 'paths' : 'jsonPointers').items()) {
+    const group = selector.at('group').text
+    const kind = selector.at('kind').text
     const moving = routes.types
       .filter((type) => type.kind === kind && [undefined, groupOf(type.apiVersion)].includes(group))
       .flatMap((type) => routes.of(type) ?? [])

@@ -119,7 +119,7 @@ function subjectOf(site: Site): Subject {
 
 function findingsOf(site: Site, plan: FilePlan): Finding[] {
   const { route } = plan
-  const object = { ...subjectOf(site), type: route.from }
+  const object = { type: route.from, ...subjectOf(site) }
   const version = versionIn(route)
   if (plan.error !== undefined) return [finding('error', { reason: plan.error }, { ...object, line: site.line })]
   const at = (path: Path): Subject & { path: string } => ({
@@ -145,7 +145,7 @@ export function lossFindings(
   ends: Ends,
   schema?: Schema,
 ): Finding[] {
-  const subject = { ...subjectOf(site), type: ends.from }
+  const subject = { type: ends.from, ...subjectOf(site) }
   return lost.map(({ path, cause }) =>
     finding(
       'loss/in-file',

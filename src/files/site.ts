@@ -43,14 +43,17 @@ export class Site {
   }
 
   get text(): string | undefined {
-    return typeof this.value === 'string' ? this.value : undefined
+    const { value } = this
+    return typeof value === 'string' ? value : undefined
   }
 
   /** The `apiVersion` and `kind`, if it has both. */
   get type(): TypeMeta | undefined {
-    const apiVersion = this.at('apiVersion').text
-    const kind = this.at('kind').text
-    return apiVersion && kind ? { apiVersion, kind } : undefined
+    const { value } = this
+    const { apiVersion, kind } = isObject(value) ? value : {}
+    return apiVersion && kind && typeof apiVersion === 'string' && typeof kind === 'string'
+      ? { apiVersion, kind }
+      : undefined
   }
 
   get line(): number {
@@ -121,6 +124,6 @@ export class Site {
   edits(): Edit[] {
     const { document, value, moves } = this.draft
     if (value === document.value) return []
-    return [{ at: [] }, ...moves].map((move) => ({ ...move, document, after: getIn(value, move.at) ?? null }))
+    return [{ at: [] }, ...moves].map((move) => ({ document, after: getIn(value, move.at) ?? null, ...move }))
   }
 }

@@ -50,11 +50,11 @@ export class Converter {
     const from = versionOf(object.apiVersion)
     if (from === toVersion) return object
     const { bare, remainder } = detach(object)
-    const whole = this.#convertWhole(bare, toVersion, remainder, options)
+    const versions = new Map(remainder.versions)
+    const whole = this.#convertWhole(bare, toVersion, remainder, options, versions)
     const schema = options.schemas?.get(toVersion)
     const fitted = schema ? fit(whole, schema) : whole
     const pruned = fitted === whole ? undefined : diffResource(fitted, whole, schema)
-    const { versions } = remainder
     if (!pruned && versions.size === 0) return fitted
     const standing = standingUnder(options.schemas?.get(from) ?? {}, bare)
     const valid = { ...remainder.valid, [from]: standing, [toVersion]: undefined }
@@ -109,23 +109,33 @@ export class Converter {
   }
 
   /** No edit is to blame for an error that the object had before, or for any under a schema that has changed since. */
-  #convertWhole(bare: KubeObject, toVersion: string, remainder: Remainder, options: ConvertOptions): KubeObject {
+  #convertWhole(
+    bare: KubeObject,
+    toVersion: string,
+    remainder: Remainder,
+    options: ConvertOptions,
+    next?: Remainder['versions'],
+  ): KubeObject {
     const { schemas, lookedUp, file, onStepError } = options
     const schema = schemas?.get(toVersion)
     const before = schema && errorsBefore(own(remainder.valid, toVersion), schema)
-    if (!before) return this.#runHops(bare, toVersion, remainder, options)
-    const saved = { ...remainder, versions: new Map(remainder.versions) }
-    const restored = this.#runHops(bare, toVersion, remainder, options)
-    if (errorsIn(restored, schema, before).length === 0) return restored
+    const restored = this.#runHops(bare, toVersion, remainder, options, next)
+    if (!before || errorsIn(restored, schema, before).length === 0) return restored
     const trial = { schemas, lookedUp, file, onStepError: onStepError && ((): void => undefined) }
     const chosen = withoutDefaults(bare, schemas?.get(versionOf(bare.apiVersion)))
     const plain = this.#runHops(bare, toVersion, { versions: new Map() }, trial)
-    const undefaulted = this.#runHops(chosen, toVersion, saved, trial)
+    const undefaulted = this.#runHops(chosen, toVersion, remainder, trial)
     return withoutConflicts({ restored, plain, undefaulted }, schema, before)
   }
 
-  /** At each hop, applies the remainder's patch for the next version and saves one for the version being left. */
-  #runHops(bare: KubeObject, toVersion: string, { pruned, versions }: Remainder, options: ConvertOptions): KubeObject {
+  /** At each hop, applies the remainder's patch for the version ahead. In `next`, it saves one for the version being left. */
+  #runHops(
+    bare: KubeObject,
+    toVersion: string,
+    { pruned, versions }: Remainder,
+    options: ConvertOptions,
+    next?: Remainder['versions'],
+  ): KubeObject {
     const { lookedUp, file, implied, onStepError, trail, schemas } = options
     // The reverse is tried without the lookup, whose result may have changed by the time the object is converted back.
     const trial: RunContext = { onStepError: onStepError && ((): void => undefined) }
@@ -137,10 +147,11 @@ export class Converter {
       object = this.#runHop(operations, source, to, { lookedUp, file, implied, onStepError, trail })
       const saved = versions.get(to)
       if (saved) object = this.#restore(object, saved, source, hop, schemas, trial)
-      versions.delete(to)
+      if (!next) continue
+      next.delete(to)
       const lost = diffResource(run(undo, inputFor(undo, object), trial), source, schemas?.get(from))
-      if (lost) versions.set(from, lost)
-      else versions.delete(from)
+      if (lost) next.set(from, lost)
+      else next.delete(from)
     }
     return object
   }

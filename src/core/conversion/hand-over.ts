@@ -35,6 +35,7 @@ export function planHandOvers(
   files: readonly string[],
 ): HandOvers {
   const result: HandOvers = { moves: [], questions: [] }
+  if (!routes.some((route) => route?.converter.conversion.handOver)) return result
   const find = finder(objects, files)
   const referrers = new Map<number, Referrer[]>()
   objects.forEach((object, index) => {

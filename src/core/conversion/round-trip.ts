@@ -5,7 +5,7 @@ import { findLosses, type Loss } from '../schema/loss.js'
 import type { Converter, ConvertOptions } from './converter.js'
 import { Trail } from './trail.js'
 
-interface Options extends ConvertOptions {
+interface Options extends Pick<ConvertOptions, 'schemas' | 'lookedUp' | 'file' | 'onStepError'> {
   /** Takes out what the target's schema cannot hold. Without it, only what the steps lose is measured. */
   narrow?: (object: KubeObject, schema: Schema) => KubeObject
 }
@@ -23,10 +23,11 @@ export interface RoundTrip {
 /** Converts an object with no remainder, and converts the result back to see what it lacks. */
 export function roundTrip(converter: Converter, object: KubeObject, to: string, options: Options): RoundTrip {
   const from = versionOf(object.apiVersion)
-  const { schemas, file, narrow } = options
+  const { schemas, lookedUp, file, onStepError, narrow } = options
   const trail = new Trail()
   const kept: Path[] = []
-  const whole = converter.applySteps(object, to, { ...options, trail, implied: (path) => void kept.push(path) })
+  const implied = (path: Path): void => void kept.push(path)
+  const whole = converter.applySteps(object, to, { schemas, lookedUp, file, onStepError, trail, implied })
   const schema = schemas?.get(to)
   const converted = schema && narrow ? narrow(whole, schema) : whole
   const quiet = file && { ask: (): void => undefined, implied: (): void => undefined }

@@ -55,7 +55,9 @@ export function own<T>(object: Record<string, T> | undefined, key: string): T | 
 
 /** The entries that JSON would write. */
 export function entries(object: JsonObject): [string, Json][] {
-  return Object.entries(object).filter((entry): entry is [string, Json] => entry[1] !== undefined)
+  const defined: [string, Json][] = []
+  for (const key in object) if (object[key] !== undefined) defined.push([key, object[key]])
+  return defined
 }
 
 /** Deep equality, whatever the key order. */

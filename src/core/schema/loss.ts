@@ -26,6 +26,7 @@ export function findLosses(
   schema: Schema,
   bookkeeping: readonly string[] = [],
 ): Loss[] {
+  if (equal(before, after)) return []
   const ignored = [REMAINDER_ANNOTATION, ...bookkeeping]
   const losses = [...compare(content(before, ignored), content(after, ignored), { schema, path: [] })]
   return losses.map((loss) =>

@@ -1,5 +1,5 @@
 import { CST, isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml'
-import { copy } from '../object/edit.js'
+import { copy, put } from '../object/edit.js'
 import { entries, isObject, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import { readPlain, type ScalarValue } from './scalars.js'
@@ -48,7 +48,7 @@ export function parseFile(
   firstLine: number = 1,
   budget: Budget = { left: LIMITS.expansion },
 ): ParsedFile {
-  const syntax: ParsedFile = { ...syntaxOf(text, file, firstLine), documents: [] }
+  const syntax: ParsedFile = { documents: [], ...syntaxOf(text, file, firstLine) }
   withoutEnvironment(() => {
     for (const tree of treesOf(syntax)) {
       const source = read(syntax, tree.root, budget)
@@ -190,15 +190,14 @@ class Reader {
   /** The last of two equal keys wins, and `<<` counts as its fields written in its place, both as in kubectl. */
   #map(node: YAMLMap.Parsed): Measured {
     const map: Measured<JsonObject> = { value: {}, size: 1, height: 1 }
-    const fields: [string, Json][] = []
     for (const pair of node.items) {
       include(map, this.read(pair.key))
       const value = include(map, this.read(pair.value))
-      if (!isMergeKey(pair.key)) fields.push([this.#keyOf(pair.key), value])
-      else for (const field of mergedFields(value) ?? this.#fail(pair.key, '<< takes only maps')) fields.push(field)
+      if (!isMergeKey(pair.key)) put(map.value, this.#keyOf(pair.key), value)
+      else
+        for (const field of mergedFields(value) ?? this.#fail(pair.key, '<< takes only maps')) put(map.value, ...field)
     }
-    // Unlike assignment, this makes `__proto__` an ordinary key.
-    return { ...map, value: Object.fromEntries(fields) }
+    return map
   }
 
   #keyOf(node: ParsedNode): string {

@@ -1,5 +1,7 @@
 export type ScalarValue = null | boolean | number | bigint | string
 
+/** No keyword is longer than five letters, or starts with one of these. */
+const SURELY_TEXT = /^(?:[a-eg-mp-su-xz]|[a-z].{5})/i
 const NULL = /^(?:~|null|Null|NULL|)$/
 const TRUE = /^(?:y|Y|yes|Yes|YES|on|On|ON|true|True|TRUE)$/
 const FALSE = /^(?:n|N|no|No|NO|off|Off|OFF|false|False|FALSE)$/
@@ -12,6 +14,7 @@ const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i
  * first, and `1:30`, dates and `0o644` as in the second.
  */
 export function readPlain(text: string): ScalarValue {
+  if (SURELY_TEXT.test(text)) return text
   if (NULL.test(text)) return null
   if (TRUE.test(text)) return true
   if (FALSE.test(text)) return false

@@ -1,4 +1,4 @@
-import { Composer, CST, Parser, type ErrorCode, type ParsedNode, type YAMLError } from 'yaml'
+import { Composer, CST, Parser, Schema, type ErrorCode, type ParsedNode, type YAMLError } from 'yaml'
 import { CrdshiftError } from '../object/errors.js'
 import { LenientLexer } from './lexer.js'
 
@@ -46,6 +46,8 @@ export interface Tree {
   end: number
 }
 
+const ALL_TEXT = new Schema({ schema: 'failsafe', resolveKnownTags: false })
+
 // The library's own messages quote the text.
 const REASONS: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: 'a double-quoted string has an unknown escape',
@@ -77,7 +79,7 @@ export function* treesOf(syntax: Syntax): Generator<Tree> {
 
 export function* treesBetween(syntax: Syntax, from: number, to: number): Generator<Tree> {
   // The library looks for duplicate keys in quadratic time, and kubectl accepts them.
-  const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false })
+  const composer = new Composer({ schema: ALL_TEXT, uniqueKeys: false })
   let start = from
   for (const { errors, contents, range } of composer.compose(tokens(syntax, from, to), true, to)) {
     const error = errors.find((each) => !isAcceptedByKubectl(each, syntax.text))

@@ -43,10 +43,10 @@ function* fields(parent: Target, printer: Printer): Generator<Piece> {
   const places = placeAddedFields(parent, staying, printer)
   const written = new Map<string | number, Json>()
   const merged = new Map<string | number, Json>()
-  function* addedFields(place: Slot | 'first'): Generator<Piece> {
-    for (const target of places.get(place) ?? [])
-      if (!equal(merged.get(target.key), target.value) || firstOrigin([target])) yield { target }
-  }
+  const addedFields = (place: Slot | 'first'): Piece[] =>
+    (places.get(place) ?? [])
+      .filter((target) => !equal(merged.get(target.key), target.value) || firstOrigin([target]))
+      .map((target) => ({ target }))
 
   yield* addedFields('first')
   for (const slot of slots) {

@@ -63,7 +63,7 @@ function replacementsFor(edits: Edit[]): Replacement[] {
   return [...match(edits, matching)].map(([document, draft]) => {
     const { syntax, from, start, to, style, indent } = draft.origin
     const replacement = { syntax, document, value: draft.value, from, start, to }
-    if (matching.isIntact(draft)) return { ...replacement, text: syntax.text.slice(from, to) }
+    if (matching.isIntact(draft)) return { text: syntax.text.slice(from, to), ...replacement }
     const text = (style === 'flow' ? flowCollection : blockCollection)(
       draft,
       indent,
@@ -75,7 +75,7 @@ function replacementsFor(edits: Edit[]): Replacement[] {
         syntax.lineAt(to),
         'a text that has to move ends the file; add a line end after it',
       )
-    return { ...replacement, text: syntax.text[to - 1] === '\n' ? text : text.replace(/\r?\n$/, '') }
+    return { text: syntax.text[to - 1] === '\n' ? text : text.replace(/\r?\n$/, ''), ...replacement }
   })
 }
 
@@ -96,7 +96,7 @@ function match(edits: Edit[], matching: Matching): Map<ParsedDocument, Draft> {
     const draft = drafts.get(edit.document)
     const target = descendant<Target>(draft, edit.at)
     const slot = descendant(draft?.origin, edit.at)
-    return draft && target && slot ? [{ ...edit, draft, target, slot }] : []
+    return draft && target && slot ? [{ draft, target, slot, ...edit }] : []
   })
 
   // Match by the most reliable evidence first: declared moves, then position, then imports, then equal content.

@@ -1,6 +1,6 @@
 import { groupBy } from '../../core/object/groups.js'
 import { entries, equal, isEmpty, isObject, stringifyJson, type Json } from '../../core/object/json.js'
-import type { Path } from '../../core/object/path.js'
+import { startsWith, type Path } from '../../core/object/path.js'
 import { walk, type Slot } from './outline.js'
 
 /** A field or list item of the intended document. */
@@ -15,8 +15,8 @@ export interface Target {
 
 export function targetOf(value: Json, key: string | number = '', parent?: Target): Target {
   const target: Target = { parent, children: [], key, value }
-  const fields = Array.isArray(value) ? [...value.entries()] : isObject(value) ? entries(value) : []
-  target.children = fields.map(([name, child]) => targetOf(child, name, target))
+  if (Array.isArray(value)) target.children = value.map((item, index) => targetOf(item, index, target))
+  else if (isObject(value)) target.children = entries(value).map(([name, child]) => targetOf(child, name, target))
   return target
 }
 
@@ -48,9 +48,16 @@ export class Matching {
     const visit = (parent: Slot, path: Path, parentTo: Path | undefined): void => {
       for (const slot of parent.children) {
         if (slot.isMerge) continue
-        const to = trace([...path, slot.key])
-        if (to && !(parentTo && equal([...to], [...parentTo, slot.key]))) this.claim(descendant(root, to), slot)
-        visit(slot, [...path, slot.key], to)
+        const from = [...path, slot.key]
+        const to = trace(from)
+        const goesAlong =
+          to &&
+          parentTo &&
+          to[parentTo.length] === slot.key &&
+          to.length === parentTo.length + 1 &&
+          startsWith(to, parentTo)
+        if (to && !goesAlong) this.claim(descendant(root, to), slot)
+        visit(slot, from, to)
       }
     }
     visit(source, [], [])

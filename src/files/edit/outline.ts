@@ -55,9 +55,27 @@ export function outline({ syntax, root, valueAt }: Source): Slot {
     const hasBrackets = node !== null && /[[{]/.test(text.charAt(node.range[0]))
     const style = !isCollection(node) ? 'leaf' : !node.flow ? 'block' : hasBrackets ? 'flow' : 'leaf'
     const indent = inFlow ? (indentAt(text, start) ?? parent.indent) : start - lineStart(text, start)
-    const offsets = { from, start, mark: start, valueStart: start, valueEnd: start, to: start }
-    const contents = { node, value: valueAt(node), children: [], above: [], inside: [], beside: [] }
-    return { syntax, parent, key: '', isMerge: false, style, inFlow, indent, ...offsets, ...contents }
+    return {
+      syntax,
+      parent,
+      children: [],
+      key: '',
+      isMerge: false,
+      node,
+      value: valueAt(node),
+      style,
+      inFlow,
+      indent,
+      from,
+      start,
+      mark: start,
+      valueStart: start,
+      valueEnd: start,
+      to: start,
+      above: [],
+      inside: [],
+      beside: [],
+    }
   }
 
   function close(slot: Slot): Slot {
