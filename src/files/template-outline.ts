@@ -5,15 +5,17 @@ import { entries, equal, isObject, type Json, type JsonObject } from '../core/ob
 import type { Path } from '../core/object/path.js'
 import { parseDocuments } from '../core/yaml/parse.js'
 import { ParseError } from '../core/yaml/syntax.js'
+import { partsOf, PRINTED, variantsOf } from './template-variants.js'
 
-/** Stands for what an action prints. The check of a result passes over placeholders, and this one fits in a flow map. */
-const PRINTED = '$(printed)'
-const ACTION = /\{\{(?:(?!\{\{)[^])*?\}\}/g
+/** A template that can print in more ways is left to a person. */
+const MOST_VARIANTS = 2000
 
 /** What the template spells out must convert to itself, and what it prints must be in places that do not change. */
 export function needsNoOtherChange(template: string, route: Route): boolean {
-  return variantsOf(template).every((choose) => {
-    const outline = outlineOf(template, choose)
+  const variants: string[] = []
+  for (const text of variantsOf(partsOf(template))) if (variants.push(text) > MOST_VARIANTS) return false
+  return [...new Set(variants)].every((text) => {
+    const outline = outlineOf(text)
     if (!outline) return keepsAnyValue(route, ['spec'])
     const printed: Path[] = []
     const object = withoutPrinted(outline, [], printed) as JsonObject
@@ -27,59 +29,11 @@ export function needsNoOtherChange(template: string, route: Route): boolean {
   })
 }
 
-/** Picks what a condition or a loop prints, from the text of its branches. `index` counts them as they end. */
-type Choice = (branches: string[], index: number) => string | undefined
-
-/** The n-th branch of each condition, and then what is left when one condition, or every one, prints nothing. */
-function variantsOf(template: string): Choice[] {
-  const count = (word: RegExp, most: number): number[] => [...Array(Math.min(most, template.split(word).length)).keys()]
-  const without =
-    (isLeftOut: (index: number) => boolean): Choice =>
-    ([first = '', other], index) =>
-      isLeftOut(index) && !/^(apiVersion|kind):/m.test(first) ? other : first
-  return [
-    ...count(/\{\{-?\s*else\b/, 8).map(
-      (branch): Choice =>
-        (branches) =>
-          branches[branch] ?? branches.at(-1),
-    ),
-    ...count(/\{\{-?\s*end\b/, 200).map((one) => without((index) => index === one)),
-    without(() => true),
-  ]
-}
-
-/** The object that a template describes. */
-function outlineOf(template: string, choose: Choice): JsonObject | undefined {
-  let closed = 0
-  // For each open block: the text of its branches so far.
-  const blocks: string[][] = [['']]
-  const write = (text: string): void => {
-    const branches = blocks.at(-1) ?? []
-    branches.push(`${branches.pop()}${text}`)
-  }
-  const close = (): void => {
-    const branches = blocks.pop() ?? []
-    write(choose(branches, closed++) ?? '')
-  }
-  let cursor = 0
-  for (const { 0: action, index } of template.matchAll(ACTION)) {
-    write(template.slice(cursor, index))
-    cursor = index + action.length
-    const word = /^\{\{-?\s*(\/\*|\$\w*(?=\s*:?=)|\w*)/.exec(action)?.[1] ?? ''
-    const indent = /\bn?indent (\d+)/.exec(action)?.[1]
-    if (['if', 'with', 'range', 'define', 'block'].includes(word)) blocks.push([''])
-    else if (word === 'else' && blocks.length > 1) blocks.at(-1)?.push('')
-    else if (word === 'end' && blocks.length > 1) close()
-    else if (!/^(end$|else$|\/\*|\$)/.test(word)) write(indent ? `\n${' '.repeat(Number(indent))}${PRINTED}` : PRINTED)
-  }
-  write(template.slice(cursor))
-  while (blocks.length > 1) close()
+/** The object that a variant describes. */
+function outlineOf(variant: string): JsonObject | undefined {
   try {
     // What is printed on a line of its own becomes a field, so that it can stand beside others.
-    const text = (blocks[0]?.[0] ?? '').replace(
-      /^( *)\$\(printed\)[ \t\r]*$/gm,
-      (_, pad: string) => `${pad}${PRINTED}: x`,
-    )
+    const text = variant.replace(/^( *)\$\(printed\)[ \t\r]*$/gm, (_, pad: string) => `${pad}${PRINTED}: x`)
     const [document] = parseDocuments(text, '')
     return isObject(document?.value) ? document.value : undefined
   } catch (error) {
