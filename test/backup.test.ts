@@ -132,6 +132,14 @@ describe('crdshift backup', () => {
     expect((await backUp('-f', bundleOf(other))).json.crds).toEqual([{ name: w.name, objects: 1, problem: null }])
   })
 
+  test('saves a CRD of another group that -f drops from its Helm release', async () => {
+    const [kept, dropped] = [await glazed(), await glazed()]
+    const annotations = { 'meta.helm.sh/release-name': 'shop', 'meta.helm.sh/release-namespace': 'shops' }
+    for (const { name } of [kept, dropped]) await crdsOf(cluster.client).patch({ name }, { metadata: { annotations } })
+    const { crds } = (await backUp('-f', bundleOf(kept.next))).json
+    expect(crds.map(({ name }: Loose) => name).sort()).toEqual([kept.name, dropped.name].sort())
+  })
+
   test('saves what -f would change, only reads, and leads back from an upgrade by another tool', async () => {
     const [w, same] = [await glazed(), await glazed()]
     await w.apply('v1', 'b', { size: 2, glaze: 'shino' })

@@ -1,4 +1,5 @@
 import { renderAdvice } from '../../core/findings/command.js'
+import { releaseOf } from '../../cluster/installers/helm/ownership.js'
 import { finding } from '../../core/findings/finding.js'
 import { judge } from '../../core/findings/verdict.js'
 import {
@@ -27,7 +28,7 @@ import { asFound } from '../../run/summary.js'
 export interface BackupOptions {
   /** Names or globs. Default: every CRD, unless `changedBy` is given. */
   crds?: readonly string[]
-  /** New CRDs, as files, folders or objects. Those of the cluster's that they would change, or that their groups no longer have, are saved too. */
+  /** New CRDs, as files, folders or objects. Those of the cluster's that they would change, or that their groups or their Helm release no longer have, are saved too. */
   changedBy?: string | readonly (string | KubeObject)[]
   /** Where the backup folder goes. Default: `crdshift-backup`. */
   backupDir?: string
@@ -78,17 +79,23 @@ export async function* runBackup(client: Client, options: BackupOptions): AsyncG
 
 async function chooseCrds(client: Client, { crds = [], changedBy, signal }: BackupOptions): Promise<Crd[]> {
   const chosen = await namedCrds(client, crds, signal)
-  const targets = changedBy ? await readCrds(changedBy, signal) : undefined
-  if (targets || crds.length === 0)
-    for await (const live of allCrds(client, signal)) if (!targets || isAtRisk(live, targets)) chosen.push(live)
+  const all: Crd[] = []
+  if (changedBy || crds.length === 0) for await (const live of allCrds(client, signal)) all.push(live)
+  chosen.push(...(changedBy ? atRisk(all, await readCrds(changedBy, signal)) : all))
   return [...new Map(chosen.map((crd) => [crd.metadata.name, crd])).values()]
 }
 
-/** A CRD that a release drops from one of its groups is at the greatest risk, since a tool that prunes deletes it. */
-function isAtRisk(live: Crd, targets: CrdManifest[]): boolean {
-  const siblings = targets.filter(({ spec }) => spec.group === live.spec.group)
-  const target = siblings.find(({ spec }) => spec.names.plural === live.spec.names.plural)
-  return target ? wouldChange(target, live) : siblings.length > 0
+/** A CRD that the new ones drop from its group or its Helm release is at the greatest risk, since a tool that prunes deletes it. */
+function atRisk(all: Crd[], targets: CrdManifest[]): Crd[] {
+  const targetOf = ({ spec }: Crd): CrdManifest | undefined =>
+    targets.find((each) => each.spec.group === spec.group && each.spec.names.plural === spec.names.plural)
+  const releases = all.filter(targetOf).flatMap(({ metadata }) => releaseOf(metadata) ?? [])
+  const isDropped = ({ metadata, spec }: Crd): boolean =>
+    targets.some((each) => each.spec.group === spec.group) || releases.some((each) => equal(each, releaseOf(metadata)))
+  return all.filter((live) => {
+    const target = targetOf(live)
+    return target ? wouldChange(target, live) : isDropped(live)
+  })
 }
 
 /** In doubt it says yes. A dry run would be exact, but needs the permission to write. */
