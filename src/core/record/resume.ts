@@ -1,13 +1,13 @@
 import { crdshift, flagWords, withFlags, type Command } from '../findings/command.js'
 import type { Consent } from '../findings/consent.js'
 import { finding, type Finding } from '../findings/finding.js'
-import { schemaOf, storageVersion, type Crd, type CrdSpec } from '../object/crd.js'
+import { storageVersion, type Crd, type CrdSpec } from '../object/crd.js'
 import { isCode, sourceWords } from '../object/sources.js'
 import { firstOf } from '../object/text.js'
 import { chartCommand } from './chart.js'
 import { digestOf } from './copy.js'
 import { isExposed } from './pause.js'
-import { RECORD_ANNOTATIONS, recordOf, STORED_AS, unreadableRecordOn, workInProgress, type Job } from './record.js'
+import { hasMarked, RECORD_ANNOTATIONS, recordOf, unreadableRecordOn, workInProgress, type Job } from './record.js'
 
 /** The whole command that goes on with the run which a CRD records. Capitals stand for what format 1 did not record. */
 export function resumeCommand(crd: Crd, job: Job = workInProgress(crd) ?? 'upgrade'): Command {
@@ -33,8 +33,7 @@ export function restoreCommand(backup: string, packs: readonly string[]): Comman
 
 /** Whether an unfinished rescue has objects that only its pack can convert. */
 export function rescueNeedsPack(crd: Crd): boolean {
-  const { added } = recordOf(crd, 'rescue')
-  return crd.spec.versions.some((each) => added.includes(each.name) && schemaOf(crd, each).properties?.[STORED_AS])
+  return hasMarked(crd, recordOf(crd, 'rescue').added)
 }
 
 /** Why a job must keep off a CRD: its record is another job's, or cannot be read. */
