@@ -58,8 +58,9 @@ function relabelled(family: RevisionFamily, object: KubeObject, version: string)
 
 /** By release order, in which v2alpha1 follows v1. */
 function isOlder(version: string, than: string): boolean {
-  const [major, other] = [version, than].map((each) => Number.parseInt(each.slice(1)))
-  return major === other ? compareVersions(version, than) > 0 : Number(major) < Number(other)
+  const major = Number.parseInt(version.slice(1))
+  const other = Number.parseInt(than.slice(1))
+  return major === other ? compareVersions(version, than) > 0 : major < other
 }
 
 /** The labels for what a payload holds, and for nothing else. */

@@ -45,9 +45,11 @@ function checkString(value: string, schema: Schema, path: Path, verdict: Verdict
 function checkNumber(value: number | bigint, schema: Schema, path: Path, { errors }: Verdict): void {
   const { exclusiveMinimum, exclusiveMaximum } = schema
   // Against a whole number, the server drops the fraction of a bound or a factor.
-  const [minimum, maximum, multipleOf] = [schema.minimum, schema.maximum, schema.multipleOf].map((limit) =>
-    typeof limit === 'number' && jsonType(value) === 'integer' ? Math.trunc(limit) : limit,
-  )
+  const applied = (limit: Schema['minimum']): Schema['minimum'] =>
+    typeof limit === 'number' && jsonType(value) === 'integer' ? Math.trunc(limit) : limit
+  const minimum = applied(schema.minimum)
+  const maximum = applied(schema.maximum)
+  const multipleOf = applied(schema.multipleOf)
   const refuse = (keyword: 'minimum' | 'maximum' | 'multipleOf', relation: string): void =>
     void errors.push({ path, keyword, message: `must be ${relation} ${schema[keyword]}` })
   if (minimum !== undefined && (exclusiveMinimum ? value <= minimum : value < minimum))

@@ -78,7 +78,8 @@ function literalBlock({ value }: Target, old: Slot, column: number, printer: Pri
   const block = old.syntax.text.slice(old.valueStart, old.valueEnd)
   const [, header, pad] = /^(\|[-+]?(?:[ \t][^\n]*|\r)?\n)(?:[ ]*\r?\n)*( +)/.exec(block) ?? []
   if (!header || !pad || typeof value !== 'string' || typeof old.value !== 'string') return undefined
-  const [before = '', after = ''] = [old.value, value].map((text) => text.replace(/\n+$/, ''))
+  const before = old.value.replace(/\n+$/, '')
+  const after = value.replace(/\n+$/, '')
   const endsAlike = old.value.length - before.length === value.length - after.length
   if (!endsAlike || !/^\n*\S/.test(after) || /[^\n\t\P{Cc}]/u.test(after)) return undefined
   const lines = after.split('\n').map((line) => line && pad + line)

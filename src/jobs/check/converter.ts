@@ -9,6 +9,7 @@ import {
   wasEstablished,
   type Crd,
   type CrdManifest,
+  type CrdSpec,
 } from '../../core/object/crd.js'
 import { equal } from '../../core/object/json.js'
 import type { LiveObject } from '../../core/object/types.js'
@@ -83,8 +84,9 @@ export async function acceptsWidening(
   signal: AbortSignal | undefined,
   found: Crd = route.live,
 ): Promise<boolean> {
-  const [spec, plain] = [true, false].map((canWiden) => make({ ...route, canWiden }).specs.switch?.(route.live, ''))
-  if (!spec || equal(spec, plain)) return true
+  const bridge = (canWiden: boolean): CrdSpec | undefined => make({ ...route, canWiden }).specs.switch?.(route.live, '')
+  const spec = bridge(true)
+  if (!spec || equal(spec, bridge(false))) return true
   if (crdBytes(route, spec) > MOST_CRD_BYTES) return false
   const holder = new CrdHolder(client, [found], { signal })
   return holder.write(found.metadata.name, { ...route.target.metadata, spec }, true).then(

@@ -38,8 +38,8 @@ export function* entryFindings({ live, target }: Route): Generator<Finding> {
 
 function* versionFindings(before: CrdVersion, after: CrdVersion): Generator<Finding> {
   const version = after.name
-  const [hadStatus, hasStatus] = [before, after].map(({ subresources }) => Boolean(subresources?.status))
-  if (hadStatus !== hasStatus)
+  const hadStatus = Boolean(before.subresources?.status)
+  if (hadStatus !== Boolean(after.subresources?.status))
     yield finding(hadStatus ? 'subresource-changed/status-removed' : 'subresource-changed/status-added', { version })
   const oldScale = before.subresources?.scale
   const newScale = after.subresources?.scale

@@ -21,13 +21,12 @@ export function isUnexplained(
   // A client that removes a field takes it out of `managedFields`. Pruning and conversion leave it there.
   if (isMissing && managedFields.some(({ fieldsV1 }) => ownership(fieldsV1, before, path) === 'field')) return true
   // A client that changes a value becomes its owner, though in another version the field may have another name.
-  const [quiet, active] = [true, false].map((isQuiet) =>
-    managedFields.filter(({ time }) => (time !== undefined && time <= snapshot.quietUntil) === isQuiet),
-  )
+  const quiet = managedFields.filter(({ time }) => time !== undefined && time <= snapshot.quietUntil)
+  const active = managedFields.filter((entry) => !quiet.includes(entry))
   const mayHaveEdited = (entry: ManagedFieldsEntry): boolean =>
     ownership(entry.fieldsV1, before, path) !== undefined ||
     (entry.manager !== OUR_MANAGER && ownedOutside(entry, snapshot.schema).length > 0)
-  return Boolean(quiet?.some(({ fieldsV1 }) => ownership(fieldsV1, before, path))) && !active?.some(mayHaveEdited)
+  return quiet.some(({ fieldsV1 }) => ownership(fieldsV1, before, path)) && !active.some(mayHaveEdited)
 }
 
 /**

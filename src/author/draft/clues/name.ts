@@ -51,7 +51,9 @@ export function isSamePhrase({ oldLine, newLine }: Position): boolean {
 
 /** Fields that differ by a number are usually a series of one type, so all else about them is alike. */
 export function numbersDiffer({ oldLine, newLine }: Position): boolean {
-  const [before, after] = [oldLine, newLine].map((line) => line.flatMap(({ name }) => name.match(/\d+/g) ?? []).join())
+  const numbersIn = (line: Position['oldLine']): string => line.flatMap(({ name }) => name.match(/\d+/g) ?? []).join()
+  const before = numbersIn(oldLine)
+  const after = numbersIn(newLine)
   return before !== '' && after !== '' && before !== after
 }
 
