@@ -108,7 +108,7 @@ test('names a conflict, a deleted object and an added CRD, and asks before it lo
     { size: 2, tier: 'basic' },
   ])
 
-  await w.at('v1').patch(w.ref('a'), { spec: { note: 'edited' } })
+  await w.at('v1').patch(w.ref('a'), { spec: { note: 'edited' } }, { manager: 'person' })
   const again = await cluster.cli(['restore', backup])
   expect(again.stdout).toMatch(
     /default\/a: spec.note, spec.ports\[0\].label is not back: .* saved at \S+given-up.yaml:\d+/,
@@ -291,6 +291,28 @@ describe('after --pause-api', () => {
     await w.expectRestored({ ...w.before, b: { ...w.before.b, spec: { mode: 'Burst', size: 5 } } })
     await expect(w.apply('v1', 'a', { size: 4 }, 'rival')).rejects.toThrow('conflict with "owner"')
     expect((await w.apply('v1', 'a', { size: 4, legacy: 'new' })).spec).toEqual({ size: 4, legacy: 'new' })
+  })
+
+  test('a pack that looks other objects up must be the same too', async () => {
+    const w = await reshaped(cluster, { a: { mode: 'Fast' } })
+    const before = await inEtcd(w.name)
+    const lookup = `lookup: () => ({ apiVersion: 'v1', plural: 'namespaces', name: 'default' })`
+    const marking = (mark: string) => {
+      const forward = `({ spec }, { lookedUp }) => { spec.mode += '${mark}' + lookedUp?.metadata.name }`
+      const backward = `({ spec }) => { spec.mode = spec.mode.split('${mark}')[0] }`
+      return packFor(w.group, `{ forward: ${forward}, backward: ${backward} }`, lookup)
+    }
+    const flags = ['--pack', marking(':'), '--pause-api', ...planFlags()]
+    const { backup } = (await cluster.cli(['upgrade', '-f', w.file, ...flags])).json
+    expect(await w.specs()).toEqual([{ mode: 'Fast:default' }])
+
+    expect(await restoreFrom(backup, '--pack', marking('/'))).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('it gives another spec.mode for default/a'),
+    })
+    // Another text gives another digest, so the results are compared.
+    expect(await restoreFrom(backup, '--pack', marking('\\x3a'))).toMatchObject({ code: 0 })
+    expect(await inEtcd(w.name)).toEqual(before)
   })
 
   test('a value that the pack merged into another field stays out once that field is edited', async () => {

@@ -82,6 +82,41 @@ test('kubectl apply can remove a value that has come back', async () => {
   expect((await w.stored('c'))?.spec).toEqual({ size: 3 })
 })
 
+test('server-side apply can remove one too, although its manager has applied the object since', async () => {
+  const w = await glazed()
+  const apply = (version: string, spec: Loose) =>
+    w.at(version).apply(w.manifest(version, 'c', spec), { manager: 'git' })
+  await apply('v1', { size: 3, glaze: 'raku' })
+  const { backup } = (await cluster.cli(w.args)).json
+  await apply('v2', { size: 4 })
+
+  expect(await restoreFrom(backup)).toMatchObject({ code: 0 })
+
+  expect((await w.stored('c'))?.spec).toEqual({ size: 4, glaze: 'raku' })
+  await apply('v1', { size: 4 })
+  expect((await w.stored('c'))?.spec).toEqual({ size: 4 })
+})
+
+test('a value that is removed after a restore stays removed when that is run again, but one that is pruned returns', async () => {
+  const w = await glazed()
+  const { backup } = (await cluster.cli(w.args)).json
+  await restoreFrom(backup)
+  await w.at('v1').patch(w.ref('a'), { spec: { glaze: null } })
+
+  expect(await restoreFrom(backup)).toMatchObject({
+    code: 0,
+    json: { plan: [], notes: [expect.stringContaining('put back earlier')] },
+  })
+  expect((await w.stored('a'))?.spec).toEqual({ size: 1, note: 'n' })
+
+  await w.store('v1', { specs: { v1: NEW } })
+  await expect.poll(async () => (await w.at('v1').get(w.ref('b'))).spec).toEqual({ size: 2 })
+  await w.at('v1').patch(w.ref('b'), { spec: { size: 5 } })
+  await w.store('v1')
+  expect(await restoreFrom(backup)).toMatchObject({ code: 0 })
+  expect((await w.stored('b'))?.spec).toEqual({ size: 5, glaze: 'salt' })
+})
+
 test("a backup returns what a list's items lost, also once the CRD has been rolled back", async () => {
   const specs = (item: Loose) => ({ v1: object({ size: integer, ports: { type: 'array', items: object(item) } }) })
   const ports = [{ port: 80, label: 'web' }]

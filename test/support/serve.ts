@@ -49,12 +49,12 @@ export async function startServe(cluster: Cluster, args: string[], options?: Run
 }
 
 /** A pack file for the Widgets of a group, with steps given as source text. */
-export function packFor(group: string, steps: string) {
+export function packFor(group: string, steps: string, more = '') {
   // CommonJS needs no compiler, which would take longer to load than the rest of the program.
   const file = join(scratch(), 'pack.cjs')
   writeFileSync(
     file,
-    `module.exports = { name: '${group}', conversions: [{ group: '${group}', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps: [${steps}] }] }] }`,
+    `module.exports = { name: '${group}', conversions: [{ group: '${group}', kind: 'Widget', hops: [{ from: 'v1', to: 'v2', steps: [${steps}] }], ${more} }] }`,
   )
   return file
 }

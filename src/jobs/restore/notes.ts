@@ -36,6 +36,12 @@ export function notesOn(
         ({ name }) =>
           `The first run's backup is not here, so ${name} gets its old versions back as the upgrade kept them. Apply the old release's CRD afterwards.`,
       ),
+    ...crds
+      .filter(({ isRestored }) => isRestored)
+      .map(
+        ({ name }) =>
+          `The values of ${name} were put back earlier, so whatever its objects lack now counts as an edit.`,
+      ),
     ...new Set(crds.flatMap((crd) => ifMigratedEarlier(crd, earlier))),
   ]
 }

@@ -1,6 +1,6 @@
 import type { Json } from '../../core/object/json.js'
 import type { Path } from '../../core/object/path.js'
-import { formatRef, type LiveObject, type ObjectRef } from '../../core/object/types.js'
+import { formatRef, type LiveObject, type ManagedFieldsEntry, type ObjectRef } from '../../core/object/types.js'
 import { Shelf } from '../../run/ledger/shelf.js'
 import type { RoundTrip } from './merge.js'
 
@@ -15,6 +15,8 @@ export interface Original {
   found?: Step
   /** What the pack gave it in the new version, and the old has no place for. */
   derived: { path: Path; value: Json | undefined }[]
+  /** The entries of the managers that had applied it through the restored version. */
+  appliers: ManagedFieldsEntry[]
   /** The manifest that kubectl had kept in it. */
   applied?: string
 }

@@ -22,7 +22,7 @@ export function readSources(
   const find = savedLookups(client, crds)
   const givenUp = new Consent(giveUp)
   const read = async (crd: UpgradedCrd): Promise<ValueSources> => {
-    return { client, crd, packs, signal, givenUp, ...(await readOriginals(crd, find)) }
+    return { client, crd, packs, signal, givenUp, find, ...(await readOriginals(crd, find)) }
   }
   return pMap(crds, read, { concurrency: 1 })
 }

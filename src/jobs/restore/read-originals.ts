@@ -1,10 +1,11 @@
 import { stat } from 'node:fs/promises'
 import { join } from 'node:path'
+import { uniteTwins } from '../../cluster/write/managed-fields.js'
 import { Consent } from '../../core/findings/consent.js'
-import { hasVersion, usesWebhook } from '../../core/object/crd.js'
+import { hasVersion, usesWebhook, versionOf } from '../../core/object/crd.js'
 import { equal } from '../../core/object/json.js'
 import { anyItem } from '../../core/object/path.js'
-import { formatRef, LAST_APPLIED, refOf } from '../../core/object/types.js'
+import { formatRef, LAST_APPLIED, refOf, type ManagedFieldsEntry } from '../../core/object/types.js'
 import { objectFilesIn, statesIn, type SavedRun, type SavedState } from '../../run/backup/read.js'
 import { mergeBack } from './merge.js'
 import { Originals, stepsOf, type Doubt, type Original, type Step } from './originals.js'
@@ -43,7 +44,7 @@ interface Reading {
 export async function readOriginals(crd: UpgradedCrd, find: Find): Promise<SavedObjects> {
   const originals = new Originals()
   const lostPaths = lostPathsOf(crd.runs)
-  for (const [index, run] of crd.isReplaced ? [] : crd.runs.entries()) {
+  for (const [index, run] of crd.isReplaced || crd.isRestored ? [] : crd.runs.entries()) {
     const isAccounted = crd.isAccounted && run.summary?.run !== undefined
     for (const file of filesOf(crd, run, index)) {
       const savedAt = (await stat(join(run.folder, file.name))).mtimeMs
@@ -52,8 +53,9 @@ export async function readOriginals(crd: UpgradedCrd, find: Find): Promise<Saved
         // The first release saved no uid, and an object that was created again has another.
         const uid = crd.recreatedAt ? undefined : state.object.metadata.uid
         const knownAt = uid ? undefined : (crd.recreatedAt ?? savedAt)
-        const original = originals.get(uid ?? formatRef(ref)) ?? { ref, steps: [], derived: [] }
+        const original = originals.get(uid ?? formatRef(ref)) ?? { ref, steps: [], derived: [], appliers: [] }
         original.applied ??= state.object.metadata.annotations?.[LAST_APPLIED]
+        original.appliers = uniteTwins([...original.appliers, ...appliersOf(crd, state)])
         await addState(original, state, { crd, find, isAccounted, listsLostPaths: lostPaths !== undefined })
         originals.set(uid ?? formatRef(ref), { ...original, knownAt })
       }
@@ -69,6 +71,12 @@ function filesOf(crd: UpgradedCrd, run: SavedRun, index: number): ReturnType<typ
     .filter(({ version }) => hasVersion(crd.old, version))
     .filter(({ part }) => (isAsFound(part) ? index >= crd.start : index >= crd.intactRuns && !crd.recreatedAt))
     .sort((a, b) => Number(a.version === home) - Number(b.version === home))
+}
+
+function appliersOf(crd: UpgradedCrd, { object }: SavedState): ManagedFieldsEntry[] {
+  return (object.metadata.managedFields ?? []).filter(
+    ({ operation, apiVersion = '' }) => operation === 'Apply' && versionOf(apiVersion) === restoredVersion(crd).name,
+  )
 }
 
 function isAsFound(part: SavedState['part']): boolean {

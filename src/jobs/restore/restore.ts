@@ -22,6 +22,7 @@ import { reportOf } from '../check/report.js'
 import type { Way } from '../upgrade/goal.js'
 import { runUpgrade, type UpgradeEvent, type UpgradeOptions, type UpgradeResult } from '../upgrade/upgrade.js'
 import { findDerived } from './derived.js'
+import { markRestored } from './finished.js'
 import { notesOn } from './notes.js'
 import { lastSteps, permissionsFor, readSources } from './plan.js'
 import { findDeleted, permissionsToRecreate, recreate } from './recreate.js'
@@ -127,6 +128,9 @@ export async function* runRestore(
     }
   }
   result.todo.push(...(await endServe(client, crds, { signal, dryRun: isIdle })))
+  for (const { crd } of isIdle ? [] : kept)
+    if (result.values.every((each) => each.crd !== crd.name || each.left.length === 0))
+      await markRestored(client, crd, packs, signal)
   const names = added.map(({ metadata }) => metadata.name)
   if (names.length > 0) result.todo.push(`The CRDs that the upgrade added are still there: ${names.join(', ')}`)
   const isBack = result.values.every(({ left }) => left.length === 0)
@@ -150,7 +154,13 @@ function withValues(all: RestoredValues[], values: RestoredValues): RestoredValu
 /** What the old CRD was like in itself is what the user asks for. If `serve` converted it, it was never without a webhook. */
 function asBefore(name: string, sources: ValueSources[]): Intent[] {
   const hadServe = sources.some(({ crd }) => crd.name === name && crd.hadServe)
-  const codes = ['subresource-changed', 'scale-unusable', 'uncopied', ...(hadServe ? [] : ['unconverted'])]
+  const codes = [
+    'subresource-changed',
+    'scale-unusable',
+    'uncopied',
+    'misspelt-step',
+    ...(hadServe ? [] : ['unconverted']),
+  ]
   return codes.map((code) => ({ code, reason: 'it was so before the upgrade' }))
 }
 

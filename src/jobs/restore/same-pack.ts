@@ -12,16 +12,15 @@ import type { ValueSources } from './values.js'
 
 /** Throws if a pack does not make of a saved object what the upgrade made of it. It would take wrong values back. */
 export async function requireSamePack(sources: ValueSources): Promise<void> {
-  const { crd, givenUp } = sources
+  const { crd, givenUp, find } = sources
   const { name, old, upgraded = old, converter } = crd
-  // What was looked up may have changed since.
-  if (!converter || converter.conversion.lookup || crd.isReplaced) return
+  if (!converter || crd.isReplaced) return
   const to = storageVersion(upgraded)
   const objects = new Set<string>()
   const paths = new Set<string>()
   for await (const { object, after } of convertedByOtherSteps(sources, to.name)) {
     if (!after || versionOf(after.apiVersion) !== to.name || object.apiVersion === after.apiVersion) continue
-    const expected = await predict(crd, object, () => Promise.resolve(null)).catch(() => undefined)
+    const expected = await predict(crd, object, find).catch(() => undefined)
     for (const { path } of expected ? findLosses(specOf(expected), specOf(after), schemaOf(upgraded, to)) : []) {
       if (givenUp.covers(name, formatPath(path))) continue
       objects.add(formatRef({ name: '', ...object.metadata }))

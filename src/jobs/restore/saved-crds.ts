@@ -2,6 +2,7 @@ import { hasVersion, type Crd, type CrdManifest } from '../../core/object/crd.js
 import { setIn } from '../../core/object/edit.js'
 import { CrdshiftError } from '../../core/object/errors.js'
 import { equal } from '../../core/object/json.js'
+import type { WithPackSet } from '../../core/pack/pack-set.js'
 import { RECORD_ANNOTATIONS } from '../../core/record/record.js'
 import type { Client } from '../../kube/client.js'
 import { explainForbidden, ignoreGone } from '../../kube/errors.js'
@@ -10,6 +11,7 @@ import { crdsOf } from '../../kube/resource.js'
 import type { SavedRun } from '../../run/backup/read.js'
 import { asItWas } from '../../run/put-back.js'
 import type { PlanOptions } from '../../run/types.js'
+import { isRestored } from './finished.js'
 import { recreatedAt } from './recreated.js'
 import type { Runs } from './runs.js'
 
@@ -33,13 +35,15 @@ export interface SavedCrd {
   isReplaced: boolean
   /** Present if it was, and a restore has since created them again. */
   recreatedAt: number | undefined
+  /** An earlier restore has put all its objects' values back. */
+  isRestored: boolean
 }
 
 /** Finds each CRD of the backups in the cluster. It throws if they are of another cluster. */
 export async function findSavedCrds(
   client: Client,
   runs: Runs,
-  { accept = [], signal }: Pick<PlanOptions, 'accept' | 'signal'>,
+  { packs, accept = [], signal }: WithPackSet<Pick<PlanOptions, 'accept' | 'signal'>>,
 ): Promise<SavedCrd[]> {
   const created = createdBy(runs)
   const found = new Map<string, SavedCrd>()
@@ -62,6 +66,7 @@ export async function findSavedCrds(
         live,
         isReplaced,
         recreatedAt: backAt,
+        isRestored: live !== undefined && (await isRestored(own, live, packs)),
       })
     }
   }

@@ -98,14 +98,16 @@ export async function requireWayBack(
   { name, old, live, upgraded = old, converts, converter }: UpgradedCrd,
   signal: AbortSignal | undefined,
 ): Promise<void> {
-  const [from, to, now] = [old, upgraded, live].map((crd) => storageVersion(crd).name)
+  const from = storageVersion(old).name
+  const to = storageVersion(upgraded).name
+  const now = storageVersion(live).name
   if (now !== from && now !== to)
     throw new CrdshiftError(
       `this upgrade took ${name} from ${from} to ${to}, but it now stores ${now}. Restore the backup of the later upgrade first.`,
     )
   // Equal schemas would let the objects go back as they are, with values that only the new version understands.
   const hasConverter = converter !== undefined || usesWebhook(live) || usesWebhook(old)
-  if (!converts || hasConverter || from === to || !storedVersions(live).includes(to ?? '')) return
+  if (!converts || hasConverter || from === to || !storedVersions(live).includes(to)) return
   if (!(await isServeRunning(client, live, signal)))
     throw new CrdshiftError(
       `the upgrade converted the objects of ${name} from ${from} to ${to}, and nothing is there to convert them back. Name the pack with --pack.`,

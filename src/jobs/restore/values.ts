@@ -15,7 +15,7 @@ import { compare } from './compare.js'
 import { stepsOf, type Original } from './originals.js'
 import { entriesWithoutOurs, putBack } from './put-back.js'
 import type { SavedObjects } from './read-originals.js'
-import { restoredVersion } from './round-trip.js'
+import { restoredVersion, type Find } from './round-trip.js'
 import type { UpgradedCrd } from './upgraded.js'
 
 /** What became of the values in one CRD's objects. */
@@ -40,6 +40,7 @@ export interface ValueSources extends SavedObjects {
   client: Client
   crd: UpgradedCrd
   packs: PackSet
+  find: Find
   /** The values that need not come back. */
   givenUp: Consent
   signal: AbortSignal | undefined
@@ -63,10 +64,11 @@ export async function restoreValues(sources: ValueSources): Promise<RestoredValu
     const valuesFor = (current: LiveObject): Value[] => compare(sources, original, current).values
     const paths = pathsOf(valuesFor(object))
     if (paths.length === 0) {
-      if (isStillOurs(original, object)) await editor.edit(type, object, entriesWithoutOurs)
+      if (isStillOurs(original, object))
+        await editor.edit(type, object, (current) => entriesWithoutOurs(current, original.appliers))
       return
     }
-    const reason = await putBack(editor, { type, hasStatus }, object, valuesFor)
+    const reason = await putBack(editor, { type, hasStatus }, object, valuesFor, original.appliers)
     if (reason) refusals.set(formatRef(original.ref), reason)
     else restored.push({ ...original.ref, paths })
   })
@@ -137,7 +139,7 @@ async function forEachOriginal(
 function isStillOurs(original: Original, object: LiveObject): boolean {
   return (
     stepsOf(original).some(({ isAffected }) => isAffected) &&
-    entriesWithoutOurs(object).some(([, entries]) => !equal(entries, object.metadata.managedFields))
+    entriesWithoutOurs(object, []).some(([, entries]) => !equal(entries, object.metadata.managedFields))
   )
 }
 
