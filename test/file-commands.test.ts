@@ -91,6 +91,14 @@ describe('check --objects', () => {
       { 'apps/o/kustomization.yaml': `${REMOTE}patches: [path: p.yaml]`, 'apps/o/p.yaml': VENTED },
     ],
     ['a JSON patch of one', { 'apps/o/kustomization.yaml': REMOTE + addVent('{ group: example.com, kind: Kiln }') }],
+    ['one whose target names no group', { 'apps/o/kustomization.yaml': REMOTE + addVent('{ kind: Kiln }') }],
+    [
+      'a patch whose target has only a name',
+      {
+        'apps/o/kustomization.yaml': `${REMOTE}patches: [{ path: p.yaml, target: { name: b } }]`,
+        'apps/o/p.yaml': VENTED,
+      },
+    ],
     ['a text', { 'apps/values.yaml': stringify({ extra: [VENTED] }) }],
     ['a document after a second byte order mark', { 'apps/b.yaml': `\uFEFF${kiln('{}', 'c')}---\n\uFEFF${VENTED}` }],
     [
@@ -125,6 +133,47 @@ describe('check --objects', () => {
       { code: 1 },
       saying(1, 'spec.vent'),
     ])
+  })
+
+  test("takes no patch of another project's kind for one of these", async () => {
+    const { check } = repository({
+      'new/kiln.yaml': crd({ v1beta1: NEW }),
+      'apps/a.yaml': kiln(),
+      'apps/o/kustomization.yaml': `${REMOTE}patches: [{ path: p.yaml, target: { kind: Kiln } }]`,
+      'apps/o/p.yaml': VENTED.replace('example.com', 'example.org'),
+    })
+    expect(await check()).toMatchObject({ code: 0 })
+  })
+
+  function renaming(path: string) {
+    const hops = [{ from: 'v1beta1', to: 'v1', steps: [{ mapValues: { path, values: { a: 'b' } } }] }]
+    const conversions = [{ group: 'example.com', kind: 'Kiln', hops }]
+    return stringify({ apiVersion: 'crdshift.dev/v1', kind: 'Pack', metadata: { name: 'kilns' }, conversions })
+  }
+
+  test.each([
+    ['spec.ntoe', 1],
+    ['spec.Note', 1],
+    ['sepc.note', 1],
+    // It may be a field of another release.
+    ['spec.flue', 0],
+  ])('a step for %s gives exit status %i, as it does in convert', async (path, code) => {
+    const { check, convert: run } = repository({ 'pack.yaml': renaming(path), 'apps/a.yaml': kiln('{ note: a }') })
+    const expected = code ? saying(1, 'none converts spec.note') : { code }
+    expect(await check('--pack=pack.yaml')).toMatchObject(expected)
+    expect(await run('--pack=pack.yaml', '--in-place')).toMatchObject(expected)
+  })
+
+  test('fails where a pack leaves a value to a person', async () => {
+    const { check } = repository({
+      'pack.yaml': renaming('spec.note'),
+      'apps/a.yaml': kiln(),
+      'apps/kustomization.yaml': 'resources: [a.yaml]\npatches: [path: p.yaml]',
+      'apps/p.yaml': kiln('{ note: "${NOTE}" }'),
+    })
+    expect(await check('--pack=pack.yaml')).toMatchObject(
+      saying(1, /not judged: spec.note: is filled in later[^]*p.yaml:4/),
+    )
   })
 
   test('names a template, and judges the rest', async () => {
@@ -312,17 +361,27 @@ describe('convert', () => {
   test('keeps a block of text last in a file that has no last line end', () =>
     expectConverted({ ...FUELS, 'apps/a.yaml': kiln('\n  «|fuel: gas\n  »note: |\n    a').trimEnd() }))
 
-  test.each(['\n  note: a\n  {{- with .Values.fuel }}\n  fuel: oil\n  {{- end }}', '{{ toYaml .Values.spec }}'])(
-    'holds back a template that may leave out a field whose default changes: %j',
-    async (spec) => {
-      const template = (text: string) => ({
-        ...FUELS,
-        'apps/templates/a.yaml': `{{- if .Values.on }}\n${kiln(text)}{{- end }}\n`,
-      })
-      expect(await repository(template(spec)).convert('--in-place')).toMatchObject(saying(1, 'Edit it by hand'))
-      await expectConverted(template('\n  fuel: oil\n  {{- if .Values.note }}\n  note: a\n  {{- end }}'))
-    },
-  )
+  const OIL = '\n  fuel: oil\n  '
+  test.each([
+    ['a condition', `\n  note: a\n  {{- with .Values.fuel }}${OIL}{{- end }}`],
+    ['an action', '{{ toYaml .Values.spec }}'],
+    ['a chain with no plain else', `\n  note: a\n  {{- if .A }}${OIL}{{- else if .B }}${OIL}{{- end }}`],
+    [
+      'the twelfth branch',
+      `\n  note: a\n  {{- if .A }}${`${OIL}{{- else if .B }}`.repeat(11)}{{- else }}${OIL}{{- end }}`,
+    ],
+    [
+      'a condition inside a middle branch',
+      `\n  note: a\n  {{- if .A }}${OIL}{{- else if .B }}{{- if .C }}${OIL}{{- end }}{{- else }}${OIL}{{- end }}`,
+    ],
+  ])('holds back a template in which %s may leave out a field whose default changes', async (_, spec) => {
+    const template = (text: string) => ({
+      ...FUELS,
+      'apps/templates/a.yaml': `{{- if .Values.on }}\n${kiln(text)}{{- end }}\n`,
+    })
+    expect(await repository(template(spec)).convert('--in-place')).toMatchObject(saying(1, 'Edit it by hand'))
+    await expectConverted(template('\n  fuel: oil\n  {{- if .Values.note }}\n  note: a\n  {{- end }}'))
+  })
 
   test('updates a schema comment whose version is plain to see, and names any other', async () => {
     const comment = (address: string) => `# yaml-language-server: $schema=https://schemas.example/${address}\n`

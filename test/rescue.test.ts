@@ -120,6 +120,11 @@ describe('objects stored in a removed version', () => {
 
     expect([code, [...reads], await crdState(cluster, converted.name)]).toEqual([1, [500], before])
     expect(json.stopped.next.join()).toMatch(/--pack PACK.*--give-up spec.size/)
+    const misspelt = packFor(converted.group, "{ move: { from: 'spec.size', to: 'spec.replcas' } }")
+    expect(await rescue(converted.name, '--pack', misspelt, '--allow-loss')).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('none converts spec.replicas'),
+    })
     const pack = packFor(converted.group, "{ move: { from: 'spec.size', to: 'spec.replicas' } }")
     expect(await rescue(converted.name, '--pack', pack)).toMatchObject({ code: 0 })
     expect(await rescue(givenUp.name, '--give-up', 'spec.size')).toMatchObject({ code: 0 })

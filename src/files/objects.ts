@@ -129,6 +129,7 @@ function findingsOf(site: Site, plan: FilePlan): Finding[] {
   })
   return [
     ...lossFindings(site, site.value as JsonObject, plan.lost, route, schemasOf(route)[0]),
+    ...(route.faults ?? []).map((fault) => ({ ...fault, subject: { ...object, line: site.line } })),
     ...plan.refusals.map(({ path, message }) => finding('invalid/manifest', { version, reason: message }, at(path))),
     ...plan.decisions.map(({ path, message }) => finding('decision', { question: message }, at(path))),
     ...plan.keptDefaults.map((path) => finding('kept-default', { version }, at(path))),

@@ -1,4 +1,5 @@
-import type { Converter } from '../core/conversion/converter.js'
+import { schemasOf, type Converter } from '../core/conversion/converter.js'
+import { misspeltPaths } from '../core/conversion/misspelt.js'
 import { finding, type Finding } from '../core/findings/finding.js'
 import {
   hasVersion,
@@ -40,6 +41,12 @@ export function routeFor(live: Crd, target: CrdManifest, given: Converter | unde
 
 export function hasSteps(route: Route): boolean {
   return sourceVersions(route).some((version) => route.pack?.hasSteps(version, route.to))
+}
+
+export function misspeltSteps(route: Route): Finding[] {
+  const { live, pack, to } = route
+  const schemas = new Map([...schemasOf(live), [to, storageSchema(route)]])
+  return pack ? sourceVersions(route).flatMap((from) => misspeltPaths(pack, from, to, schemas)) : []
 }
 
 /** Whether the target may hold less than the CRD's storage version does. */

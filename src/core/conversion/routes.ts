@@ -10,6 +10,7 @@ import {
 import { CrdshiftError } from '../object/errors.js'
 import type { TypeMeta } from '../object/types.js'
 import { Converter, converterFor, convertersOf, schemasFor, schemasOf, type Declared } from './converter.js'
+import { misspeltPaths } from './misspelt.js'
 import { declaredSuccessor, routeToSuccessor, type Route } from './successor.js'
 
 export type { Route }
@@ -106,7 +107,9 @@ export class Routes {
     const key = `${kind} ${apiVersion}`
     if (!this.#destinations.has(key)) {
       const route = this.#find({ apiVersion, kind })
-      this.#destinations.set(key, route && { ...route, keepsDefaults: true })
+      const faults =
+        route && misspeltPaths(route.converter, versionOf(route.from.apiVersion), route.version, route.schemas)
+      this.#destinations.set(key, route && { ...route, keepsDefaults: true, faults })
     }
     return this.#destinations.get(key)
   }

@@ -12,6 +12,8 @@ export interface PathFault {
   version: string
   path: Path
   reason: string
+  /** The field that the path probably means. */
+  guess?: Path
   /** The fields, of either version, that go unconverted because of it. */
   affected: Path[]
 }
@@ -34,7 +36,7 @@ export function findPathFaults(hop: Hop, schemas: Schemas): PathFault[] {
     const missing = (version: string, schema: Schema, path: Path): PathFault => {
       const guess = nearestField(schema, path)
       const reason = `${version} has no such field${guess ? `. Did you mean ${anyItem(guess)}?` : ''}`
-      return { version, path, reason, affected: guess ? [...affected, guess] : affected }
+      return { version, path, reason, guess, affected: guess ? [...affected, guess] : affected }
     }
     for (const { path, misfit } of operation.inputs) {
       const origin = scope.origin(path)

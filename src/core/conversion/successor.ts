@@ -1,3 +1,4 @@
+import type { Finding } from '../findings/finding.js'
 import { compareVersions, groupOf, versionOf, type CrdSpec } from '../object/crd.js'
 import type { KubeObject, TypeMeta } from '../object/types.js'
 import { Converter, schemasFor, type Declared, type Schemas } from './converter.js'
@@ -17,6 +18,8 @@ export interface Route {
   schemas: Schemas
   /** A default that would change is written into the result. */
   keepsDefaults?: boolean
+  /** What is wrong with the steps, whatever an object holds. */
+  faults?: Finding[]
 }
 
 /**

@@ -25,9 +25,10 @@ export const LEVELS = ['blocked', 'loss', 'error', 'warning'] as const
 /** What `check --fail-on` lets pass at each level. At `error` it judges a plain apply, which handles nothing. */
 const PASSES: Record<(typeof LEVELS)[number], (finding: Weighed) => boolean> = {
   blocked: ({ effect }) => effect !== 'blocked',
-  // A manifest that could not be judged may lose anything, and so may the next write through a version that is not converted.
+  // A manifest that could not be judged may lose anything, and so may a version or a field that is not converted.
   loss: ({ effect, code }) =>
-    effect === 'proceeds' || (effect === 'needs-accept' && !['manifest-unknown', 'unconverted'].includes(code)),
+    effect === 'proceeds' ||
+    (effect === 'needs-accept' && !['manifest-unknown', 'unconverted', 'misspelt-step'].includes(code)),
   error: ({ severity }) => severity !== 'error',
   warning: ({ severity }) => severity === 'info',
 }

@@ -38,7 +38,7 @@ export function convertMergePatch(site: Site, selection: Selection, context: Con
   convertInside(site, context)
   if (!ownRoute) reportIfLeftBehind(site, context.routes)
   const before = site.value as JsonObject
-  for (const staying of stayingTypes(selection, context)) reportUnplaced(site, before, staying, context)
+  for (const staying of stayingTypes(selection, context, type)) reportUnplaced(site, before, staying, context)
   reportIfForOldFields(site, selection, (route) => {
     const { after, error } = planPartial(before, route)
     const isNew = type?.apiVersion === route.to.apiVersion

@@ -20,7 +20,7 @@ export interface Selection {
   isElsewhere: boolean
   /** The routes that such objects may have to take, if the selector does not say which version they are in. */
   possible?: Route[]
-  /** The types of such objects, if the selector names their group and they need no conversion. */
+  /** The types of such objects, if the selector names their kind and they need no conversion. */
   unseenTypes?: TypeMeta[]
   /** Beside `objects`, it may select some that are not in the files. */
   isOpen?: boolean
@@ -111,7 +111,7 @@ export function select(site: Site, selector: Selector, scope: Scope, context: Co
   if (isElsewhere && old[0])
     site.file.findings.push(finding('mention/selects-elsewhere', old[0].from, { line: site.field('version').line }))
   // Even in a whole overlay, an earlier patch may have given an object the name that is selected.
-  const isStaying = selector.group !== undefined && selector.kind !== undefined && possible.length === 0
+  const isStaying = selector.kind !== undefined && possible.length === 0
   const unseenTypes = isStaying ? routes.knownTypes.filter((type) => matchesType(selector, type)) : []
   const unseen = { objects, isElsewhere, possible: old[0] ? [] : possible, unseenTypes }
   if (isElsewhere) return { ...unseen, routes: [] }
@@ -124,9 +124,19 @@ export function reportIfForOldFields(site: Site, { possible }: Selection, change
   if (route) site.file.findings.push(finding('mention/selects-elsewhere', route.from, { line: site.line }))
 }
 
-/** The types of the selected objects that are not converted. */
-export function stayingTypes({ objects, unseenTypes = [] }: Selection, { routes }: Context): TypeMeta[] {
-  const types = [...unseenTypes, ...objects.map(({ object: { apiVersion, kind } }) => ({ apiVersion, kind }))]
+/** The types of the selected objects that are not converted. Where those are out of sight, a patch's own type may say which. */
+export function stayingTypes(
+  { objects, unseenTypes = [] }: Selection,
+  { routes }: Context,
+  own?: TypeMeta,
+): TypeMeta[] {
+  const isOtherProjects = ({ apiVersion, kind }: TypeMeta): boolean =>
+    kind === own?.kind && groupOf(apiVersion) !== groupOf(own.apiVersion)
+  const types = [
+    ...unseenTypes.filter((type) => !isOtherProjects(type)),
+    ...(own && objects.length === 0 ? [own] : []),
+    ...objects.map(({ object: { apiVersion, kind } }) => ({ apiVersion, kind })),
+  ]
   const distinct = new Map(types.map((type) => [`${type.kind} ${type.apiVersion}`, type]))
   return [...distinct.values()].filter((type) => !routes.of(type))
 }

@@ -16,7 +16,7 @@ import { differences } from '../../core/schema/compare.js'
 import { crdBytes, declared, MOST_CRD_BYTES } from '../../run/bridge.js'
 import type { CrdConverter } from '../../run/converters/converter.js'
 import { writerFindings } from '../../run/proof/stored.js'
-import { needsMigration, removedVersions, storageSchema, type Route } from '../../run/route.js'
+import { misspeltSteps, needsMigration, removedVersions, storageSchema, type Route } from '../../run/route.js'
 import { unconvertedFindings } from './served-versions.js'
 import { entryFindings } from './version-entry.js'
 
@@ -53,6 +53,7 @@ function* declaredFindings(route: Route): Generator<Finding> {
   const reason = notEstablished(live)
   if (reason) yield finding('not-established', { reason })
   yield* entryFindings(route)
+  yield* misspeltSteps(route)
   if (live.metadata.deletionTimestamp) yield finding('busy', { crd: live.metadata.name })
   const lost = earlierLosses(live)
   if (lost) yield lost

@@ -11,6 +11,9 @@ import type { FileResult } from '../../files/result.js'
 import { offeredPackFor, type CheckOptions } from './check.js'
 import type { CheckedCrd } from './checked.js'
 
+/** The server refuses such a manifest, or another finding has the cause. Whatever else stops `convert` may hide a loss. */
+const LOSE_NOTHING = ['invalid', 'unconverted', 'linked', 'misspelt-step']
+
 /** Adds what `convert` finds in a repository, so that the two cannot disagree about a patch, a nested object or a loss. */
 export function addRepositoryFindings(
   repository: Repository,
@@ -37,18 +40,18 @@ export function addRepositoryFindings(
       const crd = checked.find(
         ({ target: { spec } }) => type?.kind === spec.names.kind && groupOf(type.apiVersion) === spec.group,
       )
-      if (found.code === 'decision') unseen.push(`${file}:${line}`)
-      if (found.code === 'error' || found.code === 'mention')
-        (crd ?? checked.find(({ target }) => found.message.includes(target.spec.group)) ?? checked[0])?.findings.add(
-          finding('manifest-unknown/unconverted', { reason: found.message }),
-          place,
-        )
-      if (found.code !== 'loss' || !crd || isMovedByWebhook(crd, found)) continue
-      const loss = asLoss(found, crd.route && offeredPackFor(crd.route, options))
-      if (!reported.has(keyOf(crd, loss, place))) crd.findings.add(loss, place)
+      if (found.code !== 'loss') {
+        if (found.effect === 'proceeds' || LOSE_NOTHING.includes(found.code)) continue
+        const about = crd ?? checked.find(({ target }) => found.message.includes(target.spec.group)) ?? checked[0]
+        const reason = found.path ? `${withAnyItem(found.path)}: ${found.message}` : found.message
+        about?.findings.add(finding('manifest-unknown/unconverted', { reason }), place)
+      } else if (crd && !isMovedByWebhook(crd, found)) {
+        const loss = asLoss(found, crd.route && offeredPackFor(crd.route, options))
+        if (!reported.has(keyOf(crd, loss, place))) crd.findings.add(loss, place)
+      }
     }
   }
-  if (unseen.length > 0) checked[0]?.findings.add(finding('unchecked-files', { places: [...new Set(unseen)] }))
+  if (unseen.length > 0) checked[0]?.findings.add(finding('unchecked-files', { places: unseen }))
 }
 
 /** The new CRD, with the schemas of the versions that go. */

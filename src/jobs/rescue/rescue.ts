@@ -16,6 +16,7 @@ import { noConverter } from '../../run/converters/none.js'
 import { carryOut, concluded } from '../../run/engine.js'
 import { changesOf, type Goal } from '../../run/goal.js'
 import { Namespaces } from '../../run/proof/namespaces.js'
+import { misspeltSteps } from '../../run/route.js'
 import type { Manner } from '../../run/run.js'
 import type { PlanEvent, PlanOptions, PlanResult } from '../../run/types.js'
 import { acceptsWidening } from '../check/converter.js'
@@ -66,7 +67,8 @@ export async function* runRescue(
   const kinds = found.map(({ crd }) => crd.metadata.name)
   const risks = found.flatMap(({ crd, plan: { batch, problems } }) => {
     const pauses = !isPaused(crd) && batch?.changes.some(({ converter }) => converter.specs.pause)
-    const own = pauses ? gapsBeforePause(gaps, kinds) : []
+    const routes = (batch?.changes ?? []).filter(({ converter }) => converter.convert).map(({ route }) => route)
+    const own = [...(pauses ? gapsBeforePause(gaps, kinds) : []), ...routes.flatMap(misspeltSteps)]
     problems.push(...own)
     return own.map((each) => ({ ...each, crd: crd.metadata.name }))
   })
