@@ -67,7 +67,9 @@ export async function* runRescue(
   const kinds = found.map(({ crd }) => crd.metadata.name)
   const risks = found.flatMap(({ crd, plan: { batch, problems } }) => {
     const pauses = !isPaused(crd) && batch?.changes.some(({ converter }) => converter.specs.pause)
-    const routes = (batch?.changes ?? []).filter(({ converter }) => converter.convert).map(({ route }) => route)
+    const routes = (batch?.changes ?? [])
+      .filter(({ converter }) => converter.convert !== undefined)
+      .map(({ route }) => route)
     const own = [...(pauses ? gapsBeforePause(gaps, kinds) : []), ...routes.flatMap(misspeltSteps)]
     problems.push(...own)
     return own.map((each) => ({ ...each, crd: crd.metadata.name }))
