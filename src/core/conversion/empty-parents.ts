@@ -1,5 +1,5 @@
 import { getIn, setIn } from '../object/edit.js'
-import { equal, isObject, type JsonObject } from '../object/json.js'
+import { entries, equal, isObject, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 
 /** A field that a step takes away. Its parents below the depth of `shared` exist only in the version being left. */
@@ -42,8 +42,7 @@ export function withoutEmptyParents(
   for (const { path, onlyAfter } of parents) {
     if (onlyAfter && isRoot && getIn(input, onlyAfter) === undefined) continue
     const parent = getIn(object, path)
-    if (isObject(parent) && Object.values(parent).every((child) => child === undefined))
-      object = setIn(object, path, undefined)
+    if (isObject(parent) && entries(parent).length === 0) object = setIn(object, path, undefined)
   }
   return object
 }

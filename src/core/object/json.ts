@@ -65,9 +65,14 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]))
   if (isObject(a) && isObject(b)) {
-    for (const key in a) if (!equal(a[key], own(b, key))) return false
-    for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false
-    return true
+    // Counting shows whether `b` has more, at much less cost than asking about each of its keys.
+    let surplus = 0
+    for (const key in a) {
+      if (!equal(a[key], own(b, key))) return false
+      if (a[key] !== undefined) surplus--
+    }
+    for (const key in b) if (b[key] !== undefined) surplus++
+    return surplus === 0
   }
   if (typeof a === 'number' && typeof b === 'bigint') return Number.isInteger(a) && BigInt(a) === b
   return typeof a === 'bigint' && typeof b === 'number' && equal(b, a)

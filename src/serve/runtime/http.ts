@@ -42,12 +42,17 @@ export function router(routes: ReadonlyMap<string, Route>, closing: AbortSignal)
         fail(error)
       }
     }
-    const route = routes.get(request.url?.split('?', 1)[0] ?? '')
+    const route = routes.get(pathOf(request))
     if (!route) send({ status: 404, body: 'not found\n' })
     else if ('get' in route !== (request.method !== 'POST')) send({ status: 405, body: 'method not allowed\n' })
     else if ('get' in route) run(() => route.get())
     else admit(request, response, () => readBody(request, response, (body) => run(() => route.post(body))))
   }
+}
+
+function pathOf({ url = '' }: IncomingMessage): string {
+  const query = url.indexOf('?')
+  return query < 0 ? url : url.slice(0, query)
 }
 
 /** Bounds the memory of the requests in flight. A failed review can cost an object its `managedFields`, so large ones wait. */

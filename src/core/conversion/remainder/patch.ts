@@ -52,7 +52,7 @@ function diffFields(
     if (patch) fields.push([key, patch])
   }
   for (const key in base) {
-    if (base[key] !== undefined && !Object.hasOwn(original, key) && !skip?.(key)) fields.push([key, { unset: true }])
+    if (base[key] !== undefined && !skip?.(key) && !Object.hasOwn(original, key)) fields.push([key, { unset: true }])
   }
   return fields.length > 0 ? { fields: Object.fromEntries(fields) } : undefined
 }
