@@ -1,9 +1,11 @@
+import { uniteFieldSets } from '../../core/conversion/field-sets.js'
 import { finding } from '../../core/findings/finding.js'
+import { entries, isObject, own, type Json, type JsonObject } from '../../core/object/json.js'
 import type { KubeObject, LiveObject, ManagedFieldsEntry } from '../../core/object/types.js'
 import { editsFor, type Change, type Value } from './change.js'
 import { fromHalfWritten, HALF_WRITTEN, halfWrittenNote, isHalfWritten } from './half-written.js'
 import type { Kind } from './kind.js'
-import { entriesWithin, fieldsOwnedBy, OUR_MANAGER, uniteTwins } from './managed-fields.js'
+import { OUR_MANAGER, uniteTwins } from './managed-fields.js'
 import { failed, hasChanged, outcomeOf, written, type Outcome } from './outcome.js'
 import { write, type WriteOptions } from './write.js'
 
@@ -62,6 +64,22 @@ export async function returnOwnership(kind: Kind, halfWritten: LiveObject, optio
 function entriesToReturn(object: LiveObject): ManagedFieldsEntry[] {
   const { managedFields: present = [] } = object.metadata
   const ours = present.filter(({ manager }) => manager === OUR_MANAGER)
-  const returned = entriesWithin(fromHalfWritten(object).metadata.managedFields ?? [], fieldsOwnedBy(ours))
+  const taken = ours.reduce<JsonObject>((all, { fieldsV1 = {} }) => uniteFieldSets(all, fieldsV1), {})
+  const returned = (fromHalfWritten(object).metadata.managedFields ?? [])
+    .map((entry) => ({ ...entry, fieldsV1: sharedFields(entry.fieldsV1 ?? {}, taken) }))
+    .filter(({ fieldsV1 }) => Object.keys(fieldsV1).length > 0)
   return uniteTwins([...present.filter((entry) => !ours.includes(entry)), ...returned])
+}
+
+/** The part of a field set that another holds too. A node that one of them owns whole counts with all that is in it. */
+function sharedFields(set: JsonObject, other: JsonObject): JsonObject {
+  const shared = entries(set).flatMap(([name, owned]): [string, Json][] => {
+    const twin = own(other, name)
+    if (!isObject(owned) || !isObject(twin)) return []
+    if (Object.keys(twin).length === 0) return [[name, owned]]
+    if (Object.keys(owned).length === 0) return twin['.'] ? [[name, twin]] : []
+    const inner = sharedFields(owned, twin)
+    return Object.keys(inner).length > 0 ? [[name, inner]] : []
+  })
+  return Object.fromEntries(shared)
 }

@@ -1,5 +1,5 @@
 import { schemasOf } from '../../core/conversion/converter.js'
-import { collapseAtomic, sharedFields, uniteFieldSets } from '../../core/conversion/field-sets.js'
+import { collapseAtomic, uniteFieldSets } from '../../core/conversion/field-sets.js'
 import {
   hasVersion,
   isOldVersion,
@@ -53,17 +53,6 @@ export function uniteTwins(all: readonly ManagedFieldsEntry[]): ManagedFieldsEnt
     moved.set(identity, twin ? uniteEntries(twin, entry) : entry)
   }
   return [...moved.values()]
-}
-
-export function fieldsOwnedBy(all: readonly ManagedFieldsEntry[]): JsonObject {
-  return all.reduce<JsonObject>((set, { fieldsV1 = {} }) => uniteFieldSets(set, fieldsV1), {})
-}
-
-/** The entries that own some of these fields, each with no others. */
-export function entriesWithin(all: readonly ManagedFieldsEntry[], fields: JsonObject): ManagedFieldsEntry[] {
-  return all
-    .map((entry) => ({ ...entry, fieldsV1: sharedFields(entry.fieldsV1 ?? {}, fields) }))
-    .filter(({ fieldsV1 }) => Object.keys(fieldsV1).length > 0)
 }
 
 function moveEntry(entry: ManagedFieldsEntry, { crd, converter }: Mover): ManagedFieldsEntry {

@@ -1,6 +1,6 @@
 import type { Schema } from '../object/crd.js'
 import { getIn, setIn } from '../object/edit.js'
-import { entries, isObject, own, parseJson, type Json, type JsonObject } from '../object/json.js'
+import { entries, isObject, own, parseJson, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import { fieldSchema } from '../schema/walk.js'
 
@@ -69,28 +69,4 @@ export function collapseAtomic(set: JsonObject, schema: Schema | undefined): Jso
       return [name, isObject(owned) ? collapseAtomic(owned, child) : owned]
     }),
   )
-}
-
-/** The part of a field set that another holds too. A node that one of them owns whole counts with all that is in it. */
-export function sharedFields(set: JsonObject, other: JsonObject): JsonObject {
-  const shared = entries(set).flatMap(([name, owned]): [string, Json][] => {
-    const twin = own(other, name)
-    if (!isObject(owned) || !isObject(twin)) return []
-    if (Object.keys(twin).length === 0) return [[name, owned]]
-    if (Object.keys(owned).length === 0) return twin['.'] ? [[name, twin]] : []
-    const inner = sharedFields(owned, twin)
-    return Object.keys(inner).length > 0 ? [[name, inner]] : []
-  })
-  return Object.fromEntries(shared)
-}
-
-/** The part of a field set that another does not hold. */
-export function fieldsOutside(set: JsonObject, other: JsonObject): JsonObject {
-  const outside = entries(set).flatMap(([name, owned]): [string, Json][] => {
-    const twin = own(other, name)
-    if (!isObject(owned) || !isObject(twin)) return [[name, owned]]
-    const inner = Object.keys(twin).length > 0 ? fieldsOutside(owned, twin) : {}
-    return Object.keys(inner).length > 0 ? [[name, inner]] : []
-  })
-  return Object.fromEntries(outside)
 }
