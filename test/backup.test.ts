@@ -132,11 +132,11 @@ describe('crdshift backup', () => {
     expect((await backUp('-f', bundleOf(other))).json.crds).toEqual([{ name: w.name, objects: 1, problem: null }])
   })
 
-  test('saves a CRD of another group that -f drops from its Helm release', async () => {
+  test('saves a CRD that Helm owns, and one of another group that -f drops from its release', async () => {
     const [kept, dropped] = [await glazed(), await glazed()]
     const annotations = { 'meta.helm.sh/release-name': 'shop', 'meta.helm.sh/release-namespace': 'shops' }
     for (const { name } of [kept, dropped]) await crdsOf(cluster.client).patch({ name }, { metadata: { annotations } })
-    const { crds } = (await backUp('-f', bundleOf(kept.next))).json
+    const { crds } = (await backUp('-f', bundleOf(kept.crd('v1')))).json
     expect(crds.map(({ name }: Loose) => name).sort()).toEqual([kept.name, dropped.name].sort())
   })
 

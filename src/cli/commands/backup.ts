@@ -47,7 +47,8 @@ function renderSaved({ name, objects, problem }: SavedKind): Line[] {
 }
 
 function renderEnding({ ok, backup: folder, crds }: BackupResult, cluster: Aimed): Line[] {
-  if (crds.length === 0) return ['There is no CRD to save, so no backup was made.']
+  if (crds.length === 0)
+    return ['There is no CRD to save, so no backup was made. If a release drops a whole group, name that.']
   const verdict: Line = ok
     ? { text: `Done. ${count(crds.length, 'CRD')} saved.`, style: 'green' }
     : { text: 'The backup is not complete.', style: 'red' }

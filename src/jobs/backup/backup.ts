@@ -28,7 +28,7 @@ import { asFound } from '../../run/summary.js'
 export interface BackupOptions {
   /** Names or globs. Default: every CRD, unless `changedBy` is given. */
   crds?: readonly string[]
-  /** New CRDs, as files, folders or objects. Those of the cluster's that they would change, or that their groups or their Helm release no longer have, are saved too. */
+  /** New CRDs, as files, folders or objects. Those of the cluster's that they would change, that Helm owns, or that their groups or their Helm release no longer have, are saved too. */
   changedBy?: string | readonly (string | KubeObject)[]
   /** Where the backup folder goes. Default: `crdshift-backup`. */
   backupDir?: string
@@ -94,7 +94,8 @@ function atRisk(all: Crd[], targets: CrdManifest[]): Crd[] {
     targets.some((each) => each.spec.group === spec.group) || releases.some((each) => equal(each, releaseOf(metadata)))
   return all.filter((live) => {
     const target = targetOf(live)
-    return target ? wouldChange(target, live) : isDropped(live)
+    // Helm also deletes a CRD that leaves its templates for `crds/` or a hook, and a rendered file does not show that.
+    return target ? wouldChange(target, live) || releaseOf(live.metadata) !== undefined : isDropped(live)
   })
 }
 
