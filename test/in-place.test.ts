@@ -132,6 +132,8 @@ describe('where the old field and its successor are both set,', () => {
     )
     expect([(await w.upgrade(labelling)).code, await w.specs()]).toEqual([0, { a: { replicas: 7 } }])
     expect([(await restore(w)).code, await w.specs()]).toEqual([0, { a: { size: 7 } }])
+    // Nobody owns the field that has gone again.
+    expect((await w.apply('v1', 'a', { replicas: 2 }, 'rival')).spec).toEqual({ size: 7, replicas: 2 })
   })
 })
 

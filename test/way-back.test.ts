@@ -97,6 +97,23 @@ test('server-side apply can remove one too, although its manager has applied the
   expect((await w.stored('c'))?.spec).toEqual({ size: 4 })
 })
 
+test('a manager that has handed an item over gets no part of it back', async () => {
+  const keyed = { type: 'array', 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['name'] }
+  const specs = (item: Loose) =>
+    object({ size: integer, ports: { ...keyed, items: object(item, { required: ['name'] }) } })
+  const w = await storedAsV1(cluster, { specs: { v1: specs({ name: text, label: text }) } }, {})
+  await w.apply('v1', 'a', { size: 1, ports: [{ name: 'web', label: 'old' }] }, 'git')
+  const { backup } = (await upgradeTo(cluster, [w.crd('v2', { specs: { v2: specs({ name: text }) } })], '--allow-loss'))
+    .json
+  await w.apply('v2', 'a', { size: 1, ports: [{ name: 'web' }] }, 'flux')
+  await w.apply('v2', 'a', {}, 'git')
+
+  expect(await restoreFrom(backup)).toMatchObject({ code: 0 })
+
+  expect((await w.stored('a'))?.spec).toEqual({ size: 1, ports: [{ name: 'web', label: 'old' }] })
+  expect((await w.apply('v1', 'a', { size: 2 }, 'flux')).spec).toEqual({ size: 2 })
+})
+
 test('a value that is removed after a restore stays removed when that is run again, but one that is pruned returns', async () => {
   const w = await glazed()
   const { backup } = (await cluster.cli(w.args)).json
@@ -115,6 +132,7 @@ test('a value that is removed after a restore stays removed when that is run aga
   await w.store('v1')
   expect(await restoreFrom(backup)).toMatchObject({ code: 0 })
   expect((await w.stored('b'))?.spec).toEqual({ size: 5, glaze: 'salt' })
+  expect((await w.stored('a'))?.spec).toEqual({ size: 1, note: 'n' })
 })
 
 test("a backup returns what a list's items lost, also once the CRD has been rolled back", async () => {

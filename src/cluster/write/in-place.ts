@@ -1,11 +1,10 @@
-import { uniteFieldSets } from '../../core/conversion/field-sets.js'
 import { finding } from '../../core/findings/finding.js'
 import { entries, isObject, own, type Json, type JsonObject } from '../../core/object/json.js'
 import type { KubeObject, LiveObject, ManagedFieldsEntry } from '../../core/object/types.js'
 import { editsFor, type Change, type Value } from './change.js'
 import { fromHalfWritten, HALF_WRITTEN, halfWrittenNote, isHalfWritten } from './half-written.js'
 import type { Kind } from './kind.js'
-import { OUR_MANAGER, uniteTwins } from './managed-fields.js'
+import { fieldsOwnedBy, OUR_MANAGER, uniteTwins } from './managed-fields.js'
 import { failed, hasChanged, outcomeOf, written, type Outcome } from './outcome.js'
 import { write, type WriteOptions } from './write.js'
 
@@ -64,7 +63,7 @@ export async function returnOwnership(kind: Kind, halfWritten: LiveObject, optio
 function entriesToReturn(object: LiveObject): ManagedFieldsEntry[] {
   const { managedFields: present = [] } = object.metadata
   const ours = present.filter(({ manager }) => manager === OUR_MANAGER)
-  const taken = ours.reduce<JsonObject>((all, { fieldsV1 = {} }) => uniteFieldSets(all, fieldsV1), {})
+  const taken = fieldsOwnedBy(ours)
   const returned = (fromHalfWritten(object).metadata.managedFields ?? [])
     .map((entry) => ({ ...entry, fieldsV1: sharedFields(entry.fieldsV1 ?? {}, taken) }))
     .filter(({ fieldsV1 }) => Object.keys(fieldsV1).length > 0)

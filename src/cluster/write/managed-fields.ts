@@ -55,6 +55,10 @@ export function uniteTwins(all: readonly ManagedFieldsEntry[]): ManagedFieldsEnt
   return [...moved.values()]
 }
 
+export function fieldsOwnedBy(all: readonly ManagedFieldsEntry[]): JsonObject {
+  return all.reduce<JsonObject>((set, { fieldsV1 = {} }) => uniteFieldSets(set, fieldsV1), {})
+}
+
 function moveEntry(entry: ManagedFieldsEntry, { crd, converter }: Mover): ManagedFieldsEntry {
   const from = versionOf(entry.apiVersion ?? '')
   const storage = storageVersion(crd)

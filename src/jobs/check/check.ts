@@ -159,7 +159,7 @@ export async function* checkCrds(
   for await (const crd of pMapIterable(targets, (each) => checkCrd(each).catch(explainForbidden), { concurrency: 4 }))
     yield { type: 'checked-crd', crd: crd.name, done: checked.push(crd), total: targets.length }
   await checkNames(client, checked, signal)
-  await checkRenames(client, packs.named, checked, signal)
+  if (!options.returnsOriginals) await checkRenames(client, packs.named, checked, signal)
   await checkReferences({ client, packs, signal, goesBack: options.returnsOriginals }, checked, await reading)
   await checkRevisions(client, packs.named, checked, signal)
   if (chart)

@@ -14,10 +14,23 @@ import { losesNothing } from '../../run/bridge.js'
 /** It lies in the backup, which every rerun needs, so that the CRD is again just what its installer wrote. */
 const FILE = 'restored.txt'
 
-/** Whether these backups' values were all put back, and neither a change of the CRD nor a write can have pruned one since. */
-export async function isRestored(runs: readonly SavedRun[], live: Crd, packs: PackSet): Promise<boolean> {
-  const text = await readFile(pathOf(runs)).then(decodeText, () => '')
-  return losesNothing(live) && text.includes(markOf(runs, live, packs))
+export interface Restored {
+  /** A change of the CRD, or a write through a version that holds less, may have taken a value again. */
+  mayBePruned: boolean
+}
+
+/** Present if an earlier restore has put all the values of these backups back. */
+export async function earlierRestore(
+  runs: readonly SavedRun[],
+  live: Crd,
+  packs: PackSet,
+): Promise<Restored | undefined> {
+  const lines = (await readFile(pathOf(runs)).then(decodeText, () => '')).split(/\r?\n/)
+  const mark = markOf(runs, live, packs)
+  const generation = lines.findLast((line) => line.startsWith(mark))?.slice(mark.length)
+  return generation
+    ? { mayBePruned: Number(generation) !== live.metadata.generation || !losesNothing(live) }
+    : undefined
 }
 
 /** A backup that cannot be written has been restored all the same. */
@@ -28,7 +41,9 @@ export async function markRestored(
   signal?: AbortSignal,
 ): Promise<void> {
   const live = await crdsOf(client, { signal }).get({ name })
-  await appendFile(pathOf(runs), `${markOf(runs, live, packs)}\n`, { mode: 0o600 }).catch(() => undefined)
+  await appendFile(pathOf(runs), `${markOf(runs, live, packs)} ${live.metadata.generation}\n`, { mode: 0o600 }).catch(
+    () => undefined,
+  )
 }
 
 function pathOf(runs: readonly SavedRun[]): string {
@@ -37,7 +52,7 @@ function pathOf(runs: readonly SavedRun[]): string {
 
 /** Other backups, or another pack, may have more to put back. */
 function markOf(runs: readonly SavedRun[], live: Crd, packs: PackSet): string {
-  const { name, uid, generation } = live.metadata
+  const { name, uid } = live.metadata
   const sources = digestOf([runs.map(({ id, changed }) => [id, changed]), packs.digestOf(live) ?? null])
-  return `${name} ${uid} ${generation} ${sources}`
+  return `${name} ${uid} ${sources}`
 }

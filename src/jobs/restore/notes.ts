@@ -37,10 +37,10 @@ export function notesOn(
           `The first run's backup is not here, so ${name} gets its old versions back as the upgrade kept them. Apply the old release's CRD afterwards.`,
       ),
     ...crds
-      .filter(({ isRestored }) => isRestored)
+      .filter(({ restored }) => restored)
       .map(
         ({ name }) =>
-          `The values of ${name} were put back earlier, so whatever its objects lack now counts as an edit.`,
+          `The values of ${name} were put back earlier, so only those come back that may have been pruned since.`,
       ),
     ...new Set(crds.flatMap((crd) => ifMigratedEarlier(crd, earlier))),
   ]

@@ -43,8 +43,8 @@ interface Reading {
 /** Reads a CRD's objects from every run's backup, a document at a time. It throws if a backup is damaged. */
 export async function readOriginals(crd: UpgradedCrd, find: Find): Promise<SavedObjects> {
   const originals = new Originals()
-  const lostPaths = lostPathsOf(crd.runs)
-  for (const [index, run] of crd.isReplaced || crd.isRestored ? [] : crd.runs.entries()) {
+  const lostPaths = crd.restored ? undefined : lostPathsOf(crd.runs)
+  for (const [index, run] of crd.isReplaced ? [] : crd.runs.entries()) {
     const isAccounted = crd.isAccounted && run.summary?.run !== undefined
     for (const file of filesOf(crd, run, index)) {
       const savedAt = (await stat(join(run.folder, file.name))).mtimeMs
@@ -95,6 +95,13 @@ async function addState(original: Original, state: SavedState, reading: Reading)
   const predicted = async (): Promise<Outcome | undefined> =>
     becoming(await predict(crd, object, find).catch(() => undefined))
 
+  if (crd.restored) {
+    // Nothing of the upgrade is left to undo, so only the object itself can show that it has lost a value.
+    const outcome = await becoming(undefined)
+    const doubt = { generation: undefined, isOpaque: true, ...crd.restored }
+    if (outcome) original.steps.unshift(stepOf({ ...state, part: '' }, outcome, doubt))
+    return
+  }
   if (isAccounted && isAsFound(part)) {
     // Under `serve`, the backup does not have what the pack derived.
     if (crd.converter && !crd.wasByPack) original.derived.push(...((await predicted())?.derived ?? []))

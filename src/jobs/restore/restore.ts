@@ -154,13 +154,7 @@ function withValues(all: RestoredValues[], values: RestoredValues): RestoredValu
 /** What the old CRD was like in itself is what the user asks for. If `serve` converted it, it was never without a webhook. */
 function asBefore(name: string, sources: ValueSources[]): Intent[] {
   const hadServe = sources.some(({ crd }) => crd.name === name && crd.hadServe)
-  const codes = [
-    'subresource-changed',
-    'scale-unusable',
-    'uncopied',
-    'misspelt-step',
-    ...(hadServe ? [] : ['unconverted']),
-  ]
+  const codes = ['subresource-changed', 'scale-unusable', 'misspelt-step', ...(hadServe ? [] : ['unconverted'])]
   return codes.map((code) => ({ code, reason: 'it was so before the upgrade' }))
 }
 

@@ -11,7 +11,7 @@ import { crdsOf } from '../../kube/resource.js'
 import type { SavedRun } from '../../run/backup/read.js'
 import { asItWas } from '../../run/put-back.js'
 import type { PlanOptions } from '../../run/types.js'
-import { isRestored } from './finished.js'
+import { earlierRestore, type Restored } from './finished.js'
 import { recreatedAt } from './recreated.js'
 import type { Runs } from './runs.js'
 
@@ -35,8 +35,7 @@ export interface SavedCrd {
   isReplaced: boolean
   /** Present if it was, and a restore has since created them again. */
   recreatedAt: number | undefined
-  /** An earlier restore has put all its objects' values back. */
-  isRestored: boolean
+  restored: Restored | undefined
 }
 
 /** Finds each CRD of the backups in the cluster. It throws if they are of another cluster. */
@@ -66,7 +65,7 @@ export async function findSavedCrds(
         live,
         isReplaced,
         recreatedAt: backAt,
-        isRestored: live !== undefined && (await isRestored(own, live, packs)),
+        restored: live && (await earlierRestore(own, live, packs)),
       })
     }
   }
