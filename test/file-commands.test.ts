@@ -136,17 +136,20 @@ describe('check --objects', () => {
   })
 
   test("takes no patch of another project's kind for one of these", async () => {
-    const { check } = repository({
-      'new/kiln.yaml': crd({ v1beta1: NEW }),
-      'apps/a.yaml': kiln(),
-      'apps/o/kustomization.yaml': `${REMOTE}patches: [{ path: p.yaml, target: { kind: Kiln } }]`,
-      'apps/o/p.yaml': VENTED.replace('example.com', 'example.org'),
-    })
-    expect(await check()).toMatchObject({ code: 0 })
+    for (const version of ['v1beta1', 'v1']) {
+      const { check } = repository({
+        'new/kiln.yaml': crd({ [version]: NEW }),
+        'apps/a.yaml': kiln(),
+        'apps/o/kustomization.yaml': `${REMOTE}patches: [{ path: p.yaml, target: { kind: Kiln } }]`,
+        'apps/o/p.yaml': VENTED.replace('example.com', 'example.org'),
+      })
+      expect(await check()).toMatchObject({ code: 0 })
+    }
   })
 
-  function renaming(path: string) {
-    const hops = [{ from: 'v1beta1', to: 'v1', steps: [{ mapValues: { path, values: { a: 'b' } } }] }]
+  const renaming = (path: string) => packOf({ mapValues: { path, values: { a: 'b' } } })
+  function packOf(step: object) {
+    const hops = [{ from: 'v1beta1', to: 'v1', steps: [step] }]
     const conversions = [{ group: 'example.com', kind: 'Kiln', hops }]
     return stringify({ apiVersion: 'crdshift.dev/v1', kind: 'Pack', metadata: { name: 'kilns' }, conversions })
   }
@@ -155,13 +158,50 @@ describe('check --objects', () => {
     ['spec.ntoe', 1],
     ['spec.Note', 1],
     ['sepc.note', 1],
-    // It may be a field of another release.
-    ['spec.flue', 0],
+    ['note', 1],
+    ['spec.noteText', 1],
+    ['spec.note', 0],
   ])('a step for %s gives exit status %i, as it does in convert', async (path, code) => {
-    const { check, convert: run } = repository({ 'pack.yaml': renaming(path), 'apps/a.yaml': kiln('{ note: a }') })
-    const expected = code ? saying(1, 'none converts spec.note') : { code }
-    expect(await check('--pack=pack.yaml')).toMatchObject(expected)
+    const { check, convert: run } = repository({ 'pack.yaml': renaming(path), 'apps/a.yaml': kiln('{ note: c }') })
+    const expected = code ? saying(1, `a step of the pack names ${path}, which`) : { code }
+    expect(await check('--pack=pack.yaml', '--pause-api')).toMatchObject(expected)
     expect(await run('--pack=pack.yaml', '--in-place')).toMatchObject(expected)
+  })
+
+  test('a step that moves a field of another release is no fault, and a pause can be permitted', async () => {
+    const moving = (from: string) =>
+      repository({
+        'pack.yaml': packOf({ move: { from, to: 'spec.flue' } }),
+        'new/kiln.yaml': crd({ v1: object({ heat: integer, flue: text }) }),
+        'apps/a.yaml': kiln(from === 'spec.vent' ? '{ vent: open }' : undefined),
+      })
+    expect(await moving('spec.chimney').check('--pack=pack.yaml')).toMatchObject({ code: 0 })
+    const { check } = moving('spec.vent')
+    expect(await check('--pack=pack.yaml')).toMatchObject(saying(1, '--pause-api'))
+    expect(await check('--pack=pack.yaml', '--pause-api')).toMatchObject({ code: 0 })
+  })
+
+  test.each(['{ name: remote }', '{ labelSelector: a=b }'])(
+    'names a JSON patch of a remote base whose target is %s, if it sets a field that goes',
+    async (target) => {
+      const patching = (path: string) =>
+        repository({
+          'apps/a.yaml': kiln(),
+          'apps/o/kustomization.yaml': REMOTE + addVent(target).replace('/spec/vent', path),
+        })
+      const { check, convert: run } = patching('/spec/vent')
+      const named = saying(1, 'selects a Kiln of example.com/v1beta1 that is not in these files')
+      expect([await check(), await run('--diff')]).toMatchObject([named, { code: 1 }])
+      expect(await patching('/spec/replicas').check()).toMatchObject({ code: 0 })
+    },
+  )
+
+  test('fails for a placeholder that stands for a block of which a part goes', async () => {
+    const { check, convert: run } = repository({ 'apps/a.yaml': kiln('${SPEC}') })
+    const unseen = saying(1, 'is filled in later, and what it holds has to change')
+    expect([await check(), await run('--in-place')]).toMatchObject([unseen, unseen])
+    const same = repository({ 'apps/a.yaml': kiln('${SPEC}'), 'new/kiln.yaml': crd({ v1: OLD }) })
+    expect(await same.convert('--in-place')).toMatchObject({ code: 0 })
   })
 
   test('fails where a pack leaves a value to a person', async () => {

@@ -1,5 +1,6 @@
 import { converterFor } from '../core/conversion/converter.js'
 import { NEWEST, type Routes } from '../core/conversion/routes.js'
+import { STAND_IN } from '../core/conversion/stand-in.js'
 import { compareVersions, groupOf, hasVersion, isServedBy, versionOf } from '../core/object/crd.js'
 import type { TypeMeta } from '../core/object/types.js'
 import { finding, type Finding, type Subject } from '../core/findings/finding.js'
@@ -29,7 +30,7 @@ export function leftBehind({ apiVersion, kind }: TypeMeta, routes: Routes, subje
   const newest = routes.newestOf(group, kind)
   const order = newest === undefined ? 0 : compareVersions(version, newest)
   const isKnown = converter?.versions.includes(version) || own.some((crd) => isServedBy(crd, version))
-  if (to.version === NEWEST && newest && order <= 0)
+  if (newest && ((to.version === NEWEST && order <= 0) || STAND_IN.test(version)))
     return isKnown ? undefined : finding('unconverted/unknown-version', { apiVersion, newest }, subject)
   if (inGroup.length === 0 && own.length === 0) {
     const isLeftByOthers = routes.types.some((type) => routes.of({ apiVersion, kind: type.kind }))

@@ -1,12 +1,13 @@
 import { planFiles, type FilePlan } from '../core/conversion/files.js'
 import { unplacedIn } from '../core/conversion/partial.js'
-import { schemasOf } from '../core/conversion/path-moves.js'
+import { changesParts, schemasOf } from '../core/conversion/path-moves.js'
 import { sampleAt } from '../core/findings/samples.js'
 import { isRename, type Route, type Routes } from '../core/conversion/routes.js'
+import { STAND_IN } from '../core/conversion/stand-in.js'
 import { judge } from '../core/findings/verdict.js'
 import { resourceName, typeOf } from '../kube/resource.js'
 import { groupOf, versionOf, type Schema } from '../core/object/crd.js'
-import { isObject, type JsonObject } from '../core/object/json.js'
+import { entries, isObject, type Json, type JsonObject } from '../core/object/json.js'
 import { formatPath, type Path } from '../core/object/path.js'
 import type { KubeObject, TypeMeta } from '../core/object/types.js'
 import type { Consent } from '../core/findings/consent.js'
@@ -132,8 +133,18 @@ function findingsOf(site: Site, plan: FilePlan): Finding[] {
     ...(route.faults ?? []).map((fault) => ({ ...fault, subject: { ...object, line: site.line } })),
     ...plan.refusals.map(({ path, message }) => finding('invalid/manifest', { version, reason: message }, at(path))),
     ...plan.decisions.map(({ path, message }) => finding('decision', { question: message }, at(path))),
+    ...unseenBlocks(site.value, route, []).map((path) => finding('decision', { question: UNSEEN }, at(path))),
     ...plan.keptDefaults.map((path) => finding('kept-default', { version }, at(path))),
   ].sort((a, b) => Number(a.subject.line) - Number(b.subject.line))
+}
+
+const UNSEEN = 'is filled in later, and what it holds has to change. Convert it where it is set'
+
+/** The placeholders that stand for a whole object or list, of which the conversion would change a part. */
+function unseenBlocks(value: Json | undefined, route: Route, path: Path): Path[] {
+  if (typeof value === 'string') return STAND_IN.test(value) && changesParts(route, path) ? [path] : []
+  if (Array.isArray(value)) return value.flatMap((item, index) => unseenBlocks(item, route, [...path, index]))
+  return isObject(value) ? entries(value).flatMap(([key, child]) => unseenBlocks(child, route, [...path, key])) : []
 }
 
 type Ends = Pick<Route, 'from' | 'to'>

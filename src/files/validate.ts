@@ -83,7 +83,7 @@ export async function validateManifests(repository: Repository, packs: readonly 
 
 /** A group has other kinds than those with rules, so only a name that is one letter off counts. */
 function isMisspelling(kind: string, known: string): boolean {
-  return distance(kind.toLowerCase(), known.toLowerCase()) <= 1
+  return distance(kind.normalize('NFKC').toLowerCase(), known.toLowerCase()) <= 1
 }
 
 async function* admit(

@@ -37,7 +37,7 @@ export function createCommand(signal: AbortSignal): CommandUnknownOpts {
         .conflicts(['context', 'contexts']),
     )
     .option('--objects <path>', 'with --from: the manifests to judge (repeatable)', repeated)
-    .addOption(new Option('--pause-api', 'judge the upgrade that has this flag').conflicts('from'))
+    .option('--pause-api', 'judge the upgrade that has this flag')
     .addOption(new Option('--keep-old', 'judge the upgrade that has this flag').conflicts('from'))
     .option('--diff', 'print a unified diff of each object that would change, with its values')
     .addOption(

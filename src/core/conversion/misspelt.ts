@@ -8,17 +8,18 @@ import { findPathFaults } from './step-paths.js'
 
 /**
  * A step with a misspelt path does nothing, and a value that keeps its place but should have changed shows as no loss. One pack
- * serves releases whose schemas differ, so a missing field counts only beside one of nearly its name that no step touches.
+ * serves releases whose schemas differ, so any other step counts only beside a field of nearly its name that no step touches.
  */
 export function misspeltPaths(converter: Converter, from: string, to: string, schemas: Schemas): Finding[] {
   if (!converter.versions.includes(from) || !converter.versions.includes(to)) return []
   const found = new Map<string, Finding>()
   // The way back shows what the other version's schema says, which may be the only one that is left.
   for (const hop of [...converter.route(from, to), ...converter.route(to, from)]) {
-    for (const { version, path, guess } of findPathFaults(hop, schemas)) {
+    for (const { version, path, guess, isInPlace } of findPathFaults(hop, schemas)) {
       const isMisspelt = guess?.length === path.length && path.every((key, at) => isTypo(`${key}`, `${guess[at]}`))
-      if (isMisspelt && isUntouched(guess, hop))
-        found.set(anyItem(path), finding('misspelt-step', { version, given: anyItem(path), meant: anyItem(guess) }))
+      const meant = guess && isUntouched(guess, hop) ? anyItem(guess) : undefined
+      if (isInPlace || (isMisspelt && meant))
+        found.set(anyItem(path), finding('misspelt-step', { version, given: anyItem(path), meant }))
     }
   }
   return [...found.values()]

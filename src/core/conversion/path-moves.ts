@@ -49,10 +49,22 @@ export function keepsAnyValue(route: Route, path: Path): boolean {
   const [source, target] = schemasOf(route).map((root) => schemaAt(root, path))
   // With no schema of the old version, only a pack can vouch for fields that are out of sight.
   if (!source) return operations.length > 0 || !(target?.items ?? target)?.properties
-  // A field that is left out must not come to mean another value.
-  const isHarmless = ({ change, from }: Difference): boolean =>
-    change === 'added' || (change === 'default' && from?.default === undefined)
   return !target || [...differences(source, target, path)].every(isHarmless)
+}
+
+/** A field that is left out must not come to mean another value. */
+function isHarmless({ change, from }: Difference): boolean {
+  return change === 'added' || (change === 'default' && from?.default === undefined)
+}
+
+/** Whether a step works inside the value at a path, or a part of it has another type, default or no place in the new version. */
+export function changesParts(route: Route, path: Path): boolean {
+  if (changes(operationsOf(route) ?? [], path, true)) return true
+  const [source, target] = schemasOf(route)
+  const before = schemaAt(source, path)
+  const moved = before && ['object', 'array'].includes(before.type ?? '') && movedPath(route, path)
+  const after = moved && schemaAt(target, moved)
+  return before && after ? ![...differences(before, after, path)].every(isHarmless) : false
 }
 
 export function schemasOf({ from, version, schemas }: Route): [Schema | undefined, Schema | undefined] {
@@ -69,21 +81,22 @@ function operationsOf({ from, converter, version, schemas }: Route): Operation[]
   }
 }
 
-function changes(operations: Operation[], start: Path): boolean {
+/** With `onlyInside`, a step that works on the value as a whole does not count. */
+function changes(operations: Operation[], start: Path, onlyInside = false): boolean {
   let path: Path | undefined = start
   for (const operation of operations) {
-    if (!path || changedBy(operation, path)) return true
-    path = operation.trace(path)
+    if (path && changedBy(operation, path, onlyInside)) return true
+    path &&= operation.trace(path)
   }
-  return !path
+  return !path && !onlyInside
 }
 
-function changedBy({ inner, inputs, rewrites }: Operation, path: Path): boolean {
+function changedBy({ inner, inputs, rewrites }: Operation, path: Path, onlyInside: boolean): boolean {
   // `each` also runs on the values of a map.
   const overlaps = (other: Path): boolean =>
     other.slice(0, path.length).every((step, index) => typeof step === 'number' || step === path[index])
-  if (inner) return overlaps(inner.path) && changes(inner.operations, path.slice(inner.path.length))
+  if (inner) return overlaps(inner.path) && changes(inner.operations, path.slice(inner.path.length), onlyInside)
   return inputs.some((input) =>
-    rewrites ? overlaps(input.path) : input.path.length > path.length && startsWith(input.path, path),
+    rewrites && !onlyInside ? overlaps(input.path) : input.path.length > path.length && startsWith(input.path, path),
   )
 }

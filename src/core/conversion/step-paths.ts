@@ -14,6 +14,8 @@ export interface PathFault {
   reason: string
   /** The field that the path probably means. */
   guess?: Path
+  /** The step changes a value where it stands, so nothing else shows that it has missed one. */
+  isInPlace?: boolean
   /** The fields, of either version, that go unconverted because of it. */
   affected: Path[]
 }
@@ -33,10 +35,11 @@ export function findPathFaults(hop: Hop, schemas: Schemas): PathFault[] {
 
   function* check(operation: Operation, scope: Scope): Generator<PathFault> {
     const affected = operation.paths.flatMap((path) => [scope.origin(path), scope.destination(path)]).filter(isPath)
+    const isInPlace = operation.rewrites && new Set(operation.paths.map(String)).size === 1
     const missing = (version: string, schema: Schema, path: Path): PathFault => {
       const guess = nearestField(schema, path)
       const reason = `${version} has no such field${guess ? `. Did you mean ${anyItem(guess)}?` : ''}`
-      return { version, path, reason, guess, affected: guess ? [...affected, guess] : affected }
+      return { version, path, reason, guess, isInPlace, affected: guess ? [...affected, guess] : affected }
     }
     for (const { path, misfit } of operation.inputs) {
       const origin = scope.origin(path)

@@ -9,7 +9,7 @@ import type { Context } from '../context.js'
 import { convertValue } from '../nested.js'
 import { lossFindings, reportUnplaced, weigh } from '../objects.js'
 import type { Site } from '../site.js'
-import { formatPointer, movesPointer, parsePointer } from './pointers.js'
+import { formatPointer, movesPointer, parsePointer, takesPointer } from './pointers.js'
 import { bind, refuse, reportIfForOldFields, stayingTypes, type Selection } from './selector.js'
 import { findMisfit, firstDifference } from './try-patch.js'
 
@@ -31,6 +31,10 @@ export function convertJsonPatch(list: Site, selection: Selection, context: Cont
       const part = partSetBy(item)
       return movesPointer(operation.path, route) || (part !== undefined && planPartial(part, route).lost.length > 0)
     })
+  for (const item of selection.isOfAnyType ? list.items() : []) {
+    const possible = context.routes.types.flatMap((type) => context.routes.of(type) ?? [])
+    reportIfForOldFields(item, { ...selection, possible }, (route) => takesPointer(item.at('path').value, route))
+  }
   for (const item of list.items()) reportLosses(item, selection, context)
   if (!selection.routes.some(Boolean)) return
   const before = list.value as JsonObject[]

@@ -105,6 +105,7 @@ function united(selections: Selection[]): Selection {
     isElsewhere: selections.every(({ isElsewhere }) => isElsewhere),
     possible: selections.flatMap(({ possible = [] }) => possible),
     unseenTypes: selections.flatMap(({ unseenTypes = [] }) => unseenTypes),
+    isOfAnyType: selections.some(({ isOfAnyType }) => isOfAnyType),
     isOpen: selections.some(({ isOpen }) => isOpen),
   }
 }

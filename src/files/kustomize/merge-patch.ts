@@ -16,7 +16,16 @@ import { convertInside } from '../nested.js'
 import { carryOut, lossFindings, reportIfLeftBehind, reportUnplaced, weigh } from '../objects.js'
 import { waitFor } from '../result.js'
 import type { Site } from '../site.js'
-import { bind, fieldsOf, refuse, reportIfForOldFields, select, stayingTypes, type Selection } from './selector.js'
+import {
+  bind,
+  fieldsOf,
+  isNamesake,
+  refuse,
+  reportIfForOldFields,
+  select,
+  stayingTypes,
+  type Selection,
+} from './selector.js'
 import { findMisfit, firstDifference } from './try-patch.js'
 
 /** Converts a strategic-merge patch that has no target, and so selects by its own type and name. */
@@ -40,9 +49,9 @@ export function convertMergePatch(site: Site, selection: Selection, context: Con
   const before = site.value as JsonObject
   for (const staying of stayingTypes(selection, context, type)) reportUnplaced(site, before, staying, context)
   reportIfForOldFields(site, selection, (route) => {
+    if (type?.apiVersion === route.to.apiVersion || isNamesake(route.from, type)) return false
     const { after, error } = planPartial(before, route)
-    const isNew = type?.apiVersion === route.to.apiVersion
-    return !isNew && error === undefined && firstDifference({ ...before, ...route.to }, after) !== undefined
+    return error === undefined && firstDifference({ ...before, ...route.to }, after) !== undefined
   })
   const routes = [...new Set([...(ownRoute ? [ownRoute] : []), ...selection.routes])]
   const plans = routes.flatMap((route) => (route ? [planPartial(before, route)] : []))

@@ -1,5 +1,5 @@
 import { Pointer } from 'rfc6902'
-import { movedPath } from '../../core/conversion/path-moves.js'
+import { movedPath, schemasOf } from '../../core/conversion/path-moves.js'
 import type { Route } from '../../core/conversion/routes.js'
 import type { Json } from '../../core/object/json.js'
 import type { Path } from '../../core/object/path.js'
@@ -22,4 +22,11 @@ export function formatPointer(path: Path | undefined, indexes: string[]): string
 export function movesPointer(text: Json | undefined, route: Route): boolean {
   const { path = [] } = parsePointer(text) ?? {}
   return String(movedPath(route, path) ?? path) !== String(path)
+}
+
+/** Whether the old version is known to have the field at a JSON pointer, and a route moves or drops that. */
+export function takesPointer(text: Json | undefined, route: Route): boolean {
+  const { path = [] } = parsePointer(text) ?? {}
+  const [source, target] = schemasOf(route)
+  return path.length > 0 && (source !== undefined || !target) && String(movedPath(route, path)) !== String(path)
 }

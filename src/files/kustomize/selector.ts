@@ -22,6 +22,8 @@ export interface Selection {
   possible?: Route[]
   /** The types of such objects, if the selector names their kind and they need no conversion. */
   unseenTypes?: TypeMeta[]
+  /** The selector names neither group nor kind, so such objects may be of any type. */
+  isOfAnyType?: boolean
   /** Beside `objects`, it may select some that are not in the files. */
   isOpen?: boolean
 }
@@ -97,7 +99,8 @@ export function select(site: Site, selector: Selector, scope: Scope, context: Co
     apiVersion: `${routes.from ?? groupOf(apiVersion)}/${selector.version ?? versionOf(apiVersion)}`,
     kind,
   }))
-  const types = (selector.group ?? selector.kind) === undefined ? [] : [...routes.types, ...spelt]
+  const isOfAnyType = (selector.group ?? selector.kind) === undefined
+  const types = isOfAnyType ? [] : [...routes.types, ...spelt]
   const possible = [
     ...new Set(types.filter((type) => matchesType(selector, type)).flatMap((type) => routes.of(type) ?? [])),
   ]
@@ -114,7 +117,7 @@ export function select(site: Site, selector: Selector, scope: Scope, context: Co
   const isStaying = selector.kind !== undefined && possible.length === 0
   const unseenTypes = isStaying ? routes.knownTypes.filter((type) => matchesType(selector, type)) : []
   const unseen = { objects, isElsewhere, possible: old[0] ? [] : possible, unseenTypes }
-  if (isElsewhere) return { ...unseen, routes: [] }
+  if (isElsewhere) return { ...unseen, routes: [], isOfAnyType }
   return { ...unseen, routes: old, isOpen: scope.extent === 'partial' && !selector.name }
 }
 
@@ -130,15 +133,18 @@ export function stayingTypes(
   { routes }: Context,
   own?: TypeMeta,
 ): TypeMeta[] {
-  const isOtherProjects = ({ apiVersion, kind }: TypeMeta): boolean =>
-    kind === own?.kind && groupOf(apiVersion) !== groupOf(own.apiVersion)
   const types = [
-    ...unseenTypes.filter((type) => !isOtherProjects(type)),
+    ...unseenTypes.filter((type) => !isNamesake(type, own)),
     ...(own && objects.length === 0 ? [own] : []),
     ...objects.map(({ object: { apiVersion, kind } }) => ({ apiVersion, kind })),
   ]
   const distinct = new Map(types.map((type) => [`${type.kind} ${type.apiVersion}`, type]))
   return [...distinct.values()].filter((type) => !routes.of(type))
+}
+
+/** Whether a patch says that it is for another group's kind of the same name. */
+export function isNamesake({ apiVersion, kind }: TypeMeta, patch: TypeMeta | undefined): boolean {
+  return kind === patch?.kind && groupOf(apiVersion) !== groupOf(patch.apiVersion)
 }
 
 /** Has a site's file converted together with those of the objects that it was rewritten for. */

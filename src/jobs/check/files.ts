@@ -70,7 +70,7 @@ export async function checkFiles(options: WithPackSet<FileCheckOptions>): Promis
     // With no object at all, the path is probably wrong, so any object has to be assumed.
     const own = manifests?.length ? ownOf(target) : undefined
     const context = { packs, bundle: targets }
-    const converter = route && (await converterFor(context, route, own))
+    const converter = route && (await converterFor(context, route, own, options.pauseApi === true))
     for (const each of scaleFindings(target, live)) findings.add(each)
     const offeredPack = route && offeredPackFor(route, options)
     for (const each of route && converter ? crdFindings(route, converter, offeredPack) : []) findings.add(each)
@@ -116,12 +116,13 @@ async function converterFor(
   context: ConversionContext,
   route: Route,
   own: Manifest[] | undefined,
+  mayPause: boolean,
 ): Promise<CrdConverter> {
   const old = own
     ?.map(({ object }) => object as LiveObject)
     .filter(({ apiVersion }) => isServedBy(route.live, versionOf(apiVersion)))
   const fitsInPlace = old !== undefined && hasSteps(route) && (await fitInPlace(context, route, old))
-  return chooseConverter(route, { serveIsRunning: false, mayPause: false, fitsInPlace })(route)
+  return chooseConverter(route, { serveIsRunning: false, mayPause, fitsInPlace })(route)
 }
 
 function isOfKind({ apiVersion, kind }: KubeObject, { spec }: CrdManifest): boolean {

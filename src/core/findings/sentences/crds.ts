@@ -45,9 +45,9 @@ export const CRD_SENTENCES = {
     message: `the present CRD has no ${version}, so once that is stored, applying the present CRD again will be refused`,
     next: 'To go back, run "crdshift restore" with the backup that the upgrade makes.',
   }),
-  'misspelt-step': ({ version, given, meant }: { version: string; given: string; meant: string }): Sentences => ({
+  'misspelt-step': ({ version, given, meant }: { version: string; given: string; meant?: string }): Sentences => ({
     ...NEEDS_ACCEPT,
-    message: `a step of the pack names ${given}, which ${version} does not have, and none converts ${meant}`,
+    message: `a step of the pack names ${given}, which ${version} does not have${meant ? `, and none converts ${meant}` : ''}`,
     next: 'Correct the path in the pack.',
   }),
   'no-converter': ({
