@@ -135,6 +135,19 @@ test('a value that is removed after a restore stays removed when that is run aga
   expect((await w.stored('a'))?.spec).toEqual({ size: 1, note: 'n' })
 })
 
+test('a backup that was restored leads back from a later upgrade too, also after a kill', async () => {
+  const w = await glazed()
+  const { backup } = (await cluster.cli(w.args)).json
+  await restoreFrom(backup)
+  await cluster.cli([...w.args, '--backup-dir', scratch()])
+  await w.apply('v2', 'b', { size: 2 })
+
+  await killedAt(cluster, 1, ['restore', backup, ...planFlags()], ({ body }) => /"glaze":"/.test(body))
+
+  expect(await restoreFrom(backup)).toMatchObject({ code: 0 })
+  expect(await inEtcd(w.name)).toEqual(w.before)
+})
+
 test("a backup returns what a list's items lost, also once the CRD has been rolled back", async () => {
   const specs = (item: Loose) => ({ v1: object({ size: integer, ports: { type: 'array', items: object(item) } }) })
   const ports = [{ port: 80, label: 'web' }]

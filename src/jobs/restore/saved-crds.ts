@@ -42,7 +42,7 @@ export interface SavedCrd {
 export async function findSavedCrds(
   client: Client,
   runs: Runs,
-  { packs, accept = [], signal }: WithPackSet<Pick<PlanOptions, 'accept' | 'signal'>>,
+  { packs, dryRun, accept = [], signal }: WithPackSet<Pick<PlanOptions, 'dryRun' | 'accept' | 'signal'>>,
 ): Promise<SavedCrd[]> {
   const created = createdBy(runs)
   const found = new Map<string, SavedCrd>()
@@ -55,17 +55,19 @@ export async function findSavedCrds(
       const start = own.findLastIndex(({ crds }) => equal(crds.get(name)?.spec.versions, saved.spec.versions))
       const backAt = live && recreatedAt(live, uid)
       const isReplaced = !live || ((uid ?? live.metadata.uid) !== live.metadata.uid && !backAt)
+      const { old, isRebuilt } = beforeFirstRun(run, saved, runs)
       found.set(name, {
         name,
         uid,
-        ...beforeFirstRun(run, saved, runs),
+        old,
+        isRebuilt,
         runs: own,
         start,
         hadServe: run.summary?.found?.[name]?.hadServe === true,
         live,
         isReplaced,
         recreatedAt: backAt,
-        restored: live && (await earlierRestore(own, live, packs)),
+        restored: live && (await earlierRestore({ runs: own, old }, live, { packs, dryRun })),
       })
     }
   }

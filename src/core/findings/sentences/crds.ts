@@ -48,7 +48,7 @@ export const CRD_SENTENCES = {
   'misspelt-step': ({ version, given, meant }: { version: string; given: string; meant?: string }): Sentences => ({
     ...NEEDS_ACCEPT,
     message: `a step of the pack names ${given}, which ${version} does not have${meant ? `, and none converts ${meant}` : ''}`,
-    next: 'Correct the path in the pack.',
+    next: 'Correct the path in the pack, unless the step is for another release.',
   }),
   'no-converter': ({
     from,
