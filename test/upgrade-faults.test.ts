@@ -86,9 +86,9 @@ async function weather({ story, w, etcd, stage }: Setting, main = MAIN) {
       if (broken.length > 0 || last.code === 0) return broken
 
       if (!forgets) for (const flag of consentTo(lossesNamedIn(last), story, runs)) consent.add(flag)
-      // With `--keep-old`, a webhook that summarises leaves the old version unable to hold what only the new one has.
-      if (flags.includes('--keep-old') && last.stderr.includes('needs --accept unconverted'))
-        flags.push('--accept=unconverted')
+      // Under a webhook that summarises, an old version that stays served cannot hold what only the new one has.
+      if (story.webhook === 'summarises' && last.stderr.includes('needs --accept unconverted'))
+        consent.add('--accept=unconverted')
       for (const path of conflictsNamedIn(last)) consent.add(`--give-up=${path}`)
       forgets = mayForget && last.code === null && last.flags.length > 0
       mayForget &&= !forgets
