@@ -11,7 +11,15 @@ import { bundleOf, crdState, killedAtCrdWrite, planFlags } from './support/plans
 import { isConversion, killedAt, NEW_SPEC, OLD_SPEC, reshaped, STEPS } from './support/reshaped.js'
 import { packFor, startServe } from './support/serve.js'
 import { conversionWebhook, type Loose } from './support/servers.js'
-import { contentInEtcd, findingsIn, storedAsV1, upgradeTo, wholeCrd } from './support/upgrades.js'
+import {
+  contentInEtcd,
+  findingsIn,
+  firstListAfterSwitch,
+  interposing,
+  storedAsV1,
+  upgradeTo,
+  wholeCrd,
+} from './support/upgrades.js'
 import { integer, object, text, widgets } from './support/widgets.js'
 
 const cluster = useCluster()
@@ -129,6 +137,24 @@ test('returns what a webhook dropped, and nothing that was deleted since', async
 
   expect((await restoreFrom(backup)).json).toMatchObject({ ok: true })
   expect(await w.stored('a')).toMatchObject({ apiVersion: `${w.group}/v1` })
+  expect((await w.stored('a'))?.spec).toEqual({ size: 1, note: 'mine' })
+})
+
+test('returns what a first run took, although the next found the old CRD again', async () => {
+  const { conversion } = await conversionWebhook(({ spec }, to) => {
+    if (spec && to === 'v2') delete spec.note
+  })
+  const specs = { v1: OLD, v2: object({ size: integer }) }
+  const w = await storedAsV1(cluster, { specs, conversion }, { a: { size: 1, note: 'mine' } })
+  const args = ['upgrade', '-f', bundleOf(w.crd('v2')), '--give-up=spec.note', ...planFlags()]
+  const gitOps = await interposing(cluster, firstListAfterSwitch(), async () => {
+    await w.at('v1').patch(w.ref('a'), { metadata: { labels: { seen: 'yes' } } })
+    await w.store('v1')
+  })
+  expect(await cluster.cli([...args, gitOps])).toMatchObject({ code: 1 })
+  const { backup } = (await cluster.cli(args)).json
+
+  expect(await restoreFrom(backup)).toMatchObject({ code: 0 })
   expect((await w.stored('a'))?.spec).toEqual({ size: 1, note: 'mine' })
 })
 

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { uniteTwins } from '../../cluster/write/managed-fields.js'
 import { Consent } from '../../core/findings/consent.js'
 import { hasVersion, usesWebhook, versionOf } from '../../core/object/crd.js'
-import { equal } from '../../core/object/json.js'
+import { equal, type JsonObject } from '../../core/object/json.js'
 import { anyItem } from '../../core/object/path.js'
 import { formatRef, LAST_APPLIED, refOf, type ManagedFieldsEntry } from '../../core/object/types.js'
 import { objectFilesIn, statesIn, type SavedRun, type SavedState } from '../../run/backup/read.js'
@@ -106,7 +106,15 @@ async function addState(original: Original, state: SavedState, reading: Reading)
     // Under `serve`, the backup does not have what the pack derived.
     if (crd.converter && !crd.wasByPack) original.derived.push(...((await predicted())?.derived ?? []))
     const outcome = isWhole && !original.found && (await becoming(withNewDefaults(crd, object)))
-    if (outcome) original.found = stepOf(state, outcome, { generation })
+    if (!outcome) return
+    // A run can find the old CRD again after an earlier one has cost the object values, which must not count as absent.
+    const mended = (content: JsonObject): JsonObject =>
+      mergeBack(original.steps, content, restoredVersion(crd).schema).merged
+    original.found = stepOf(
+      state,
+      { ...outcome, original: mended(outcome.original), returned: mended(outcome.returned) },
+      { generation },
+    )
     return
   }
   const known = await (after ? becoming(after) : predicted())
