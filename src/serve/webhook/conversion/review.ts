@@ -23,7 +23,7 @@ export function conversionRoute(convert: Convert, onFailure: (message: string) =
         return { result: { status: 'Failure', message } }
       }
       try {
-        if (isTooDeep(object)) throw new Error(`it is nested more than ${MAX_DEPTH} levels deep`)
+        if (nestsDeeperThan(object, MAX_DEPTH)) throw new Error(`it is nested more than ${MAX_DEPTH} levels deep`)
         const converted = convert(object, to)
         if (converted instanceof Promise) {
           return converted.then((result) => {
@@ -45,12 +45,6 @@ export function conversionRoute(convert: Convert, onFailure: (message: string) =
       throw new BadReview('request.objects must be a list of Kubernetes objects')
     return convertAll(objects, desiredAPIVersion, [])
   })
-}
-
-/** A conversion does not walk `metadata`, which can be most of an object. */
-function isTooDeep(object: KubeObject): boolean {
-  for (const key in object) if (key !== 'metadata' && nestsDeeperThan(object[key], MAX_DEPTH - 1)) return true
-  return false
 }
 
 /** A fragment from server-side apply may have no metadata at all. It is given an empty one. */
