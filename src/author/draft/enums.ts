@@ -48,6 +48,7 @@ const NO = /^(disabled?|false|no|off|never)$/i
 
 /** The two values by which an enum says yes and no, if it has one of each. */
 export function yesAndNo(field: Field): [yes: string, no: string] | undefined {
-  const [yes, no] = [YES, NO].map((pattern) => enumOf(field).filter((value) => pattern.test(value)))
-  return yes?.length === 1 && no?.length === 1 ? [String(yes[0]), String(no[0])] : undefined
+  const yes = enumOf(field).filter((value) => YES.test(value))
+  const no = enumOf(field).filter((value) => NO.test(value))
+  return yes.length === 1 && no.length === 1 ? [String(yes[0]), String(no[0])] : undefined
 }

@@ -1,7 +1,7 @@
 import { finding, type Finding } from '../../core/findings/finding.js'
 import { schemaOf, usesWebhook, type CrdVersion } from '../../core/object/crd.js'
 import { getIn, setIn } from '../../core/object/edit.js'
-import { equal, stringifyJson, type Json, type JsonObject } from '../../core/object/json.js'
+import { equal, holdsNull, stringifyJson, type Json, type JsonObject } from '../../core/object/json.js'
 import { formatPaths, startsWith } from '../../core/object/path.js'
 import type { KubeObject, LiveObject, Metadata } from '../../core/object/types.js'
 import { findLosses } from '../../core/schema/loss.js'
@@ -60,10 +60,6 @@ function contentOf(object: KubeObject): Value[] {
   return [...fields, ['metadata', 'labels'], ['metadata', 'annotations']]
     .map((path): Value => [path, getIn(object, path)])
     .filter(([, value]) => value !== undefined)
-}
-
-function holdsNull(value: Json | undefined): boolean {
-  return value === null || (typeof value === 'object' && Object.values(value).some(holdsNull))
 }
 
 /**

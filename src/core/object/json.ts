@@ -78,6 +78,13 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   return typeof a === 'bigint' && typeof b === 'number' && equal(b, a)
 }
 
+export function holdsNull(value: Json | undefined): boolean {
+  if (typeof value !== 'object' || value === null) return value === null
+  if (Array.isArray(value)) return value.some(holdsNull)
+  for (const key in value) if (holdsNull(value[key])) return true
+  return false
+}
+
 /** True for `null`, `""`, `[]`, and objects that hold nothing else. */
 export function isEmpty(value: Json | undefined): boolean {
   if (Array.isArray(value)) return value.length === 0

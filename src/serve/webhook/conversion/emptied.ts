@@ -2,7 +2,7 @@ import type { Converter, Schemas } from '../../../core/conversion/converter.js'
 import { remainderText } from '../../../core/conversion/remainder/annotation.js'
 import { versionOf, type Schema } from '../../../core/object/crd.js'
 import { setIn } from '../../../core/object/edit.js'
-import { entries, type Json } from '../../../core/object/json.js'
+import { entries, holdsNull, type Json } from '../../../core/object/json.js'
 import { ownership } from '../../../core/object/ownership.js'
 import type { Path } from '../../../core/object/path.js'
 import type { KubeObject } from '../../../core/object/types.js'
@@ -14,7 +14,8 @@ import { fieldSchema } from '../../../core/schema/walk.js'
  * webhook unless the schema allows it.
  */
 export function withEmptiedParents<T extends KubeObject>(object: T, converter: Converter, schemas?: Schemas): T {
-  if (!holdsNull(object, 'metadata')) return object
+  // Few objects have a null, and this look is much cheaper than one that follows the schema.
+  if (!Object.keys(object).some((key) => key !== 'metadata' && holdsNull(object[key]))) return object
   const valuesOf = (candidate: T): number =>
     converter.versions
       .map((to) => countValues(converter.applySteps(candidate, to, { schemas, onStepError: () => undefined })))
@@ -35,14 +36,6 @@ function nullParents(value: Json | undefined, schema: Schema | undefined, path: 
   if (!schema || typeof value !== 'object') return []
   if (Array.isArray(value)) return value.flatMap((item, index) => nullParents(item, schema.items, [...path, index]))
   return entries(value).flatMap(([key, child]) => nullParents(child, fieldSchema(schema, key), [...path, key]))
-}
-
-/** Few objects do, and this look is much cheaper than one that follows the schema. */
-function holdsNull(value: Json | undefined, skipped?: string): boolean {
-  if (typeof value !== 'object' || value === null) return value === null
-  if (Array.isArray(value)) return value.some((item) => holdsNull(item))
-  for (const key in value) if (key !== skipped && holdsNull(value[key])) return true
-  return false
 }
 
 /** Whoever writes a null comes to own it, whereas nobody owns the null that an apply leaves behind. */
