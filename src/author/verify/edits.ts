@@ -1,8 +1,7 @@
 import { finding, type Finding } from '../../core/findings/finding.js'
 import type { Schema } from '../../core/object/crd.js'
-import { copy, getIn, setIn } from '../../core/object/edit.js'
-import { entries, equal, isObject, stringifyJson, type Json } from '../../core/object/json.js'
-import type { Path } from '../../core/object/path.js'
+import { copy, getIn, leavesOf, setIn } from '../../core/object/edit.js'
+import { equal, stringifyJson, type Json } from '../../core/object/json.js'
 import type { KubeObject } from '../../core/object/types.js'
 import { applyDefaults } from '../../core/schema/defaults.js'
 import { prune } from '../../core/schema/prune.js'
@@ -18,7 +17,9 @@ import { placeOf } from './place.js'
  */
 export function checkEdits(converted: KubeObject, direction: Direction): Finding[] {
   const { from, target } = direction
-  const leaves = [...leavesOf({ ...converted, apiVersion: {}, kind: {}, metadata: {} }, [])]
+  const leaves = leavesOf({ ...converted, apiVersion: {}, kind: {}, metadata: {} })
+    .filter(({ value }) => typeof value !== 'object')
+    .map(({ path }) => path)
   // The same object gets the same edit, so that a failure can be shrunk.
   const path = leaves[stringifyJson(leaves).length % leaves.length]
   if (!path) return []
@@ -48,12 +49,6 @@ function afterStoring(
   } catch {
     return undefined
   }
-}
-
-function* leavesOf(value: Json, path: Path): Generator<Path> {
-  if (Array.isArray(value)) for (const [index, item] of value.entries()) yield* leavesOf(item, [...path, index])
-  else if (isObject(value)) for (const [key, child] of entries(value)) yield* leavesOf(child, [...path, key])
-  else if (value !== null) yield path
 }
 
 function another(value: Json | undefined, schema: Schema | undefined): Json | undefined {

@@ -1,5 +1,5 @@
 import type { Schema } from '../object/crd.js'
-import { getIn } from '../object/edit.js'
+import { getIn, leavesOf } from '../object/edit.js'
 import { entries, equal, isObject, own, type Json, type JsonObject } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
@@ -20,7 +20,7 @@ export function planPartial(
   const asObject = (fields: JsonObject): KubeObject => ({ ...fields, ...route.from }) as KubeObject
   const plan = planSteps(asObject(part), route, keepingDirectives)
   const invented = planSteps(asObject(frame), route, keepingDirectives).after
-  const written = new Set([...leavesOf(part)].map((path) => String(plan.trace(path))))
+  const written = new Set(leavesOf(part).map(({ path }) => String(plan.trace(path))))
 
   function withoutInvented(value: Json, filledIn: Json | undefined, path: Path): Json | undefined {
     if (filledIn === undefined || written.has(String(path))) return value
@@ -49,12 +49,6 @@ export function unplacedIn(part: JsonObject, schema: Schema): Path[] {
 
 function mapsOf(object: JsonObject): JsonObject {
   return Object.fromEntries(entries(object).flatMap(([key, value]) => (isObject(value) ? [[key, mapsOf(value)]] : [])))
-}
-
-function* leavesOf(value: Json, path: Path = []): Generator<Path> {
-  const children = Array.isArray(value) ? [...value.entries()] : isObject(value) ? entries(value) : []
-  if (children.length === 0) yield path
-  for (const [key, child] of children) yield* leavesOf(child, [...path, key])
 }
 
 /** No schema knows a patch's `$patch: delete`, or the `null` that deletes a field. */

@@ -1,5 +1,5 @@
 import type { Schema } from '../object/crd.js'
-import { getIn } from '../object/edit.js'
+import { getIn, leavesOf } from '../object/edit.js'
 import { asGoJson, entries, isObject, stringifyJson, type Json } from '../object/json.js'
 import type { Path } from '../object/path.js'
 import { count, escapeRegExp } from '../object/text.js'
@@ -124,11 +124,6 @@ function patternFor(value: string): string {
 
 /** kubectl's copy of the manifest is left out, since it also has the name of every field. */
 function stringsOf({ metadata, ...content }: KubeObject): string[] {
-  return [content, { ...metadata.annotations, [LAST_APPLIED]: undefined }, metadata.labels].flatMap(leavesOf)
-}
-
-function leavesOf(value: Json | undefined): string[] {
-  if (typeof value === 'string') return [value]
-  if (Array.isArray(value)) return value.flatMap(leavesOf)
-  return isObject(value) ? entries(value).flatMap(([, child]) => leavesOf(child)) : []
+  const parts = [content, { ...metadata.annotations, [LAST_APPLIED]: undefined }, { ...metadata.labels }]
+  return leavesOf(parts).flatMap(({ value }) => (typeof value === 'string' ? [value] : []))
 }

@@ -1,10 +1,17 @@
-import { isObject, own, type Json, type JsonObject } from './json.js'
+import { entries, isObject, own, type Json, type JsonObject } from './json.js'
 import type { Path } from './path.js'
 
 export function getIn(root: Json | undefined, path: Path): Json | undefined {
   let value = root
   for (const step of path) value = child(value, step)
   return value
+}
+
+/** Each value that holds no other, an empty list or map too, with its path. */
+export function leavesOf(value: Json | undefined, path: Path = []): { path: Path; value: Json }[] {
+  const children = Array.isArray(value) ? [...value.entries()] : isObject(value) ? entries(value) : []
+  if (children.length > 0) return children.flatMap(([step, inner]) => leavesOf(inner, [...path, step]))
+  return value === undefined ? [] : [{ path, value }]
 }
 
 function child(parent: Json | undefined, step: string | number): Json | undefined {

@@ -1,6 +1,5 @@
 import type { Schema } from '../object/crd.js'
-import { getIn } from '../object/edit.js'
-import { entries, isObject, type Json } from '../object/json.js'
+import { getIn, leavesOf } from '../object/edit.js'
 import type { Path } from '../object/path.js'
 import type { KubeObject } from '../object/types.js'
 import { findLosses } from './loss.js'
@@ -29,7 +28,7 @@ export function compareViews(
   const added = findLosses(after, before, next.schema, bookkeeping).filter((loss) => !loss.wasDefault)
 
   // Each value in the new view can account for one that moved. A moved value may also have become a map's key.
-  const arrivals = added.flatMap(({ path }) => leavesOf(getIn(after, path), path))
+  const arrivals = added.flatMap(({ path }) => scalarsAt(after, path))
   const keys = new Set(arrivals.flatMap(({ path }) => path.map(String)))
   const arrived = new Set(arrivals.map(({ text }) => text))
   const hasArrived = ({ text }: Leaf): boolean => {
@@ -40,7 +39,7 @@ export function compareViews(
   // And of several fields that held one value, nothing shows which moved.
   const isUnsure = ({ text }: Leaf): boolean => text === 'false' || text === '0' || arrived.has(text)
   const unaccounted = missing.flatMap(({ path }) => {
-    const leaves = leavesOf(getIn(before, path), path).filter((leaf) => !hasArrived(leaf))
+    const leaves = scalarsAt(before, path).filter((leaf) => !hasArrived(leaf))
     return leaves.length > 0 ? [{ path, isCertain: !leaves.every(isUnsure) }] : []
   })
   const isLost = ({ isCertain }: { isCertain: boolean }): boolean => isCertain && arrivals.length === 0
@@ -50,8 +49,8 @@ export function compareViews(
   }
 }
 
-function leavesOf(value: Json | undefined, path: Path): Leaf[] {
-  if (Array.isArray(value)) return value.flatMap((item, index) => leavesOf(item, [...path, index]))
-  if (isObject(value)) return entries(value).flatMap(([key, child]) => leavesOf(child, [...path, key]))
-  return value === undefined || value === null ? [] : [{ path, text: String(value) }]
+function scalarsAt(object: KubeObject, at: Path): Leaf[] {
+  return leavesOf(getIn(object, at), at).flatMap(({ path, value }) =>
+    typeof value === 'object' ? [] : [{ path, text: String(value) }],
+  )
 }
