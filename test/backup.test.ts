@@ -132,6 +132,13 @@ describe('crdshift backup', () => {
     expect((await backUp('-f', bundleOf(other))).json.crds).toEqual([{ name: w.name, objects: 1, problem: null }])
   })
 
+  test('saves a CRD whose kind -f moves to another group', async () => {
+    const w = await glazed()
+    const { spec, ...crd } = w.crd('v1')
+    const moved = { ...crd, metadata: { name: 'widgets.moved.io' }, spec: { ...(spec as Loose), group: 'moved.io' } }
+    expect((await backUp('-f', bundleOf(moved))).json.crds).toContainEqual({ name: w.name, objects: 1, problem: null })
+  })
+
   test('saves a CRD that Helm owns, and one of another group that -f drops from its release', async () => {
     const [kept, dropped] = [await glazed(), await glazed()]
     const annotations = { 'meta.helm.sh/release-name': 'shop', 'meta.helm.sh/release-namespace': 'shops' }

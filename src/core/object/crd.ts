@@ -199,6 +199,16 @@ export function wasEstablished({ status }: Crd): boolean {
   return status?.conditions?.some((each) => each.type === 'Established' && each.status === 'True') ?? false
 }
 
+/** Whether writing the manifest would plainly change nothing. Only a dry run can say that of other defaults. */
+export function matchesManifest(live: Crd, { metadata, spec }: CrdManifest): boolean {
+  const { names, conversion = { strategy: 'None' } } = spec
+  const preserveUnknownFields = spec.preserveUnknownFields || undefined
+  const holds = (key: 'labels' | 'annotations'): boolean =>
+    equal({ ...live.metadata[key], ...metadata[key] }, { ...live.metadata[key] })
+  const defaulted = { ...spec, names: withDefaultNames(names), conversion, preserveUnknownFields }
+  return equal(defaulted, live.spec) && holds('labels') && holds('annotations')
+}
+
 /** With the names that the API server fills in. */
 export function withDefaultNames(names: CrdNames): CrdNames {
   const { kind, singular = kind.toLowerCase(), listKind = kind && `${kind}List` } = names

@@ -1,8 +1,10 @@
 import { renderAdvice } from '../../core/findings/command.js'
 import { releaseOf } from '../../cluster/installers/helm/ownership.js'
+import { likenessOf } from '../../cluster/references/likeness.js'
 import { finding } from '../../core/findings/finding.js'
 import { judge } from '../../core/findings/verdict.js'
 import {
+  matchesManifest,
   schemaOf,
   servedVersions,
   storedVersions,
@@ -28,7 +30,7 @@ import { asFound } from '../../run/summary.js'
 export interface BackupOptions {
   /** Names or globs. Default: every CRD, unless `changedBy` is given. */
   crds?: readonly string[]
-  /** New CRDs, as files, folders or objects. Those of the cluster's that they would change, that Helm owns, or that their groups or their Helm release no longer have, are saved too. */
+  /** New CRDs, as files, folders or objects. Those of the cluster's that they would change, that Helm owns, that they move to another group, or that their groups or their Helm release no longer have, are saved too. */
   changedBy?: string | readonly (string | KubeObject)[]
   /** Where the backup folder goes. Default: `crdshift-backup`. */
   backupDir?: string
@@ -85,33 +87,19 @@ async function chooseCrds(client: Client, { crds = [], changedBy, signal }: Back
   return [...new Map(chosen.map((crd) => [crd.metadata.name, crd])).values()]
 }
 
-/** A CRD that the new ones drop from its group or its Helm release is at the greatest risk, since a tool that prunes deletes it. */
+/** A CRD that the new ones drop, or move to another group, is at the greatest risk, since a tool that prunes deletes it. */
 function atRisk(all: Crd[], targets: CrdManifest[]): Crd[] {
   const targetOf = ({ spec }: Crd): CrdManifest | undefined =>
     targets.find((each) => each.spec.group === spec.group && each.spec.names.plural === spec.names.plural)
   const releases = all.filter(targetOf).flatMap(({ metadata }) => releaseOf(metadata) ?? [])
-  const isDropped = ({ metadata, spec }: Crd): boolean =>
-    targets.some((each) => each.spec.group === spec.group) || releases.some((each) => equal(each, releaseOf(metadata)))
+  const isDropped = (live: Crd): boolean =>
+    targets.some((each) => each.spec.group === live.spec.group || likenessOf(live, each, true) !== undefined) ||
+    releases.some((each) => equal(each, releaseOf(live.metadata)))
   return all.filter((live) => {
     const target = targetOf(live)
     // Helm also deletes a CRD that leaves its templates for `crds/` or a hook, and a rendered file does not show that.
-    return target ? wouldChange(target, live) || releaseOf(live.metadata) !== undefined : isDropped(live)
+    return target ? !matchesManifest(live, target) || releaseOf(live.metadata) !== undefined : isDropped(live)
   })
-}
-
-/** In doubt it says yes. A dry run would be exact, but needs the permission to write. */
-function wouldChange({ spec, metadata }: CrdManifest, live: Crd): boolean {
-  const { kind } = spec.names
-  const names = { singular: kind.toLowerCase(), listKind: `${kind}List`, ...spec.names }
-  const defaulted = {
-    conversion: { strategy: 'None' },
-    ...spec,
-    names,
-    preserveUnknownFields: spec.preserveUnknownFields || undefined,
-  }
-  const setsAnew = (key: 'labels' | 'annotations'): boolean =>
-    Object.entries(metadata[key] ?? {}).some(([name, value]) => live.metadata[key]?.[name] !== value)
-  return !equal(defaulted, live.spec) || setsAnew('labels') || setsAnew('annotations')
 }
 
 async function saveKind(client: Client, backup: Backup, crd: Crd, signal: AbortSignal | undefined): Promise<SavedKind> {

@@ -2,8 +2,8 @@ import { finding } from '../../core/findings/finding.js'
 import {
   hasVersion,
   KEEP_EVERYTHING,
+  matchesManifest,
   notEstablished,
-  withDefaultNames,
   type Crd,
   type CrdManifest,
   type CrdSpec,
@@ -60,17 +60,7 @@ export async function tryUpgrade(
 /** Whether it is plain without a dry run that the live CRD is the target, and has no work left. */
 export function isInstalled(route: Route): boolean {
   const { live, target } = route
-  const { conversion = { strategy: 'None' } } = target.spec
-  const holds = (key: 'labels' | 'annotations'): boolean =>
-    equal({ ...live.metadata[key], ...target.metadata[key] }, { ...live.metadata[key] })
-  return (
-    equal({ ...target.spec, names: withDefaultNames(target.spec.names), conversion }, live.spec) &&
-    holds('labels') &&
-    holds('annotations') &&
-    !notEstablished(live) &&
-    !needsMigration(route) &&
-    !workInProgress(live)
-  )
+  return matchesManifest(live, target) && !notEstablished(live) && !needsMigration(route) && !workInProgress(live)
 }
 
 /** A manifest that was exported from a cluster has metadata that a create refuses. */
