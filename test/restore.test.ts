@@ -336,6 +336,15 @@ describe('after --pause-api', () => {
       code: 2,
       stderr: expect.stringContaining('it gives another spec.mode for default/a'),
     })
+    const forward = `({ spec }) => { if (spec.mode === 'Fast') throw new Error('no mode') }`
+    const failing = packFor(w.group, `{ forward: ${forward}, backward: () => {} }`)
+    expect(await restoreFrom(backup, '--pack', failing)).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/fails on .* default\/a, .*no mode.* --accept changed-pack/),
+    })
+    expect(await restoreFrom(backup, '--pack', failing, '--accept', 'changed-pack', '--dry-run')).toMatchObject({
+      code: 0,
+    })
     // Another text gives another digest, so the results are compared.
     expect(await restoreFrom(backup, '--pack', marking('\\x3a'))).toMatchObject({ code: 0 })
     expect(await inEtcd(w.name)).toEqual(before)

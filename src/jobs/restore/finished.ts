@@ -28,7 +28,8 @@ export async function earlierRestore(
   live: Crd,
   { packs, dryRun }: { packs: PackSet; dryRun?: boolean },
 ): Promise<Restored | undefined> {
-  const lines = (await readFile(pathOf(runs)).then(decodeText, () => '')).split(/\r?\n/)
+  // A note that could not be taken back may be from before another upgrade, so it is opened for writing too.
+  const lines = (await readFile(pathOf(runs), { flag: 'r+' }).then(decodeText, () => '')).split(/\r?\n/)
   const mark = markOf(runs, live, packs)
   const generation = lines.findLast((line) => line.startsWith(mark))?.slice(mark.length)
   if (!generation) return undefined

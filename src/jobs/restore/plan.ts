@@ -17,10 +17,10 @@ import type { ValueSources } from './values.js'
 export function readSources(
   client: Client,
   crds: UpgradedCrd[],
-  { packs, giveUp, signal }: WithPackSet<PlanOptions>,
+  { packs, giveUp, accept, signal }: WithPackSet<PlanOptions>,
 ): Promise<ValueSources[]> {
   const find = savedLookups(client, crds)
-  const givenUp = new Consent(giveUp)
+  const givenUp = new Consent(giveUp, accept)
   const read = async (crd: UpgradedCrd): Promise<ValueSources> => {
     return { client, crd, packs, signal, givenUp, find, ...(await readOriginals(crd, find)) }
   }

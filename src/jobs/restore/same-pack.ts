@@ -1,5 +1,6 @@
+import { withoutValues } from '../../core/findings/samples.js'
 import { schemaOf, storageVersion, versionOf } from '../../core/object/crd.js'
-import { CrdshiftError } from '../../core/object/errors.js'
+import { CrdshiftError, messageOf } from '../../core/object/errors.js'
 import { anyItem, formatPath } from '../../core/object/path.js'
 import { firstOf } from '../../core/object/text.js'
 import { formatRef, type KubeObject } from '../../core/object/types.js'
@@ -20,10 +21,17 @@ export async function requireSamePack(sources: ValueSources): Promise<void> {
   const paths = new Set<string>()
   for await (const { object, after } of convertedByOtherSteps(sources, to.name)) {
     if (!after || versionOf(after.apiVersion) !== to.name || object.apiVersion === after.apiVersion) continue
-    const expected = await predict(crd, object, find).catch(() => undefined)
+    const ref = formatRef({ name: '', ...object.metadata })
+    const expected = await predict(crd, object, find).catch((error: unknown) => {
+      if (givenUp.accepts('changed-pack')) return undefined
+      const reason = withoutValues(messageOf(error), object)
+      throw new CrdshiftError(
+        `the pack could not be compared with the upgrade's, since it fails on ${name} ${ref}, which the upgrade converted: ${reason}. Pass the pack as it was then with --pack, or add --accept changed-pack. Nothing was changed.`,
+      )
+    })
     for (const { path } of expected ? findLosses(specOf(expected), specOf(after), schemaOf(upgraded, to)) : []) {
       if (givenUp.covers(name, formatPath(path))) continue
-      objects.add(formatRef({ name: '', ...object.metadata }))
+      objects.add(ref)
       paths.add(anyItem(path))
     }
   }
