@@ -111,12 +111,16 @@ const BUILT_IN_GROUPS = [
   'storage.k8s.io',
 ]
 
+export function isBuiltInGroup(group: string): boolean {
+  return !group.includes('.') || BUILT_IN_GROUPS.includes(group)
+}
+
 const REMEMBERED_MS = 60_000
 const REMEMBERED = new WeakMap<Client, Map<string, { at: number; answer: unknown }>>()
 
 /** A command looks at the built-in groups many times, and they change only with the API server's release. */
 async function remembering<T>(client: Client, group: string, path: string, read: () => Promise<T>): Promise<T> {
-  if (group.includes('.') && !BUILT_IN_GROUPS.includes(group)) return read()
+  if (!isBuiltInGroup(group)) return read()
   const known = REMEMBERED.get(client) ?? new Map<string, { at: number; answer: unknown }>()
   REMEMBERED.set(client, known)
   const earlier = known.get(path)

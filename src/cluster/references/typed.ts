@@ -1,8 +1,8 @@
 import { pMapIterable } from 'p-map'
 import type { Gap } from '../../core/findings/gaps.js'
-import { discoverNames, type DiscoveredResource } from '../../kube/discovery.js'
+import { discoverNames, isBuiltInGroup, type DiscoveredResource } from '../../kube/discovery.js'
 import { impatiently } from '../../kube/errors.js'
-import { CRDS, resourceName } from '../../kube/resource.js'
+import { resourceName } from '../../kube/resource.js'
 import { entries, isObject, type Json } from '../../core/object/json.js'
 import { anyItem, type Path } from '../../core/object/path.js'
 import { refOf, type TypeMeta } from '../../core/object/types.js'
@@ -10,11 +10,8 @@ import { isPrivateVersion } from '../../core/record/pause.js'
 import { finding } from '../../core/findings/finding.js'
 import { orUnchecked, staleType, type Reference, type Search } from './search.js'
 
-/** The built-in groups with a dot whose objects are many or large, and name no other type. */
-const PASSED_OVER = [
-  CRDS.group,
-  ...['events', 'coordination', 'discovery', 'rbac.authorization'].map((each) => `${each}.k8s.io`),
-]
+/** No other built-in group has a field that names a version and a kind. A device's parameters can. */
+const NAMING_TYPES = ['autoscaling', 'admissionregistration.k8s.io', 'resource.k8s.io']
 
 /** Finds a version and a kind that are named together in an autoscaler, an admission policy or any custom resource. */
 export async function* findTypedReferences(search: Search): AsyncGenerator<Reference | Gap> {
@@ -22,7 +19,7 @@ export async function* findTypedReferences(search: Search): AsyncGenerator<Refer
   // The search for ownerReferences, which comes first, names an API that is down.
   const types = (await discoverNames(client, signal)).filter(
     (type) =>
-      (type.group === 'autoscaling' || (type.group.includes('.') && !PASSED_OVER.includes(type.group))) &&
+      (NAMING_TYPES.includes(type.group) || !isBuiltInGroup(type.group)) &&
       ['list', 'patch'].every((verb) => type.verbs.includes(verb)) &&
       !isPrivateVersion(type.version) &&
       !unlisted.includes(resourceName(type)),
