@@ -321,6 +321,7 @@ test('validate names a template, judges the objects inside others, and takes no 
   const { run } = repository({
     'apps/values.yaml': `extra:\n- ${blueprint('{ backup: { phases: [{ name: a, func: Nothing }] } }')}`,
     'apps/typo.yaml': blueprint('{}', 'Bluprint'),
+    'apps/wide.yaml': blueprint('{}', 'Ｂｌｕｅｐｒｉｎｔ'),
     'apps/templates/a.yaml': 'apiVersion: cr.kanister.io/v1alpha1\nkind: {{ .Values.kind }}\n',
     'apps/kustomization.yaml': 'patches: [path: patch.yaml]\n',
     'apps/patch.yaml': blueprint('{ backup: { phases: [{ name: a }] } }'),
@@ -329,7 +330,11 @@ test('validate names a template, judges the objects inside others, and takes no 
   expect([code, json]).toMatchObject([
     1,
     {
-      findings: [{ file: 'apps/typo.yaml', path: 'kind' }, { file: 'apps/values.yaml' }],
+      findings: [
+        { file: 'apps/typo.yaml', path: 'kind' },
+        { file: 'apps/values.yaml' },
+        { file: 'apps/wide.yaml', path: 'kind' },
+      ],
       unreadable: [{ file: 'apps/templates/a.yaml', isNeeded: true }],
     },
   ])
