@@ -34,6 +34,7 @@ test.each<[string, Json, Json | undefined, Schema, string[]]>([
     ['spec[0].v'],
   ],
   ['a default', 'go-git', undefined, { default: 'go-git' }, ['spec (default)']],
+  ['a default that becomes another value', 'Retain', 'Delete', { default: 'Retain' }, ['spec']],
   ['an object of defaults', { a: 1 }, undefined, { properties: { a: { default: 1 } } }, ['spec (default)']],
 ])('%s', (_name, before, after, spec, expected) => {
   expect(describeLosses({ ...base, spec: before }, { ...base, spec: after }, { properties: { spec } })).toEqual(

@@ -77,7 +77,8 @@ function* compare(before: Json, after: Json | undefined, place: Place): Generato
         isUnknown,
       })
   } else if (!isRespelt(before, after, schema)) {
-    yield { path, isMissing, wasDefault: isDefault(before, schema) }
+    // A default that turns into another value changes what the object means, whoever chose it.
+    yield { path, isMissing, wasDefault: (isMissing || isEmpty(after)) && isDefault(before, schema) }
   }
 }
 
