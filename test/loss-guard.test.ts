@@ -210,11 +210,14 @@ describe('under a conversion webhook', () => {
     })
   })
 
-  test("a mutating webhook's edit counts as a loss", async () => {
-    const w = await (await behind(() => undefined)).switched({ a: { note: 'mine' } })
-    await overwriteNote(w, ['v1', 'v2'])
+  test.each([true, false])(
+    "a mutating webhook's edit counts as a loss (under a conversion webhook: %s)",
+    async (converts) => {
+      const w = await (converts ? await behind(() => undefined) : widgets(cluster)).switched({ a: { note: 'mine' } })
+      await overwriteNote(w, ['v1', 'v2'])
 
-    expect((await w.migrate()).json.resources[0].failures).toMatchObject([{ cause: 'loss', paths: ['spec.note'] }])
-    expect((await w.stored('a'))?.spec).toEqual({ note: 'mine' })
-  })
+      expect((await w.migrate()).json.resources[0].failures).toMatchObject([{ cause: 'loss', paths: ['spec.note'] }])
+      expect((await w.stored('a'))?.spec).toEqual({ note: 'mine' })
+    },
+  )
 })

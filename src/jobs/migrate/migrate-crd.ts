@@ -8,6 +8,7 @@ import { soleConverterOf } from '../../cluster/rewriting/proof.js'
 import { DEFAULT_SETTLE_MS, findWindow, type Window } from '../../cluster/rewriting/settle.js'
 import { Tally } from '../../cluster/rewriting/tally.js'
 import { isSameSpec, trim, untilChanged } from '../../cluster/rewriting/trim.js'
+import { mayBeAdmitted, MUTATING } from '../../cluster/write/admission.js'
 import { kindOf } from '../../cluster/write/kind.js'
 import type { Outcome } from '../../cluster/write/outcome.js'
 import { rewrite } from '../../cluster/write/rewrite.js'
@@ -92,6 +93,7 @@ async function* migrateGeneration(
   const watching = untilChanged(crds, crd, signal).then((changed) => changed && stop.abort())
   const confirm = window.recent && !dryRun
   const kind = kindOf(client, versions, { packs, signal, pace: pacer })
+  kind.mayBeMutated = await mayBeAdmitted(client, crd, MUTATING, options.signal)
   if (!dryRun) kind.call = await soleConverterOf(client, crd, options.signal)
   const consent = consentOf(resource, options)
   const onWritten = baseline.noteWrite.bind(baseline, resource)
