@@ -116,7 +116,10 @@ test('objects of other kinds that were collected with their owners come back too
 test('a CRD that was installed again comes back, as does one whose webhook is gone', async () => {
   const again = await worstDay()
   await cluster.applyCrd(again.next)
-  expect(await restoreFrom(again.backup)).toMatchObject({ code: 0 })
+  expect(await restoreFrom(again.backup)).toMatchObject({
+    code: 0,
+    stdout: expect.not.stringContaining('remove the reference'),
+  })
   await again.expectBack()
 
   const { conversion, close } = await conversionWebhook(() => undefined)

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { killPoints } from './support/cli.js'
+import { killPoints, until } from './support/cli.js'
 import { useCluster } from './support/cluster.js'
 import { deprecated } from './support/deprecated.js'
 import { bundleOf, crdState, planFlags } from './support/plans.js'
@@ -204,6 +204,47 @@ describe('restore gives back the objects as they were', () => {
     expect([await w.specs(), await w.inEtcd()]).toEqual([OBJECTS, { v1: 2 }])
     expect((await wholeCrd(cluster, w.name)).spec).toEqual(spec)
   })
+})
+
+test('a value that was written through the new version before the run is not taken for an old one', async () => {
+  const w = await deprecated(cluster, {}, "{ mapValues: { path: 'spec.note', values: { low: 'mid', mid: 'high' } } }")
+  const spec = object({ note: text })
+  await w.store('v1', { specs: { v1: spec, v2: spec } })
+  await w.apply('v2', 'a', { note: 'mid' })
+  await w.at('v1').patch(w.ref('a'), { metadata: { labels: { by: 'old' } } }, { manager: 'old' })
+
+  const { code, json } = await w.upgrade()
+
+  expect([code, findingsIn(json.check, 'unknown-shape')]).toMatchObject([1, [{ path: 'spec.note' }]])
+  expect((await w.upgrade('--accept=unknown-shape')).code).toBe(0)
+  expect(await w.specs()).toEqual({ a: { note: 'high' } })
+})
+
+test('a value that was written during the run, and pruned under a CRD that something else applied, is named', async () => {
+  const w = await deprecated(cluster, { quiet: { size: 5 }, edited: { note: 'x' } })
+  const gitops = await interposing(cluster, firstListAfterSwitch(), async () => {
+    await w.apply('v1', 'created', { size: 7 })
+    await w.apply('v1', 'edited', { size: 8 })
+    await w.store('v2', {
+      specs: { v1: object({ size: integer }), v2: object({ replicas: integer }) },
+      unserved: ['v1'],
+    })
+    for (const id of ['created', 'edited'])
+      await until(async () => {
+        await w.at('v2').patch(w.ref(id), { metadata: { labels: { at: `${Date.now()}` } } })
+        return !(await w.specs())[id].size
+      })
+  })
+  expect((await w.upgrade(gitops)).code).toBe(1)
+
+  const { code, json } = await w.upgrade()
+
+  expect([code, json.migrations[0].failures]).toMatchObject([
+    1,
+    ['created', 'edited'].map((name) => ({ name, paths: ['spec.size'] })),
+  ])
+  expect((await w.upgrade('--give-up=spec.size')).code).toBe(0)
+  expect(await w.specs()).toEqual({ quiet: { replicas: 5 }, created: {}, edited: {} })
 })
 
 test('steps that would change a converted object again need the pause', async () => {

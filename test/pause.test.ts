@@ -7,6 +7,7 @@ import { useCluster } from './support/cluster.js'
 import { bundleOf, planFlags } from './support/plans.js'
 import { isConversion, isSwitch, killedAt, NEW_SPEC, OLD_SPEC, reshaped, STEPS } from './support/reshaped.js'
 import { fileOf } from './support/kinds.js'
+import { packFor } from './support/serve.js'
 import { admissionWebhook, conversionWebhook, type Loose } from './support/servers.js'
 import { findingsIn, interposing, savedIn, wholeCrd } from './support/upgrades.js'
 import { integer, object, text, widgets } from './support/widgets.js'
@@ -54,6 +55,39 @@ test('a change of shape takes one command, and keeps uid, status, finalizers and
   expect((await w.apply('v2', 'a', { mode: 'Slow' })).spec).toEqual({ mode: 'Slow' })
   expect((await w.upgrade()).json).toMatchObject({ ok: true, plan: [] })
 })
+
+test.each([
+  ['v1', 'v2', 'Fast'],
+  ['v2', 'v1', 'Burst'],
+])(
+  'with no webhook, a value that is stored as %s and was written through %s is not guessed at',
+  async (stored, written, mode) => {
+    const w = widgets(cluster, { specs: { v1: OLD_SPEC, v2: OLD_SPEC } })
+    await w.store('v1')
+    await w.apply('v1', 'plain', { mode: 'Fast' })
+    await w.store(stored)
+    await w.apply(written, 'crossed', { mode: written === 'v1' ? 'Fast' : 'Burst' })
+    const file = bundleOf(w.crd('v2', { specs: { v2: NEW_SPEC } }))
+    const upgrade = () =>
+      cluster.cli(['upgrade', '-f', file, '--pack', packFor(w.group, STEPS), '--pause-api', ...planFlags()])
+    const before = await cluster.sandbox.stored(w.name)
+
+    expect(await upgrade()).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(`write its ${stored} value through ${stored}`),
+    })
+
+    expect(await cluster.sandbox.stored(w.name)).toEqual(before)
+    await until(() =>
+      w
+        .at(stored)
+        .patch(w.ref('crossed'), { spec: { mode } }, { manager: 'person' })
+        .catch(() => false),
+    )
+    expect((await upgrade()).code).toBe(0)
+    expect(await cluster.sandbox.stored(w.name)).toMatchObject(Array(2).fill({ spec: { mode: 'Burst' } }))
+  },
+)
 
 test('objects in two old versions each take their own way, also under a dead webhook', async () => {
   const pack = (group: string) =>

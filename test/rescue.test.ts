@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import pMap from 'p-map'
 import { describe, expect, test } from 'vitest'
 import { ignoreGone } from '../src/kube/errors.js'
 import { crdsOf } from '../src/kube/resource.js'
@@ -8,6 +9,7 @@ import { useCluster } from './support/cluster.js'
 import { crdState, hiddenBehindWebhook, killedAtCrdWrite, planFlags } from './support/plans.js'
 import { conversionWebhook, gateway, type Loose } from './support/servers.js'
 import { packFor } from './support/serve.js'
+import { interposing, isCrdWrite, savedIn } from './support/upgrades.js'
 import { integer, object, text, widgets, type Shape } from './support/widgets.js'
 
 const cluster = useCluster()
@@ -112,6 +114,18 @@ describe('objects stored in a removed version', () => {
     const shape = { specs: { v1: object({ size: integer }), v2: object({ replicas: integer }) } }
     const [converted, givenUp] = [await broken({ a: { size: 3 } }, shape), await broken({ a: { size: 3 } }, shape)]
     const before = await crdState(cluster, converted.name)
+    const maps = cluster.resource('v1', 'configmaps')
+    const owner = {
+      apiVersion: `${converted.group}/v1`,
+      kind: 'Widget',
+      name: 'a',
+      uid: (await converted.stored('a'))?.metadata.uid ?? '',
+    }
+    const { metadata } = await maps.create({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { ...converted.ref('dependent'), ownerReferences: [owner] },
+    })
     const reads = new Set()
     const read = () => converted.at('v2').get(converted.ref('a'), { attempts: 1 })
     const { kubeconfig } = await gateway(cluster, async () => void reads.add(await read().catch(({ code }) => code)))
@@ -119,6 +133,7 @@ describe('objects stored in a removed version', () => {
     const { code, json } = await rescue(converted.name, '--kubeconfig', kubeconfig)
 
     expect([code, [...reads], await crdState(cluster, converted.name)]).toEqual([1, [500], before])
+    expect((await maps.get(metadata)).metadata.ownerReferences).toMatchObject([{ apiVersion: `${converted.group}/v2` }])
     expect(json.stopped.next.join()).toMatch(/--pack PACK.*--give-up spec.size/)
     const misspelt = packFor(converted.group, "{ move: { from: 'spec.size', to: 'spec.replcas' } }")
     expect(await rescue(converted.name, '--pack', misspelt, '--allow-loss')).toMatchObject({
@@ -129,6 +144,67 @@ describe('objects stored in a removed version', () => {
     expect(await rescue(converted.name, '--pack', pack)).toMatchObject({ code: 0 })
     expect(await rescue(givenUp.name, '--give-up', 'spec.size')).toMatchObject({ code: 0 })
     expect([(await converted.stored('a'))?.spec, (await givenUp.stored('a'))?.spec]).toEqual([{ replicas: 3 }, {}])
+  })
+
+  test('that a client edits through the new version between two runs are neither overwritten nor left paused', async () => {
+    const specs = { v1: object({ size: integer }), v2: object({ replicas: integer }) }
+    const w = await broken({ a: { size: 3 } }, { specs, status: true })
+    expect((await rescue(w.name, '--allow-loss')).code).toBe(1)
+    await w.at('v2').patch(w.ref('a'), { spec: { replicas: 7 } }, { manager: 'person' })
+    const pack = packFor(w.group, "{ move: { from: 'spec.size', to: 'spec.replicas' } }")
+
+    const { code, json } = await rescue(w.name, '--pack', pack)
+
+    expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('puts another in its place')])
+    expect(json.stopped.next.join()).not.toContain('PAUSED')
+    const { spec } = await crdsOf(cluster.client).get({ name: w.name })
+    expect(spec.versions.map(({ subresources }) => subresources)).toEqual([{ status: {} }, { status: {} }])
+    await w.at('v2').patch(w.ref('a'), { spec: { size: null } }, { manager: 'person' })
+    expect((await rescue(w.name, '--pack', pack)).code).toBe(0)
+    expect((await w.stored('a'))?.spec).toEqual({ replicas: 7 })
+  })
+
+  test('do not hide from a pack that another object holds an old field under the new version', async () => {
+    const old = object({ size: integer })
+    const w = await widgets(cluster, { specs: { v1: old, v2: old } }).switched({ a: { size: 3 } })
+    await w.apply('v1', 'hidden', { size: 4242 })
+    await cluster.trimByHand(w.name, ['v2'])
+    await w.store('v2', { specs: { v2: object({ replicas: integer }) } })
+    const pack = packFor(w.group, "{ move: { from: 'spec.size', to: 'spec.replicas' } }")
+
+    const { code, json } = await rescue(w.name, '--pack', pack)
+
+    expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('default/hidden: spec.size')])
+    expect(savedIn(json.backup, '.v2.yaml').at(-1).spec).toEqual({ size: 4242 })
+    expect((await rescue(w.name, '--pack', pack, '--give-up=spec.size')).code).toBe(0)
+  })
+
+  test('that own each other have their references moved before a version goes, and so do those of a sound owner', async () => {
+    const [first, second, sound] = await pMap([1, 2, 3], () => widgets(cluster).switched({ a: { size: 1 } }))
+    const ownerReferences = await pMap([first, sound], async (w) => {
+      return { apiVersion: `${w.group}/v1`, kind: 'Widget', name: 'a', uid: (await w.stored('a'))?.metadata.uid }
+    })
+    await second.store('v1')
+    await second.at('v1').patch(second.ref('a'), { metadata: { ownerReferences } })
+    await second.store('v2')
+    await sound.migrate()
+    for (const w of [first, second, sound]) {
+      await cluster.trimByHand(w.name, ['v2'])
+      await w.removeOld()
+    }
+    const named = async () => (await second.stored('a'))?.metadata.ownerReferences?.map(({ apiVersion }) => apiVersion)
+    const atUnserving: unknown[] = []
+    const watching = await interposing(
+      cluster,
+      (request) =>
+        isCrdWrite(request) && request.url.includes(first.name) && /"name":"v1","served":false/.test(request.body),
+      async () => atUnserving.push((await named())?.[0]),
+    )
+
+    const { code, json } = await rescue(first.name, second.name, sound.name, watching)
+
+    expect([code, json.todo.join()]).toEqual([0, expect.not.stringContaining('not checked')])
+    expect([atUnserving, await named()]).toEqual([[`${first.group}/v2`], [`${first.group}/v2`, `${sound.group}/v2`]])
   })
 
   test('cannot be written by another client before the pack has converted them', async () => {

@@ -55,7 +55,7 @@ export function doomJudge(run: Run, { route, converter }: Work, crd: Crd): (obje
       }
     }
     const findings = [
-      ...losses.filter(({ wasDefault }) => !wasDefault).map((loss) => lossFinding(loss, route.to)),
+      ...losses.filter(({ wasDefault }) => !wasDefault).map((loss) => lossFinding(loss, relabelled(pruned, route.to))),
       ...(convert ? [] : mistypedFindings(object, source, pruned, target)),
     ]
     return { isDoomed: isPruned || losses.length > 0, losses, findings }

@@ -4,6 +4,7 @@ import { finding } from '../core/findings/finding.js'
 import { describeGaps } from '../core/findings/gaps.js'
 import { Stopped } from '../core/findings/stopped.js'
 import { judge, judgeAt } from '../core/findings/verdict.js'
+import { isPaused } from '../core/record/pause.js'
 import { workInProgress } from '../core/record/record.js'
 import { ApiError } from '../kube/errors.js'
 import { crdsOf } from '../kube/resource.js'
@@ -27,8 +28,10 @@ export async function stop(
   await endWatches(run)
   const isOurs = !(error instanceof TakenOver)
   const isUntouched = works.every(({ name, found }) => run.holder.lastKnown(name) === found)
-  const isUndone =
-    isOurs && run.isUndoable && !batch.first && (isUntouched || !batch.keepsPrepared) && (await putBack(run, works))
+  const isPausing = works.some(({ name, found }) => isPaused(run.holder.lastKnown(name) ?? found))
+  // What a job's own step has done stays, unless a pause has followed.
+  const mayUndo = batch.first ? isPausing : isUntouched || !batch.keepsPrepared
+  const isUndone = isOurs && run.isUndoable && mayUndo && (await putBack(run, works))
   if (!(error instanceof Stopped || error instanceof ApiError)) throw error
 
   const next: Advice[] = error instanceof Stopped ? [...error.next] : []
@@ -57,7 +60,12 @@ export async function stop(
 
 /** Adds what a batch did and left to the result. */
 export function report(result: Ran, run: Run, works: Work[], stopped: PlanResult['stopped']): void {
-  const { todo, unrepaired, unsearched, gaps, copies } = run.leftovers
+  const { todo, unsearched, gaps, copies } = run.leftovers
+  const unrepaired = run.leftovers.unrepaired.filter(({ code }) => !run.manner.moot.includes(code))
+  // The run searches those again once it has made them readable, or else says that it could not.
+  const unseen = [...unsearched.values()]
+    .flat()
+    .filter(({ isStranded, place }) => !(isStranded && run.kinds.includes(place)))
   for (const work of works) {
     const migration = migrationOf(run, work)
     const { ok, acceptedLosses, deleted, droppedDefaults } = migration
@@ -67,7 +75,7 @@ export function report(result: Ran, run: Run, works: Work[], stopped: PlanResult
   }
   result.todo.push(
     ...todo,
-    ...describeGaps([...[...unsearched.values()].flat(), ...gaps]),
+    ...describeGaps([...unseen, ...gaps]),
     ...(stopped && result.stopped ? [`${stopped.message}.`, ...stopped.next] : []),
     ...new Set(unrepaired.map(({ next }) => renderAdvice(next, run.client))),
   )

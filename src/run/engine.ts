@@ -21,7 +21,7 @@ import { prepare } from './phases/prepare.js'
 import { retire } from './phases/retire.js'
 import { rewriteObjects } from './phases/rewrite.js'
 import { switchStorage } from './phases/switch.js'
-import { planBatch } from './plan.js'
+import { turnsOf } from './plan.js'
 import type { Run } from './run.js'
 import { recordedPacks, summaryOf } from './summary.js'
 import type { PlanEvent, PlanOptions, PlanResult, PlanStep, Ran } from './types.js'
@@ -31,7 +31,17 @@ type PhaseOf = (run: Run, works: Work[], fresh: CrdManifest[]) => AsyncGenerator
 
 const PHASE: Record<Phase, PhaseOf> = { prepare, switch: switchStorage, rewrite: rewriteObjects, retire, apply, audit }
 
+/** A batch under way. */
+interface BatchRun {
+  batch: Batch
+  works: Work[]
+  run: Run
+  stopped: PlanResult['stopped']
+}
+
 const MOST_RECLAIMS = 3
+/** The garbage collector reads discovery anew every 30 seconds. */
+const COLLECTOR_LAG_MS = 35_000
 
 /** Whether the check's findings let a plan be made. Errors that the user can still be asked about do. */
 export function mayPlan(
@@ -50,7 +60,8 @@ export async function* carryOut(
 ): AsyncGenerator<PlanEvent, Ran> {
   const { signal, confirm = (): boolean => true, confirmErrors, dryRun = false } = options
   const isPlanned = mayPlan(goal, options)
-  const plan = isPlanned ? goal.batches.flatMap((batch) => stepsOf(batch)) : []
+  const turns = turnsOf(goal.batches)
+  const plan = isPlanned ? turns.map(({ step }) => step) : []
   if (isPlanned) await requirePermissions(client, permissionsFor(goal), signal)
   yield { type: 'planned', plan }
 
@@ -65,14 +76,20 @@ export async function* carryOut(
   const id = randomBytes(8).toString('hex')
   const cluster = await clusterIdentity(client, signal)
   const backup = new Backup(options.backupDir, { ...summaryOf(goal, options.packs), run: id, cluster })
-  const deleted: string[] = []
-  for (const batch of goal.batches) {
+  const all = goal.batches.map((batch): BatchRun => {
     const works = batch.changes.map((change): Work => ({ ...change, doomed: 0, late: new Map() }))
-    const run = startRun({ id, client, backup }, goal, batch, options)
-    const stopped = yield* takeSteps(run, goal, batch, works)
-    report(result, run, works, stopped)
-    deleted.push(...run.ledger.deletedUids())
+    return { batch, works, run: startRun({ id, client, backup }, goal, batch, options), stopped: null }
+  })
+  try {
+    for (const { batch, step } of turns) {
+      const own = all.find((each) => each.batch === batch)
+      if (own && !own.stopped) own.stopped = yield* takeStep(own, goal, step)
+    }
+  } finally {
+    for (const { run } of all) await endWatches(run)
   }
+  for (const { run, works, stopped } of all) report(result, run, works, stopped)
+  const deleted = all.flatMap(({ run }) => run.ledger.deletedUids())
   await backup.close({ isAccounted: !result.stopped && !goal.consent.accepts('unaudited'), deleted })
   return { ...result, backup: backup.isUsed ? backup.folder : null }
 }
@@ -87,16 +104,6 @@ export function concluded<T extends Ran>(
   ...more: Weighed[]
 ): Omit<T, 'open'> & { ok: boolean } {
   return { ok: judge([...open, ...more]).ok, ...result }
-}
-
-function stepsOf(batch: Batch): PlanStep[] {
-  const own = (batch.first ?? []).map(({ action, summary, stage, changes, crds }) => ({
-    action,
-    summary,
-    ...(stage && { stage }),
-    crds: crds ?? changes.map(({ name }) => name),
-  }))
-  return [...own, ...planBatch(batch)]
 }
 
 function startRun(
@@ -130,6 +137,7 @@ function startRun(
     signal,
     bundle: batch.bundle,
     settleMs: batch.settleMs,
+    collectorLagMs: Math.min(options.settleMs ?? Infinity, COLLECTOR_LAG_MS),
     allowsProvedLosses: allowLoss && batch.isPlannedByProof === true,
     kinds: goal.batches.flatMap(changesOf).map(({ name }) => name),
     confirmLoss: consent.accepts('unseen-loss') ? (): boolean => true : options.confirmLoss,
@@ -147,36 +155,24 @@ function startRun(
   }
 }
 
-/** Takes the steps in turn, and stops at the first that cannot be finished. */
-async function* takeSteps(
-  run: Run,
+/** Returns why the batch stops, if the step cannot be finished. */
+async function* takeStep(
+  { run, batch, works }: BatchRun,
   goal: Goal,
-  batch: Batch,
-  works: Work[],
+  step: PlanStep,
 ): AsyncGenerator<PlanEvent, PlanResult['stopped']> {
+  yield { type: 'step', step }
+  const hadBackup = run.backup.isUsed
   try {
-    for (const step of stepsOf(batch)) {
-      yield { type: 'step', step }
-      const hadBackup = run.backup.isUsed
-      try {
-        const own = batch.first?.find(({ action }) => action === step.action)
-        if (own) await own.act(run)
-        else
-          yield* takePhase(
-            run,
-            step.action as Phase,
-            works.filter(({ name }) => step.crds.includes(name)),
-            batch.fresh,
-          )
-      } catch (error) {
-        return { step: step.summary, ...(await stop(run, goal, batch, works, error)) }
-      } finally {
-        if (run.backup.isUsed && !hadBackup) yield { type: 'backed-up', folder: run.backup.folder }
-      }
-    }
+    const own = batch.first?.find(({ action }) => action === step.action)
+    const taking = works.filter(({ name }) => step.crds.includes(name))
+    if (own) await own.act(run)
+    else yield* takePhase(run, step.action as Phase, taking, batch.fresh)
     return null
+  } catch (error) {
+    return { step: step.summary, ...(await stop(run, goal, batch, works, error)) }
   } finally {
-    await endWatches(run)
+    if (run.backup.isUsed && !hadBackup) yield { type: 'backed-up', folder: run.backup.folder }
   }
 }
 

@@ -101,7 +101,7 @@ export function requireValues(run: Run, works: readonly Work[]): void {
   const objects = lossy.flatMap(({ failures }) => [...new Set(failures.map(formatRef))]).length
   if (lossy.length > 0)
     throw new Stopped(`${count(objects, 'object')} lost values that nobody gave up`, [
-      'Put them back from the backup.',
+      'Put them back from the backup, or from their manifests if they are newer than that.',
       ...giveUpAdvice(lossy),
     ])
 }

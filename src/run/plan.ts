@@ -13,6 +13,25 @@ export interface Step extends PlanStep {
 const OBJECTS_PER_SECOND = 75
 const FIXED_SECONDS = 3
 
+/**
+ * The steps of all batches, in their order. Those that make objects readable come before any version goes, since only then can
+ * those objects' `ownerReferences` be moved off it.
+ */
+export function turnsOf(batches: readonly Batch[]): { batch: Batch; step: PlanStep }[] {
+  const turns = batches.flatMap((batch) => {
+    const own = (batch.first ?? []).map(({ action, summary, stage, changes, crds }) => ({
+      action,
+      summary,
+      ...(stage && { stage }),
+      crds: crds ?? changes.map(({ name }) => name),
+    }))
+    return [...own, ...planBatch(batch)].map((step, index) => {
+      return { batch, step, isEarly: batch.keepsPrepared && (index < own.length || step.action === 'prepare') }
+    })
+  })
+  return [...turns.filter(({ isEarly }) => isEarly), ...turns.filter(({ isEarly }) => !isEarly)]
+}
+
 /** The phases that a batch takes. Each does what is still missing, so a plan made after a crash needs no list of what was done. */
 export function planBatch({ changes, fresh, settleMs }: Batch): Step[] {
   const namesOf = (some: Change[]): string[] => some.map(({ name }) => name)

@@ -2,6 +2,7 @@ import { renderAdvice } from '../core/findings/command.js'
 import { Stopped } from '../core/findings/stopped.js'
 import type { Crd } from '../core/object/crd.js'
 import { CrdshiftError } from '../core/object/errors.js'
+import { isInPause, isPaused } from '../core/record/pause.js'
 import { RECORD_ANNOTATIONS, recordOf, workInProgress, type Before } from '../core/record/record.js'
 import { declared } from './bridge.js'
 import type { Change } from './goal.js'
@@ -18,8 +19,12 @@ export async function putBack(run: Run, changes: readonly Change[]): Promise<boo
     const { before, added } = recordOf(found, run.manner.job)
     // Versions that an earlier run has put back may hold objects.
     const earlier = isResumed && before && added.length === 0 ? asItWas(found, before) : undefined
-    if (workInProgress(found) && !earlier) isWhole = false
-    else if (run.holder.lastKnown(name) !== found) {
+    const now = run.holder.lastKnown(name)
+    const isLeftOver = workInProgress(found) !== undefined && !earlier
+    // What an earlier run has left stays, but a pause of our own must not outlast us.
+    const hasPaused = now !== undefined && isPaused(now) && !isInPause(found)
+    if (isLeftOver) isWhole = false
+    if (now !== found && (!isLeftOver || hasPaused)) {
       try {
         await converter.beforePutBack?.(run, earlier ?? found)
         await run.holder.restore(earlier ?? found)

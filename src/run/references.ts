@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import pMap from 'p-map'
 import { COPIES, repairReferences } from '../cluster/references/inventory.js'
 import { repairDependents, type Dependent } from '../cluster/references/owners.js'
@@ -72,6 +73,18 @@ export async function moveOwners(run: Run, owners: readonly CrdManifest[]): Prom
       `${count(endangered.length, 'dependent')} with several owners could not be repaired, and could be garbage collected`,
     )
   return repaired
+}
+
+/**
+ * Call it when a version that was put back has stopped being served. Objects that cannot be read yet may name it, and the
+ * garbage collector would delete them if they were rescued while it still asks for that version.
+ */
+export async function outwaitCollector(
+  { recordOf, leftovers, collectorLagMs, signal }: Run,
+  crd: string,
+): Promise<void> {
+  const isAtRisk = leftovers.unsearched.get(crd)?.some(({ isStranded, place }) => isStranded && place !== crd)
+  if (isAtRisk && recordOf(crd).added.length > 0) await sleep(collectorLagMs, undefined, { signal })
 }
 
 /** Throws if the search that came before a pause could not look everywhere, unless that was shown and accepted. */

@@ -1,4 +1,11 @@
-import { hasVersion, KEEP_EVERYTHING, storedVersions, type Crd, type CrdSpec } from '../core/object/crd.js'
+import {
+  hasVersion,
+  KEEP_EVERYTHING,
+  storageVersion,
+  storedVersions,
+  type Crd,
+  type CrdSpec,
+} from '../core/object/crd.js'
 import { type RunRecord } from '../core/record/record.js'
 import { registeredIn } from '../kube/conversion-webhook.js'
 import { hasStatus, removedVersionIn } from '../kube/errors.js'
@@ -25,9 +32,17 @@ export function isHeld(crd: Crd): boolean {
 
 /** The CRD as it would be had these versions never been removed. With no schema of their own, they prune nothing. */
 export function withRemoved(crd: Crd, { added, conversion }: Pick<RunRecord, 'added' | 'conversion'>): Crd {
+  // Otherwise a client that replaces an object through such a version would take its status away.
+  const subresources = storageVersion(crd).subresources?.status && { status: {} }
   const missing = added
     .filter((name) => !hasVersion(crd, name))
-    .map((name) => ({ name, served: false, storage: false, schema: { openAPIV3Schema: KEEP_EVERYTHING } }))
+    .map((name) => ({
+      name,
+      served: false,
+      storage: false,
+      subresources,
+      schema: { openAPIV3Schema: KEEP_EVERYTHING },
+    }))
   return {
     ...crd,
     spec: {

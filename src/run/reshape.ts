@@ -8,7 +8,7 @@ import { waitFor } from '../kube/wait.js'
 import type { Stage } from './converters/converter.js'
 import type { Change } from './goal.js'
 import type { CrdChange } from './holder.js'
-import { moveOwners, requireSearched, servedThroughout } from './references.js'
+import { moveOwners, outwaitCollector, requireSearched, servedThroughout } from './references.js'
 import { isHeld, withRemoved } from './removed-versions.js'
 import type { Run } from './run.js'
 
@@ -68,6 +68,8 @@ export async function reshape<T extends Change>(run: Run, changes: readonly T[],
     if (stored.some((version) => !storedVersions(written).includes(version)))
       await run.holder.setStoredVersions(change.name, [...new Set([...stored, ...storedVersions(written)])])
     if (usesWebhook(crd) && !usesWebhook(written)) await untilWebhookIsGone(run, written)
+    if (record.added.some((each) => isServedBy(crd, each) && !isServedBy(written, each)))
+      await outwaitCollector(run, change.name)
   }
   return writes.map(({ change }) => change)
 }

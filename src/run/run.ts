@@ -29,6 +29,8 @@ export interface Run {
   /** The CRDs of all batches. */
   kinds: string[]
   settleMs: number
+  /** For how long the garbage collector may still ask for a version that is no longer served. */
+  collectorLagMs: number
   signal: AbortSignal | undefined
   /** What a CRD's annotation says, or will with our next write. */
   recordOf: (name: string) => RunRecord
@@ -50,6 +52,8 @@ export interface Manner {
   notesOldWriters: boolean
   /** The job itself puts lost values back afterwards. */
   mendsLosses: boolean
+  /** The findings that say nothing in this job. */
+  moot: string[]
 }
 
 export interface Leftovers {

@@ -10,6 +10,7 @@ import {
   type Crd,
   type Schema,
 } from '../../core/object/crd.js'
+import { getIn } from '../../core/object/edit.js'
 import { entries, equal, isObject, type Json, type JsonObject } from '../../core/object/json.js'
 import type { Path } from '../../core/object/path.js'
 import type { LiveObject, ManagedFieldsEntry } from '../../core/object/types.js'
@@ -120,4 +121,10 @@ export function ownedOutside({ fieldsV1 = {} }: ManagedFieldsEntry, schema: Sche
       return keepsUnknown(node) ? [] : [[...path, name]]
     })
   return visit(fieldsV1, schema, [])
+}
+
+/** Whether there is a value at such a path, in any item of the lists on the way. */
+export function holdsField(value: Json | undefined, path: Path): boolean {
+  if (Array.isArray(value) && path.length > 0) return value.some((item) => holdsField(item, path))
+  return path.length > 0 ? holdsField(getIn(value, path.slice(0, 1)), path.slice(1)) : value !== undefined
 }

@@ -6,6 +6,7 @@ import { workInProgress } from '../../core/record/record.js'
 import { pagesAcross, resourcesOf } from '../../kube/list-across.js'
 import type { Change, JobStep } from '../../run/goal.js'
 import { giveUpFlags } from '../../run/proof/consent.js'
+import { repairOwners } from '../../run/references.js'
 import { HOLD, readingRemoved, withRemoved } from '../../run/removed-versions.js'
 import { hold } from '../../run/reshape.js'
 import { storageSchema } from '../../run/route.js'
@@ -65,8 +66,11 @@ async function saveUnderHold(run: Run, change: Change): Promise<ShapeSurvey> {
   return readingRemoved(run, name, steps)
 }
 
-async function refuse({ holder }: Run, { name, found, route }: Change, paths: string[]): Promise<never> {
+async function refuse(run: Run, { name, found, route }: Change, paths: string[]): Promise<never> {
+  const { holder } = run
   if (!workInProgress(found)) {
+    // The garbage collector may have learnt of the version, and would take its going for that of the owners.
+    await repairOwners(run, [found])
     await holder.setStoredVersions(name, storedVersions(found))
     await holder.restore(found)
   }

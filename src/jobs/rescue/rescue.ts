@@ -21,6 +21,7 @@ import type { Manner } from '../../run/run.js'
 import type { PlanEvent, PlanOptions, PlanResult } from '../../run/types.js'
 import { acceptsWidening } from '../check/converter.js'
 import { previewLosses } from '../migrate/migrate.js'
+import { repointing } from './dependents.js'
 import { diagnoseAll, type Diagnosis } from './diagnose.js'
 import { planRescue, type RescuePlan, type RescueSettings } from './plan.js'
 
@@ -44,6 +45,7 @@ const MANNER: Manner = {
   returnsOriginals: false,
   notesOldWriters: true,
   mendsLosses: false,
+  moot: [],
 }
 
 export async function* runRescue(
@@ -74,18 +76,21 @@ export async function* runRescue(
     problems.push(...own)
     return own.map((each) => ({ ...each, crd: crd.metadata.name }))
   })
-  // A conversion that looks another kind up needs that kind mended first.
-  const looksUp = (crd: Crd): number => Number(packs.converterOf(crd)?.conversion.lookup !== undefined)
-  found.sort((a, b) => looksUp(a.crd) - looksUp(b.crd))
+  // A pack's kinds become readable only when they are done, so they go before the others lose a version. Among them, a
+  // conversion that looks another kind up needs that kind mended first.
+  const rank = ({ crd, plan }: (typeof found)[number]): number =>
+    plan.batch?.isPlannedByProof ? Number(packs.converterOf(crd)?.conversion.lookup !== undefined) : 2
+  found.sort((a, b) => rank(a) - rank(b))
   const crds = found.map(({ crd, plan }) => ({
     name: crd.metadata.name,
     problems: plan.problems.map(({ code, message }) => ({ code, message })),
   }))
   yield { type: 'diagnosed', crds }
 
+  const batches = found.flatMap(({ plan }) => plan.batch ?? [])
   const goal: Goal = {
     manner: MANNER,
-    batches: found.flatMap(({ plan }) => plan.batch ?? []),
+    batches: [...batches, ...repointing(batches, diagnoses)],
     findings: risks,
     consent,
     record: {},

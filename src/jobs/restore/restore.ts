@@ -187,7 +187,7 @@ async function* upgradeBack(
     confirmErrors: confirmErrors && ((steps: PlanStep[], codes: string[]) => confirmErrors([...steps, ...last], codes)),
     confirm: (steps: PlanStep[]) => confirm([...steps, ...last]),
   }
-  for await (const event of runUpgrade(client, settings, wayBackTo(first, options))) {
+  for await (const event of runUpgrade(client, settings, wayBackTo(first, sources, options))) {
     hasRun ||= event.type === 'step'
     if (event.type === 'finished') upgrade = event.result
     else if (event.type !== 'planned') yield event
@@ -196,13 +196,26 @@ async function* upgradeBack(
   return { upgrade, hasRun }
 }
 
-function wayBackTo({ folder }: SavedRun, { hasBackupsPacks }: Pick<RestoreOptions, 'hasBackupsPacks'>): Way {
+function wayBackTo(
+  { folder }: SavedRun,
+  sources: ValueSources[],
+  { hasBackupsPacks }: Pick<RestoreOptions, 'hasBackupsPacks'>,
+): Way {
+  // The upgrade moved every manager's entry to the new version, so none shows who wrote through it.
+  const moot = ['old-writer', 'old-reader']
+  // Owners that went with their CRD are created again afterwards, and their dependents repaired then.
+  if (sources.some(({ crd }) => crd.isReplaced)) moot.push('owner-not-found')
   return {
-    manner: { job: 'upgrade', repairsAll: false, returnsOriginals: true, notesOldWriters: false, mendsLosses: true },
+    manner: {
+      job: 'upgrade',
+      repairsAll: false,
+      returnsOriginals: true,
+      notesOldWriters: false,
+      mendsLosses: true,
+      moot,
+    },
     // A rerun finds those packs in the backup again.
     record: { restores: folder, ...(hasBackupsPacks && { packs: [] }) },
-    // The upgrade moved every manager's entry to the new version, so none shows who wrote through it.
-    moot: ['old-writer', 'old-reader'],
     // Going back is urgent, so it does not wait for a permission.
     needsHelmAccess: false,
   }

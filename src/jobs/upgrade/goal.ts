@@ -20,16 +20,20 @@ import { describeWayBack, wayBackFrom } from './way-back.js'
 export interface Way {
   manner: Manner
   record: Partial<RunRecord>
-  /** The findings that say nothing on this way. */
-  moot: string[]
   /** A role that may not convert Helm's records stops the run before it begins. */
   needsHelmAccess: boolean
 }
 
 export const FORWARDS: Way = {
-  manner: { job: 'upgrade', repairsAll: false, returnsOriginals: false, notesOldWriters: true, mendsLosses: false },
+  manner: {
+    job: 'upgrade',
+    repairsAll: false,
+    returnsOriginals: false,
+    notesOldWriters: true,
+    mendsLosses: false,
+    moot: [],
+  },
   record: { restores: undefined },
-  moot: [],
   needsHelmAccess: true,
 }
 

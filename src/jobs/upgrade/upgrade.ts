@@ -79,7 +79,7 @@ export async function* runUpgrade(
 
   const ran = yield* carryOut(client, goal, options)
   const hasRun = !ran.dryRun && ran.plan.length > 0 && !ran.open.some(({ code }) => code === 'declined')
-  const left = found.filter(({ code }) => !way.moot.includes(code))
+  const left = found.filter(({ code }) => !way.manner.moot.includes(code))
   if (hasRun && !ran.stopped) {
     ran.todo.unshift(...todoAcross(left, client))
     if (options.keepOld)

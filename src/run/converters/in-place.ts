@@ -10,7 +10,7 @@ import type { LiveObject } from '../../core/object/types.js'
 import { recordOf } from '../../core/record/record.js'
 import { declared, losesNothing, targetBridge } from '../bridge.js'
 import { InPlaceConversion } from '../in-place/conversion.js'
-import { isUnconverted, type ConversionContext, type Convert } from '../pack-conversion.js'
+import { isUnconverted, PackConversion, type ConversionContext, type Convert } from '../pack-conversion.js'
 import { storedPages } from '../pause/stored.js'
 import { checkConverted, packJudge } from '../proof/converted.js'
 import { sourceVersions, unconvertedByApply, type Route } from '../route.js'
@@ -38,6 +38,7 @@ export function inPlaceConverter(route: Route): CrdConverter {
     inspect(inspection) {
       const { client, route: now, signal } = inspection
       const shapes = new InPlaceConversion(inspection, now, oldVersionOf(route))
+      const plain = new PackConversion(inspection, now)
       async function* pages(): AsyncGenerator<LiveObject[]> {
         for await (const { objects } of storedPages(client, now.live, { signal }))
           yield objects.map(({ object }) => shapes.inOwnShape(object))
@@ -48,6 +49,8 @@ export function inPlaceConverter(route: Route): CrdConverter {
         { ...inspection, onPage },
         pages(),
         packJudge(inspection, (object) => shapes.convert(object)),
+        // Under the bridge, each value goes by its writer.
+        recordOf(now.live).converter === 'in-place' ? undefined : (object) => plain.convert(object),
       )
     },
 

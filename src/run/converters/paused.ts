@@ -14,7 +14,7 @@ import {
 import { equal } from '../../core/object/json.js'
 import { count } from '../../core/object/text.js'
 import type { LiveObject } from '../../core/object/types.js'
-import { isExposed, isPaused, isPrivateVersion, privateVersionOf } from '../../core/record/pause.js'
+import { isExposed, isInPause, isPaused, isPrivateVersion, privateVersionOf } from '../../core/record/pause.js'
 import { recordOf, type Pause } from '../../core/record/record.js'
 import { impatiently } from '../../kube/errors.js'
 import { fitted } from '../bridge.js'
@@ -85,11 +85,16 @@ export function pausedConverter(route: Route): CrdConverter {
         for await (const { objects } of storedPages(client, now.live, options))
           yield objects.map(({ object }) => object)
       }
-      const judge = packJudge(inspection, convert(inspection, now.live))
+      const conversion = convert(inspection, now.live)
+      const judge = packJudge(inspection, conversion)
+      // Before the pause, no request shows which of several versions an object is stored in.
+      const showsVersions = isPaused(now.live) || storedVersions(now.live).length === 1
+      const wasUnguarded = !paused.hadWebhook || paused.exposedAs !== undefined
       return checkConverted(
         inspection,
         pages(),
         inspection.isProof && isPaused(now.live) ? await trying(inspection, judge) : judge,
+        showsVersions && wasUnguarded ? conversion : undefined,
       )
     },
     rewriter: (rewriting) =>
@@ -138,7 +143,9 @@ export function pausedConverter(route: Route): CrdConverter {
     },
     describeStop(run, crd) {
       if (isPaused(crd)) return [`THE API IS STILL PAUSED for ${name}.`]
-      if (privateVersionOf(crd) || oldStoredVersions(crd).length === 0 || !run.recordOf(name).phase) return []
+      const isPutBack = !isInPause(live) && equal(crd.spec.versions, live.spec.versions)
+      if (isPutBack || privateVersionOf(crd) || oldStoredVersions(crd).length === 0 || !run.recordOf(name).phase)
+        return []
       const { rewritten } = run.ledger.tallyOf(name).counts
       const objects = count(Math.max(0, run.ledger.baseline.of(name).size - rewritten), 'object')
       return [

@@ -1,5 +1,6 @@
 import { versionOf, type Schema } from '../../core/object/crd.js'
 import { setIn } from '../../core/object/edit.js'
+import { equal } from '../../core/object/json.js'
 import type { LiveObject } from '../../core/object/types.js'
 import { Shelf } from './shelf.js'
 
@@ -46,6 +47,12 @@ export class Baseline {
     return (this.of(crd).get(metadata.uid) ?? []).some(
       (each) => each.version === versionOf(apiVersion) && each.resourceVersion === metadata.resourceVersion,
     )
+  }
+
+  /** The same, with all of its content. A pause can show more of one state than the CRD did before. */
+  holds(crd: string, object: LiveObject): boolean {
+    const content = setIn(object, ['metadata', 'managedFields'], undefined)
+    return (this.of(crd).get(object.metadata.uid) ?? []).some((each) => equal(each.view(), content))
   }
 
   /** Takes note of a write of ours, so that what it changed is not taken for someone else's edit. */

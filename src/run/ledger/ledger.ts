@@ -11,6 +11,7 @@ import type { Path } from '../../core/object/path.js'
 import { refOf, type KubeObject, type LiveObject, type ObjectRef } from '../../core/object/types.js'
 import type { PackSet } from '../../core/pack/pack-set.js'
 import { lostValuesOf } from '../../core/record/lost-values.js'
+import { isPaused } from '../../core/record/pause.js'
 import { prune } from '../../core/schema/prune.js'
 import { withLentDefaults } from '../../core/schema/widen.js'
 import type { Client } from '../../kube/client.js'
@@ -86,7 +87,9 @@ export class Ledger {
     const readAt = await serverTime(client, signal)
     const schemas = new Map([...schemasOf(withoutPause(crd))].map(([key, schema]) => [key, withLentDefaults(schema)]))
     return async (all) => {
-      const fresh = all.filter((view) => !this.baseline.has(name, view))
+      const fresh = all.filter(
+        (view) => !(isPaused(crd) ? this.baseline.holds(name, view) : this.baseline.has(name, view)),
+      )
       for (const [version, views] of groupBy(fresh, ({ apiVersion }) => versionOf(apiVersion))) {
         const states = views.map((object) => ({ object, quietUntil: quietUntilOf(object, readAt) }))
         const locations = await backup.save(`${name}.${version}${isLater ? '.later' : ''}`, states)

@@ -1,5 +1,6 @@
 import { untilServed } from '../../cluster/rewriting/probe.js'
 import { fromHalfWritten, isHalfWritten } from '../../cluster/write/half-written.js'
+import { holdsField, ownedOutside } from '../../cluster/write/managed-fields.js'
 import { schemasOf } from '../../core/conversion/converter.js'
 import {
   hasVersion,
@@ -111,7 +112,13 @@ export function storedReader(crd: Crd): (view: LiveObject) => StoredObject {
     if (paused?.exposedAs) return { ...asExposed(declared, paused, object, isMarked), isHalfWritten: isHalf }
     if (wasWrittenPrivately(declared, object)) return { object, needsStoring: true, isHalfWritten: isHalf }
     // An opened schema also shows fields that were taken out of the version long ago, which no client could see.
-    const pruned = prune(object, schemas.get(versionOf(object.apiVersion)) ?? KEEP_EVERYTHING)
+    const schema = schemas.get(versionOf(object.apiVersion)) ?? KEEP_EVERYTHING
+    // But one that came through another version was meant to be converted, and goes only with consent.
+    const isMeant = (object.metadata.managedFields ?? [])
+      .filter(({ apiVersion }) => apiVersion !== object.apiVersion)
+      .some((entry) => ownedOutside(entry, schema).some((path) => holdsField(object, path)))
+    if (isMeant) return { object, needsStoring: true, isHalfWritten: isHalf }
+    const pruned = prune(object, schema)
     return { object: pruned, needsStoring: isMarked || !equal(pruned, object), isHalfWritten: isHalf }
   }
 }

@@ -31,6 +31,8 @@ async function openLedger(run: Run, { name, found, isResumed, converter }: Work)
   const { id, backups, needsBackups, generation = Infinity, before } = recordOf(found, run.manner.job)
   // A record of format 2 does not say, but its CRD does.
   const wasAtRisk = id ? needsBackups || (found.metadata.generation ?? 0) > generation : !converter.isLossless(found)
+  // The next run cannot tell by the generation any more.
+  if (isResumed && id && !before) run.recordOf(name).needsBackups ||= wasAtRisk
   for (const folder of isResumed ? backups : []) {
     try {
       await run.ledger.addEarlier(name, folder, run.consent)

@@ -11,7 +11,7 @@ import { doomJudge } from '../doomed.js'
 import type { Work } from '../goal.js'
 import { compareWithBackup, migrationOf, passOver, requireRewritten, requireValues } from '../passes.js'
 import { requireAccepted } from '../proof/consent.js'
-import { convertHelmRecords, repairOwners, repairOwnersForGood } from '../references.js'
+import { convertHelmRecords, outwaitCollector, repairOwners, repairOwnersForGood } from '../references.js'
 import { hold } from '../reshape.js'
 import { narrows, storageSchema } from '../route.js'
 import type { Run } from '../run.js'
@@ -44,6 +44,7 @@ export async function* retire(run: Run, works: Work[]): AsyncGenerator<PlanEvent
       going.map(({ name }) => name),
       signal,
     )
+    await outwaitCollector(run, work.name)
   }
   // An old controller goes on making dependents until that moment.
   if (owners.some(({ writesCrd }) => writesCrd)) await repairOwnersForGood(run, targets)

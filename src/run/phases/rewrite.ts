@@ -5,6 +5,7 @@ import { storedVersions } from '../../core/object/crd.js'
 import { ApiError, listFailure } from '../../kube/errors.js'
 import { crdsOf } from '../../kube/resource.js'
 import type { Work } from '../goal.js'
+import { recordUnsaved } from '../ledger/unsaved.js'
 import { migrationOf, passOver, requireRewritten } from '../passes.js'
 import { repairOwners } from '../references.js'
 import { reshape } from '../reshape.js'
@@ -22,6 +23,7 @@ export async function* rewriteObjects(run: Run, works: Work[]): AsyncGenerator<P
   for (const group of [urgent, works.filter((work) => !urgent.includes(work))]) {
     if (group.length === 0) continue
     yield* settle(run, group)
+    for (const work of group) await recordUnsaved(run, work)
     for (const work of group) yield* rewriteAndTrim(run, work, group)
     await run.holder.fence(group.map(({ name }) => name))()
     requireRewritten(group.map((work) => migrationOf(run, work)))

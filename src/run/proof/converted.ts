@@ -4,6 +4,7 @@ import { schemasOf } from '../../core/conversion/converter.js'
 import { finding, type Finding } from '../../core/findings/finding.js'
 import { reasonFor, sampleAt, withoutValues } from '../../core/findings/samples.js'
 import { usesWebhook, versionOf, type Schema } from '../../core/object/crd.js'
+import { getIn } from '../../core/object/edit.js'
 import { messageOf } from '../../core/object/errors.js'
 import { anyItem } from '../../core/object/path.js'
 import type { KubeObject, LiveObject } from '../../core/object/types.js'
@@ -17,6 +18,7 @@ import { storageSchema } from '../route.js'
 import { checkNamespace, type Inspection, type Prediction } from './inspection.js'
 import { nextWriteFindings } from './next-write.js'
 import { gravestAtEachPath, managerFindings, storedFindings } from './stored.js'
+import { writtenElsewhere } from './writers.js'
 
 /** What a conversion with no webhook makes of an object. `converted` is absent if the pack fails on it. */
 export type Judge = (object: LiveObject) => Promise<{ converted?: KubeObject; findings: Finding[] }>
@@ -52,7 +54,7 @@ export function packJudge({ route, packs, serverMinor, isProof, changes }: Predi
       const stored = [...storedFindings(route, checks, converted, { object, source, serverMinor, nextWrite })]
       const blockers = stored.some(({ code }) => code === 'invalid') ? [...faults(object, source, converted)] : []
       const findings = [
-        ...losses.map((loss) => lossFinding(loss, to, sampleAt(object, loss.path, source))),
+        ...losses.map((loss) => lossFinding(loss, converted, sampleAt(object, loss.path, source))),
         ...gravestAtEachPath([...blockers, ...stored]),
       ]
       changes?.noteConversion({ object, schema: source }, { object: applyDefaults(converted, schema), schema })
@@ -64,17 +66,23 @@ export function packJudge({ route, packs, serverMinor, isProof, changes }: Predi
   }
 }
 
-export function lossFinding({ path, wasDefault, rival }: Loss, version: string, sample?: string): Finding {
+export function lossFinding({ path, wasDefault, rival }: Loss, stored: KubeObject, sample?: string): Finding {
   const at = { path: anyItem(path), sample }
   if (wasDefault) return finding('dropped-default', {}, { path: at.path })
-  return rival ? finding('loss/set-twice', { rival: anyItem(rival) }, at) : finding('loss', { version }, at)
+  if (rival) return finding('loss/set-twice', { rival: anyItem(rival) }, at)
+  const version = versionOf(stored.apiVersion)
+  return getIn(stored, path) === undefined ? finding('loss', { version }, at) : finding('loss/replaced', {}, at)
 }
 
-/** Judges each object of these pages, each in the version whose shape it has. Returns how many there are. */
+/**
+ * Judges each object of these pages, each in the version whose shape it has. Returns how many there are. `unguarded` is the
+ * conversion, if clients could write through another version with no webhook.
+ */
 export async function checkConverted(
   inspection: Inspection,
   pages: AsyncIterable<LiveObject[]>,
   judge: Judge,
+  unguarded?: Convert,
 ): Promise<number> {
   const { route, findings } = inspection
   const original = { ...route, live: withoutPause(route.live) }
@@ -82,6 +90,8 @@ export async function checkConverted(
     await checkNamespace(inspection, object)
     const { findings: judged } = await judge(object)
     for (const found of [...managerFindings(original, object), ...judged]) findings.add(found, object.metadata)
+    for await (const found of unguarded ? writtenElsewhere(route, object, unguarded) : [])
+      findings.add(found, object.metadata)
   }
   let listed = 0
   for await (const objects of pages) {

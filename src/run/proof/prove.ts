@@ -1,6 +1,7 @@
 import { allowShownLosses } from '../../core/findings/consent.js'
 import { Findings, foundIn, type Found } from '../../core/findings/findings.js'
 import { usesWebhook, wasEstablished } from '../../core/object/crd.js'
+import { isExposed } from '../../core/record/pause.js'
 import { isSameWebhook } from '../../kube/conversion-webhook.js'
 import { serverMinor } from '../../kube/discovery.js'
 import { ignoreStatus } from '../../kube/errors.js'
@@ -36,6 +37,8 @@ async function proveOne(run: Run, { name, route, converter }: Change, stage: Sta
   const findings = new Findings()
   if (!wasEstablished(live)) return findings
   const lookups = new Lookups(client)
+  // Such objects could not be read before the pause, so only an earlier run, perhaps with no pack, has saved them.
+  const wasJudged = stage !== 'prepare' && !route.isUnreadable && !isExposed(route.live)
   const inspection: Inspection = {
     client,
     packs,
@@ -53,7 +56,7 @@ async function proveOne(run: Run, { name, route, converter }: Change, stage: Sta
     isProof: true,
     lookUp: (wanted) => lookups.find(wanted),
     onPage: await ledger.saver(live, stage !== 'prepare' && !route.isUnreadable),
-    isKnown: (view) => stage !== 'prepare' && ledger.baseline.has(name, view),
+    isKnown: (view) => wasJudged && ledger.baseline.holds(name, view),
   }
   await converter.inspect(inspection)
   await converter.prove?.(run, live, findings)

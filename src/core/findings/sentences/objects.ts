@@ -47,6 +47,11 @@ export const OBJECT_SENTENCES = {
     message: `the value would be lost, as ${rival} is set too, and the two become one field`,
     next: `Remove the one that you do not want. Otherwise: ${GIVE_UP}`,
   }),
+  'loss/replaced': (): Sentences => ({
+    ...LOSES,
+    message: 'the value would be lost, as the conversion puts another in its place',
+    next: `If an old field that is set too becomes this one, remove the one that you do not want. Otherwise: ${GIVE_UP}`,
+  }),
   'loss/webhook': ({ version }: Version): Sentences => ({
     ...LOSES,
     message: `the value would be lost, as the webhook drops it on the way to ${version}`,

@@ -40,6 +40,11 @@ export const RECORD_SENTENCES = {
     message: `it is stored as ${to}, but a client may have stored it there unconverted while the kind was served`,
     next: `To take such objects as they are, add --accept unknown-shape. Then correct by hand any that still has its old values.`,
   }),
+  'unknown-shape/other-writer': ({ taken, written }: { taken: string; written: string }): Sentences => ({
+    ...NEEDS_ACCEPT,
+    message: `the pack would take the value to be in the terms of ${taken}, but it was written through ${written}, with nothing that converted it`,
+    next: `If it is in the terms of ${written}, write its ${taken} value through ${taken}. If all that are left are in the terms of ${taken}, add --accept unknown-shape.`,
+  }),
   'lost-earlier': ({ paths, objects }: { paths: string[]; objects: number }): Sentences => ({
     handling: 'is not done until they are back, or are given up.',
     message: `an earlier run found that ${count(objects, 'object')} had lost ${firstOf(paths, 3)}`,
