@@ -10,6 +10,7 @@ import { integer, object, text } from './support/widgets.js'
 
 const cluster = useCluster()
 const ARRIVED = { versions: ['v2'], strategy: 'None', stored: ['v2'], traces: [] }
+const isObjectWrite = (request: Parameters<typeof changes>[0]) => changes(request) && request.url.includes('/widgets/')
 const unservesOld = (request: Parameters<typeof isCrdWrite>[0]) =>
   isCrdWrite(request) && /"name":"v1","served":false/.test(request.body)
 
@@ -245,6 +246,29 @@ test('a value that was written during the run, and pruned under a CRD that somet
   ])
   expect((await w.upgrade('--give-up=spec.size')).code).toBe(0)
   expect(await w.specs()).toEqual({ quiet: { replicas: 5 }, created: {}, edited: {} })
+})
+
+test('restore returns to an edited object what it lost when the old CRD was applied again', async () => {
+  const w = await deprecated(cluster, { a: { size: 5, note: 'first' } })
+  const specs = {
+    v1: object({ size: integer, replicas: integer, note: text }),
+    v2: object({ replicas: integer, note: text }),
+  }
+  await w.store('v1', { specs })
+  const gitops = await interposing(cluster, isObjectWrite, async () => {
+    await w.at('v2').patch(w.ref('a'), { spec: { note: 'edited' } }, { manager: 'person' })
+    await w.store('v1', { specs })
+  })
+  expect((await w.upgrade(gitops)).code).toBe(1)
+  await w.at('v1').patch(w.ref('a'), { status: { phase: 'Up' } }, { subresource: 'status', manager: 'old' })
+  // This run backs up what is left, and only the next reports the loss.
+  await killedAt(cluster, 1, w.args, unservesOld)
+  expect((await w.upgrade()).code).toBe(1)
+  expect((await w.upgrade('--give-up=spec.replicas')).code).toBe(0)
+
+  expect((await cluster.cli(['restore', w.firstBackup(), ...planFlags()])).code).toBe(0)
+
+  expect(await w.specs()).toEqual({ a: { size: 5, note: 'edited' } })
 })
 
 test('steps that would change a converted object again need the pause', async () => {

@@ -107,14 +107,7 @@ async function addState(original: Original, state: SavedState, reading: Reading)
     if (crd.converter && !crd.wasByPack) original.derived.push(...((await predicted())?.derived ?? []))
     const outcome = isWhole && !original.found && (await becoming(withNewDefaults(crd, object)))
     if (!outcome) return
-    // A run can find the old CRD again after an earlier one has cost the object values, which must not count as absent.
-    const mended = (content: JsonObject): JsonObject =>
-      mergeBack(original.steps, content, restoredVersion(crd).schema).merged
-    original.found = stepOf(
-      state,
-      { ...outcome, original: mended(outcome.original), returned: mended(outcome.returned) },
-      { generation },
-    )
+    original.found = mended(crd, stepOf(state, outcome, { generation }), original.steps)
     return
   }
   const known = await (after ? becoming(after) : predicted())
@@ -127,6 +120,13 @@ async function addState(original: Original, state: SavedState, reading: Reading)
   else if (found && known) outcome.original = mergeBack([found], outcome.original, restoredVersion(crd).schema).merged
   const step = stepOf(state, outcome, after && known ? undefined : { generation, ...doubtAbout(part, known, reading) })
   if (step.isAffected || step.doubt) original.steps.unshift(step)
+  if (original.found && (part === 'lost' || part === 'given-up')) original.found = mended(crd, original.found, [step])
+}
+
+/** A run can find the old CRD again after an object has lost values, which must not count as absent. Any run may report those. */
+function mended(crd: UpgradedCrd, found: Step, steps: Step[]): Step {
+  const mend = (content: JsonObject): JsonObject => mergeBack(steps, content, restoredVersion(crd).schema).merged
+  return { ...found, original: mend(found.original), returned: mend(found.returned) }
 }
 
 function doubtAbout(
