@@ -7,7 +7,7 @@ import { useCluster } from './support/cluster.js'
 import { bundleOf, crdState, planFlags } from './support/plans.js'
 import { isConversion, killedAt, NEW_SPEC, OLD_SPEC, reshaped } from './support/reshaped.js'
 import { conversionWebhook, gateway, type Loose } from './support/servers.js'
-import { firstListAfterSwitch, interposing, storedAsV1, wholeCrd } from './support/upgrades.js'
+import { firstListAfterSwitch, interposing, isCrdWrite, storedAsV1, wholeCrd } from './support/upgrades.js'
 import { integer, object, text } from './support/widgets.js'
 
 // What a CRD's record holds against reruns, older runs and other tools.
@@ -15,6 +15,7 @@ import { integer, object, text } from './support/widgets.js'
 const cluster = useCluster()
 const RECORD = 'crdshift.dev/upgrade'
 const FAST = { size: 1, mode: 'Fast' }
+const OLD_AND_NEW = object({ size: integer, scale: object({ replicas: integer }), mode: text })
 const BURST = { scale: { replicas: 1 }, mode: 'Burst' }
 
 const many = (count: number) => Object.fromEntries(Array.from({ length: count }, (_, index) => [`w${index}`, FAST]))
@@ -195,6 +196,25 @@ describe('a paused run that is killed midway', () => {
 
 /** A release that still lists the old version, so that the server takes it in the middle of a pause. */
 const applyBothVersions = (w: Loose) => w.store('v2', { specs: { v1: OLD_SPEC, v2: NEW_SPEC }, unserved: ['v1'] })
+
+test('a value that a new client wrote while a dead pause was open is named, and the advice for it works', async () => {
+  const w = await reshaped(cluster, { a: FAST }, undefined, OLD_AND_NEW)
+  await killedAt(cluster, 1, w.args, (request) => isCrdWrite(request) && request.body.includes('crdshiftStoredAs'))
+  await w.store('v2', { specs: { v1: OLD_SPEC, v2: OLD_AND_NEW }, unserved: ['v1'] })
+  const setMode = () => w.at('v2').patch(w.ref('a'), { spec: { mode: 'Burst' } }, { manager: 'person' })
+  await until(() => setMode().catch(() => false))
+
+  const { code, json } = await w.upgrade()
+
+  expect([code, json.stopped.next.join(), json.todo.join()]).toEqual([
+    1,
+    expect.stringContaining('set the value again when the run is done'),
+    expect.not.stringContaining('could not be put back'),
+  ])
+  expect((await w.upgrade('--accept=unknown-shape')).code).toBe(0)
+  await setMode()
+  expect(await w.specs()).toEqual([BURST])
+})
 
 test('a pause that a GitOps tool ends is put back, and no object is left unconverted', async () => {
   const w = await reshaped(cluster, many(60))

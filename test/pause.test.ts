@@ -89,6 +89,17 @@ test.each([
   },
 )
 
+test('nor is one where every object is stored in the new version already', async () => {
+  const w = widgets(cluster, { specs: { v1: OLD_SPEC, v2: OLD_SPEC } })
+  await w.store('v2')
+  await w.apply('v1', 'a', { mode: 'Fast' })
+  const file = bundleOf(w.crd('v2', { specs: { v2: NEW_SPEC } }))
+
+  const { code, json } = await cluster.cli(['upgrade', '-f', file, '--pack', packFor(w.group, STEPS), ...planFlags()])
+
+  expect([code, findingsIn(json.check, 'unknown-shape')]).toMatchObject([1, [{ path: 'spec.mode' }]])
+})
+
 test('objects in two old versions each take their own way, also under a dead webhook', async () => {
   const pack = (group: string) =>
     fileOf(

@@ -174,9 +174,11 @@ describe('objects stored in a removed version', () => {
 
     const { code, json } = await rescue(w.name, '--pack', pack)
 
-    expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('default/hidden: spec.size')])
+    expect([code, json.stopped.message]).toEqual([1, expect.stringContaining('default/hidden: spec.replicas')])
     expect(savedIn(json.backup, '.v2.yaml').at(-1).spec).toEqual({ size: 4242 })
-    expect((await rescue(w.name, '--pack', pack, '--give-up=spec.size')).code).toBe(0)
+    const accepted = [w.name, '--pack', pack, '--accept=unknown-shape']
+    expect((await rescue(...accepted)).json.stopped.message).toContain('default/hidden: spec.size')
+    expect((await rescue(...accepted, '--give-up=spec.size')).code).toBe(0)
   })
 
   test('that own each other have their references moved before a version goes, and so do those of a sound owner', async () => {

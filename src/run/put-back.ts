@@ -2,7 +2,7 @@ import { renderAdvice } from '../core/findings/command.js'
 import { Stopped } from '../core/findings/stopped.js'
 import type { Crd } from '../core/object/crd.js'
 import { CrdshiftError } from '../core/object/errors.js'
-import { isInPause, isPaused } from '../core/record/pause.js'
+import { isExposed, isInPause, isPaused } from '../core/record/pause.js'
 import { RECORD_ANNOTATIONS, recordOf, workInProgress, type Before } from '../core/record/record.js'
 import { declared } from './bridge.js'
 import type { Change } from './goal.js'
@@ -18,7 +18,8 @@ export async function putBack(run: Run, changes: readonly Change[]): Promise<boo
   for (const { name, found, isResumed, converter } of changes) {
     const { before, added } = recordOf(found, run.manner.job)
     // Versions that an earlier run has put back may hold objects.
-    const earlier = isResumed && before && added.length === 0 ? asItWas(found, before) : undefined
+    // So may those of a CRD that something else has applied in a pause.
+    const earlier = isResumed && before && added.length === 0 && !isExposed(found) ? asItWas(found, before) : undefined
     const now = run.holder.lastKnown(name)
     const isLeftOver = workInProgress(found) !== undefined && !earlier
     // What an earlier run has left stays, but a pause of our own must not outlast us.

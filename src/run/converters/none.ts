@@ -6,6 +6,7 @@ import { Stopped } from '../../core/findings/stopped.js'
 import {
   oldStoredVersions,
   schemaOf,
+  servedVersions,
   storageVersion,
   storedVersions,
   usesWebhook,
@@ -23,9 +24,11 @@ import {
   widenedBridge,
   withoutWidening,
 } from '../bridge.js'
+import { PackConversion } from '../pack-conversion.js'
 import type { Inspection } from '../proof/inspection.js'
 import { checkViews, hiddenVersions } from '../proof/objects.js'
 import { predictorFor, type Passage } from '../proof/predict.js'
+import { writtenElsewhere } from '../proof/writers.js'
 import { needsMigration, sourceVersions, storageSchema, type Route } from '../route.js'
 import type { Run } from '../run.js'
 import type { CrdConverter } from './converter.js'
@@ -64,7 +67,7 @@ export function noConverter(route: Route): CrdConverter {
     keeping: (old, pack) => ({ findings: old.flatMap((version) => keptFindings(route, version, pack)) }),
     judge: (prediction, version, isFirst) => predictorFor(prediction, PRUNED, version, isFirst),
     inspect: (inspection) =>
-      checkViews(inspection.route.webhookIsDead ? findingKeptValues(inspection) : inspection, PRUNED),
+      checkViews(inspection.route.webhookIsDead ? findingKeptValues(inspection) : findingOldValues(inspection), PRUNED),
     rewriter: storingRewriter,
     prove: (run, crd) =>
       webhookIsDead && usesWebhook(crd) ? requireNoneHidden(run, { ...route, live: crd }) : Promise.resolve(),
@@ -99,6 +102,28 @@ function findingKeptValues(inspection: Inspection): Inspection {
           )
       }
       return inspection.onPage(views)
+    },
+  }
+}
+
+/** Every object can be stored in the new version already, and still hold what an old client wrote. */
+function findingOldValues(inspection: Inspection): Inspection {
+  const { route, findings } = inspection
+  if (
+    !route.pack ||
+    usesWebhook(route.live) ||
+    sourceVersions(route).length > 0 ||
+    servedVersions(route.live).length < 2
+  )
+    return inspection
+  const conversion = new PackConversion(inspection, route)
+  return {
+    ...inspection,
+    async onPage(views) {
+      for (const view of views.filter(({ apiVersion }) => versionOf(apiVersion) === route.to))
+        for await (const found of writtenElsewhere(route, view, (object) => conversion.convert(object)))
+          findings.add(found, view.metadata)
+      await inspection.onPage(views)
     },
   }
 }

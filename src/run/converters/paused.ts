@@ -89,7 +89,8 @@ export function pausedConverter(route: Route): CrdConverter {
       const judge = packJudge(inspection, conversion)
       // Before the pause, no request shows which of several versions an object is stored in.
       const showsVersions = isPaused(now.live) || storedVersions(now.live).length === 1
-      const wasUnguarded = !paused.hadWebhook || paused.exposedAs !== undefined
+      const wasUnguarded =
+        !paused.hadWebhook || paused.exposedAs !== undefined || (route.isUnreadable && !usesWebhook(target))
       return checkConverted(
         inspection,
         pages(),

@@ -90,7 +90,7 @@ export async function checkConverted(
     await checkNamespace(inspection, object)
     const { findings: judged } = await judge(object)
     for (const found of [...managerFindings(original, object), ...judged]) findings.add(found, object.metadata)
-    for await (const found of unguarded ? writtenElsewhere(route, object, unguarded) : [])
+    for await (const found of unguarded ? writtenElsewhere(original, object, unguarded) : [])
       findings.add(found, object.metadata)
   }
   let listed = 0

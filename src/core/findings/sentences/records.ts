@@ -42,8 +42,8 @@ export const RECORD_SENTENCES = {
   }),
   'unknown-shape/other-writer': ({ taken, written }: { taken: string; written: string }): Sentences => ({
     ...NEEDS_ACCEPT,
-    message: `the pack would take the value to be in the terms of ${taken}, but it was written through ${written}, with nothing that converted it`,
-    next: `If it is in the terms of ${written}, write its ${taken} value through ${taken}. If all that are left are in the terms of ${taken}, add --accept unknown-shape.`,
+    message: `the pack would take the value to be in the terms of ${taken}, but it may have been written through ${written}, with nothing that converted it`,
+    next: `If it is in the terms of ${written}, write its ${taken} value through ${taken}. If all that are left are in the terms of ${taken}, add --accept unknown-shape. If the kind cannot be written now, add that too, and set the value again when the run is done.`,
   }),
   'lost-earlier': ({ paths, objects }: { paths: string[]; objects: number }): Sentences => ({
     handling: 'is not done until they are back, or are given up.',
