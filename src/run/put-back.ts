@@ -17,8 +17,7 @@ export async function putBack(run: Run, changes: readonly Change[]): Promise<boo
   let isWhole = true
   for (const { name, found, isResumed, converter } of changes) {
     const { before, added } = recordOf(found, run.manner.job)
-    // Versions that an earlier run has put back may hold objects.
-    // So may those of a CRD that something else has applied in a pause.
+    // Objects may be stored in a version that an earlier run has put back, or that something else applied during its pause.
     const earlier = isResumed && before && added.length === 0 && !isExposed(found) ? asItWas(found, before) : undefined
     const now = run.holder.lastKnown(name)
     const isLeftOver = workInProgress(found) !== undefined && !earlier

@@ -120,7 +120,7 @@ async function addState(original: Original, state: SavedState, reading: Reading)
   else if (found && known) outcome.original = mergeBack([found], outcome.original, restoredVersion(crd).schema).merged
   const step = stepOf(state, outcome, after && known ? undefined : { generation, ...doubtAbout(part, known, reading) })
   if (step.isAffected || step.doubt) original.steps.unshift(step)
-  if (original.found && (part === 'lost' || part === 'given-up')) original.found = mended(crd, original.found, [step])
+  if (original.found && part === 'lost') original.found = mended(crd, original.found, [step])
 }
 
 /** A run can find the old CRD again after an object has lost values, which must not count as absent. Any run may report those. */
